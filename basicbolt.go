@@ -1,0 +1,97 @@
+package gale
+
+import (
+	"context"
+
+	"github.com/gale/gale/internal/flow"
+	"github.com/gale/gale/internal/ledger"
+)
+
+// BasicBolt is a bolt that finishes each tuple within Execute. What it emits is
+// anchored to the input. Returning nil acks the input, and an error fails it.
+//
+// A panic fails the input too; the instance is closed and the task is prepared afresh.
+type BasicBolt[In, Out any] interface {
+	Execute(ctx context.Context, in In, out *Emitter[Out]) error
+}
+
+// AddBasicBolt adds a [BasicBolt] and returns its default stream. Each task
+// calls prepare before any tuple; an error from it ends the run.
+func AddBasicBolt[In, Out any, B BasicBolt[In, Out]](t *Topology, name string, in Input[In], prepare func(Task) (B, error), options ...BoltOption) Stream[Out] {
+	c := newBoltComponent[In, *Emitter[Out]](t, name, KindBasicBolt, in, prepare, options)
+	c.newTasks = func(n *node) {
+		newBoltTasks(n, func(b *boltTask, inbox *flow.Inbox[In]) boltDriver {
+			return &basicDriver[In, Out]{cursor: cursor[In]{task: b, inbox: inbox}}
+		}, erase(prepare))
+	}
+	return add[Out](t, c)
+}
+
+// Func makes a function a [BasicBolt]. All the bolt's tasks call it, concurrently.
+func Func[In, Out any](execute func(ctx context.Context, in In, out *Emitter[Out]) error) func(Task) (BasicBolt[In, Out], error) {
+	if execute == nil {
+		return nil
+	}
+	return func(Task) (BasicBolt[In, Out], error) { return funcBolt[In, Out](execute), nil }
+}
+
+type funcBolt[In, Out any] func(context.Context, In, *Emitter[Out]) error
+
+func (f funcBolt[In, Out]) Execute(ctx context.Context, in In, out *Emitter[Out]) error {
+	return f(ctx, in, out)
+}
+
+// Emitter is how a [BasicBolt] emits. It may be used only during a call to the
+// bolt, on that call's goroutine.
+type Emitter[T any] struct {
+	port  port[T]
+	input basicInput
+}
+
+// basicInput is the tuple that a BasicBolt is executing.
+type basicInput interface {
+	owner() *boltTask
+	source() Source
+	currentRoots() []ledger.Root
+}
+
+// AnyEmitter is an [Emitter] of any type.
+type AnyEmitter interface{ executing() basicInput }
+
+func (e *Emitter[T]) executing() basicInput { return e.input }
+
+// Emitter returns the bolt's emitter for this stream.
+func (s Side[T]) Emitter(out AnyEmitter) *Emitter[T] {
+	input := out.executing()
+	t := &input.owner().task
+	if known := knownHandle[Emitter[T]](t, string(s)); known != nil {
+		return known
+	}
+	return handleFor(t, string(s), func(p port[T]) *Emitter[T] { return &Emitter[T]{p, input} })
+}
+
+// Emit sends v as a child of the input; from Tick or Drain it is untracked. It
+// waits while a subscriber's queue is full.
+func (e *Emitter[T]) Emit(v T) { e.port.Emit(v) }
+
+// EmitTargets is [Emitter.Emit] that also returns the ids of the tasks that got the tuple.
+func (e *Emitter[T]) EmitTargets(v T) (tasks []int) {
+	e.port.Emit(v)
+	return e.port.Targets()
+}
+
+// To returns the emitter that sends this stream to one task, named by its
+// [Task.ID], which subscribes with [Stream.Direct].
+func (e *Emitter[T]) To(task int) *Emitter[T] {
+	return directHandle(&e.input.owner().task, &e.port, task, func(p port[T]) *Emitter[T] { return &Emitter[T]{p, e.input} })
+}
+
+// Source says where the input came from. In Tick and Drain it is the zero Source.
+func (e *Emitter[T]) Source() Source { return e.input.source() }
+
+// Extend restarts the timeout of every open message that the input belongs to.
+func (e *Emitter[T]) Extend() { e.input.owner().run.extend(e.input.currentRoots()) }
+
+// Flush sends what the task has emitted and acked, now. It is only for a call
+// that waits on the effect of its own emits.
+func (e *Emitter[T]) Flush() { e.input.owner().box.Flush() }

@@ -1,0 +1,152 @@
+package gale
+
+import (
+	"context"
+	"time"
+
+	"github.com/gale/gale/internal/ledger"
+)
+
+// basicDriver calls a BasicBolt. It acks once per run, not per tuple.
+type basicDriver[In, Out any] struct {
+	cursor[In]
+	bolt BasicBolt[In, Out]
+	// function, if set, is called in place of bolt; for a Func that saves a hop.
+	function  funcBolt[In, Out]
+	out       *Emitter[Out]
+	executing bool
+	unacked   int // tuples of the current run that were failed or skipped
+}
+
+func (d *basicDriver[In, Out]) owner() *boltTask { return d.task }
+
+func (d *basicDriver[In, Out]) source() Source {
+	if !d.executing {
+		return Source{}
+	}
+	return *d.chunk.From.(*Source)
+}
+
+func (d *basicDriver[In, Out]) currentRoots() []ledger.Root {
+	if !d.executing {
+		return nil
+	}
+	return d.cursor.currentRoots()
+}
+
+func (d *basicDriver[In, Out]) adopt(instance any) (tick, drain func() error) {
+	t := d.task
+	bolt := instance.(BasicBolt[In, Out])
+	d.bolt, d.ctx = bolt, t.ctx
+	d.function, _ = instance.(funcBolt[In, Out])
+	if inject := t.run.topology.hooks.Inject[t.node.name]; inject != nil {
+		d.function = func(ctx context.Context, in In, out *Emitter[Out]) error {
+			if err := inject(in); err != nil {
+				return err
+			}
+			return bolt.Execute(ctx, in, out)
+		}
+	}
+	d.out = handleFor(&t.task, DefaultStream, func(p port[Out]) *Emitter[Out] { return &Emitter[Out]{p, d} })
+	return optionalCalls(t, instance, d.out, func() { t.box.SetRoot(0) })
+}
+
+func (d *basicDriver[In, Out]) ready() bool { return d.fetch() }
+
+// execute runs to the end of the chunk, or for one call if the task is slow.
+func (d *basicDriver[In, Out]) execute() error {
+	box, values, out := d.task.box, d.chunk.Values, d.out
+	d.executing = true
+	for d.next < len(values) {
+		if d.next == d.end {
+			d.enterRun()
+		}
+		if d.mayBeMoot() && d.moot() {
+			d.skip()
+			d.endRun()
+			continue
+		}
+		if len(d.roots) == 0 {
+			box.SetRoot(d.root)
+		} else {
+			box.SetRoots(d.roots)
+		}
+		for ctx, end := d.ctx, d.end; d.next < end; {
+			in := values[d.next]
+			d.next++
+			var err error
+			if d.function != nil {
+				err = d.function(ctx, in, out)
+			} else {
+				err = d.bolt.Execute(ctx, in, out)
+			}
+			if err != nil {
+				d.fail(err)
+			}
+			if box.Slow() {
+				break
+			}
+		}
+		if d.next == d.end {
+			d.endRun()
+		}
+		if box.Slow() {
+			break
+		}
+	}
+	d.executing = false
+	return nil
+}
+
+func (d *basicDriver[In, Out]) skip() {
+	d.unacked += d.end - d.next
+	d.skipRun()
+}
+
+// endRun acks the whole run. A failure has been posted before, and so wins.
+func (d *basicDriver[In, Out]) endRun() {
+	n := d.end - d.start
+	bump(&d.task.acked, n-d.unacked)
+	d.unacked = 0
+	if len(d.roots) > 0 {
+		for _, root := range d.roots {
+			d.task.box.Ack(root, n)
+		}
+	} else if d.root != 0 {
+		d.task.box.Ack(d.root, n)
+	}
+}
+
+// fail fails the tuple just executed. The rest of a tracked run is moot with it.
+func (d *basicDriver[In, Out]) fail(err error) {
+	d.unacked++
+	t := d.task
+	if !t.scoped || d.ctx.Err() == nil { // a call cut short with its batch is no news
+		t.report(err)
+	}
+	t.failTuple(d.cursor.currentRoots(), err)
+	if d.root != 0 {
+		d.skip()
+	}
+}
+
+func (d *basicDriver[In, Out]) crashed(cause error) (reported bool) {
+	if !d.executing {
+		return false
+	}
+	d.executing = false
+	d.fail(cause)
+	if d.next == d.end {
+		d.endRun()
+	}
+	return true
+}
+
+// A BasicBolt holds nothing between calls and has no other goroutines.
+
+func (*basicDriver[In, Out]) exclusively(f func())                        { f() }
+func (*basicDriver[In, Out]) failHeld(error) int                          { return 0 }
+func (*basicDriver[In, Out]) saturated() bool                             { return false }
+func (*basicDriver[In, Out]) sweep(time.Duration) time.Duration           { return never }
+func (*basicDriver[In, Out]) settledAt(time.Duration, bool) time.Duration { return 0 }
+func (*basicDriver[In, Out]) close()                                      {}

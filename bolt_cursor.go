@@ -1,0 +1,98 @@
+package gale
+
+import (
+	"context"
+
+	"github.com/gale/gale/internal/flow"
+	"github.com/gale/gale/internal/ledger"
+)
+
+// cursor is a bolt task's place in its input. It lives outside the stack so that
+// execution can go on after a panic, or after a pause for a tick.
+type cursor[In any] struct {
+	_     flow.Pad
+	task  *boltTask
+	inbox *flow.Inbox[In]
+	chunk *flow.Chunk[In] // nil when there is none
+
+	next     int // value to execute next
+	reported int // values already counted as finished
+
+	// The run that next is in, or that has just ended if next == end.
+	start, end int
+	nextRun    int
+	root       ledger.Root   // its first root
+	roots      []ledger.Root // all of them, if there are several
+	ctx        context.Context
+	one        [1]ledger.Root
+}
+
+// fetch reports whether there is a value to execute.
+func (c *cursor[In]) fetch() bool {
+	if c.chunk != nil && c.next < len(c.chunk.Values) {
+		return true
+	}
+	c.chunk = c.inbox.Next(c.chunk)
+	c.next, c.reported, c.start, c.end, c.nextRun = 0, 0, 0, 0, 0
+	c.ctx = c.task.ctx
+	return c.chunk != nil
+}
+
+// progress returns how many values the cursor has passed since the last call.
+func (c *cursor[In]) progress() int {
+	n := c.next - c.reported
+	c.reported = c.next
+	return n
+}
+
+// enterRun moves to the chunk's next run.
+func (c *cursor[In]) enterRun() {
+	runs := c.chunk.Runs
+	first, after := runs[c.nextRun], runs[c.nextRun+1]
+	c.root, c.roots = first.Root, c.roots[:0]
+	c.start, c.end = int(first.Start), int(after.Start)
+	if c.start != c.end {
+		c.nextRun++
+		return
+	}
+	var shared []flow.Run
+	shared, c.end = c.chunk.RunAt(c.nextRun)
+	c.nextRun += len(shared)
+	for _, run := range shared {
+		c.roots = append(c.roots, run.Root)
+	}
+}
+
+// currentRoots lists the messages of the current run.
+func (c *cursor[In]) currentRoots() []ledger.Root {
+	if len(c.roots) > 0 || c.root == 0 {
+		return c.roots
+	}
+	c.one[0] = c.root
+	return c.one[:]
+}
+
+// mayBeMoot is the quick test before moot.
+func (c *cursor[In]) mayBeMoot() bool { return c.task.scoped || c.task.run.failures.Load() != 0 }
+
+// moot reports whether nobody waits for the current run any more. Otherwise it
+// leaves the context for its calls in c.ctx.
+func (c *cursor[In]) moot() bool {
+	r := c.task.run
+	if !c.task.scoped || c.root == 0 {
+		c.ctx = c.task.ctx
+		return r.allFailed(c.currentRoots())
+	}
+	ctx, open := r.contexts.Load(c.root)
+	if !open {
+		return true
+	}
+	c.ctx = ctx.(context.Context)
+	return c.ctx.Err() != nil
+}
+
+// skipRun passes over the rest of the current run.
+func (c *cursor[In]) skipRun() {
+	bump(&c.task.skipped, c.end-c.next)
+	c.next = c.end
+}

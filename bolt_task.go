@@ -1,0 +1,283 @@
+package gale
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/gale/gale/internal/flow"
+	"github.com/gale/gale/internal/ledger"
+)
+
+// boltDriver is the part of a bolt task that knows the bolt's kind and types.
+type boltDriver interface {
+	// adopt takes a new instance, and returns its optional calls.
+	adopt(instance any) (tick, drain func() error)
+	// ready reports whether execute has anything to do.
+	ready() bool
+	// saturated, when not ready, reports whether input is waiting for the bolt to finish some tuples.
+	saturated() bool
+	execute() error
+	progress() int
+	// crashed deals with a panic if it came from Execute, and reports whether it did.
+	crashed(cause error) bool
+	failHeld(cause error) int
+	sweep(now time.Duration) (next time.Duration)
+	settledAt(now time.Duration, ending bool) time.Duration
+	// exclusively runs f as the outbox's only writer.
+	exclusively(f func())
+	close()
+}
+
+// boltTask is the goroutine of one task of a bolt.
+type boltTask struct {
+	task
+	driver      boltDriver
+	newInstance func(Task) (any, error)
+	scoped      bool          // its tuples belong to a coordinator's signals
+	patience    time.Duration // the message timeout, or the default if there is none
+	now         time.Duration
+
+	// Made once, so that the loop allocates nothing.
+	execute     func() error
+	flush, park func()
+
+	tick, drain func() error // nil if the instance has none
+	tickEvery   time.Duration
+	nextTick    time.Duration
+
+	stalled time.Duration // spent waiting for an asynchronous bolt since it last took a tuple
+
+	untold    bool // tuples came since the bolt was told that input is dry, or it never was
+	toldOnce  bool
+	wave      chan<- struct{} // to answer
+	waveAfter uint64          // when so many tuples are finished
+}
+
+func newBoltTasks[In any](n *node, newDriver func(*boltTask, *flow.Inbox[In]) boltDriver, newInstance func(Task) (any, error)) {
+	inboxes := make([]*flow.Inbox[In], len(n.taskIDs))
+	for i := range inboxes {
+		inboxes[i] = flow.NewInbox[In]()
+		b := &boltTask{newInstance: newInstance, untold: true}
+		b.init(n, i, flow.NewBoltOutbox(n.column, n.run.mailboxes), inboxes[i].Bell, b.work)
+		b.queue, b.waves = &inboxes[i].Queue, make(chan chan<- struct{}, 1)
+		b.scoped = slices.ContainsFunc(n.origins, func(spout *node) bool { return spout.coordinator })
+		b.patience = cmp.Or(b.info.MessageTimeout, defaultMessageTimeout)
+		b.driver = newDriver(b, inboxes[i])
+		b.execute, b.flush, b.park = b.driver.execute, func() { b.flushIfDue(b.now) }, b.box.Rest
+	}
+	n.newSink = func(box *flow.Outbox, link flow.Link) any {
+		lanes := make([]*flow.Lane[In], len(inboxes))
+		for i, inbox := range inboxes {
+			lanes[i] = flow.NewLane(box, inbox, link)
+		}
+		return flow.NewSink(lanes, n.taskIDs)
+	}
+}
+
+func optionalCalls[O any](t *boltTask, instance any, out O, before func()) (tick, drain func() error) {
+	if ticker, ok := instance.(Ticker[O]); ok {
+		tick = func() error { before(); return ticker.Tick(t.ctx, out) }
+	}
+	if drainer, ok := instance.(Drainer[O]); ok {
+		drain = func() error { before(); return drainer.Drain(t.ctx, out) }
+	}
+	return tick, drain
+}
+
+func (b *boltTask) work() {
+	if b.prepareBolt() && b.run.awaitStart(&b.task) {
+		b.now = b.run.clock()
+		b.nextTick = b.now + b.tickEvery
+		for !b.run.aborted() && b.step() {
+		}
+	}
+	b.driver.exclusively(b.box.Flush)
+	<-b.turn
+	b.run.record(b.closeInstance())
+	b.driver.close()
+	b.driver.exclusively(b.box.Flush)
+}
+
+func (b *boltTask) prepareBolt() bool {
+	if !b.prepare(b.newInstance) {
+		return false
+	}
+	b.tick, b.drain = b.driver.adopt(b.instance)
+	if b.tick == nil && valueOr(b.node.settings.tickEvery, 0) > 0 {
+		b.run.abort(b.errorIn(inPrepare, errNoTick))
+		return false
+	}
+	if b.tickEvery = valueOr(b.settings.tickEvery, defaultTickEvery); b.tickEvery == 0 {
+		b.tick = nil
+	}
+	if b.drain != nil {
+		b.node.drains.Store(true)
+	}
+	return true
+}
+
+var errNoTick = errors.New("it is given TickEvery but has no Tick method; add the method or drop the option")
+
+// step does one piece of work, or waits for some. It reports false when the task is done.
+func (b *boltTask) step() bool {
+	// Read before the queue: once it is the task's turn, an empty queue stays empty.
+	ending := delivers(b.turn)
+	wake := b.driver.sweep(b.now)
+	if b.tick != nil {
+		if b.now >= b.nextTick {
+			b.callOptional(inTick, b.tick)
+			// Ticks keep their beat, and those missed are dropped.
+			b.nextTick += (b.now-b.nextTick)/b.tickEvery*b.tickEvery + b.tickEvery
+		}
+		wake = min(wake, b.nextTick)
+	}
+	wake = min(wake, b.answerWave())
+	if b.run.aborted() { // perhaps because the task could not be prepared again
+		return false
+	}
+	if b.driver.ready() {
+		b.executeSome()
+		return true
+	}
+	if ending && b.queue.Backlog() == 0 {
+		if b.tellDry(); b.driver.settledAt(b.now, true) <= b.now {
+			return false
+		}
+	}
+	b.rest(wake, ending)
+	return true
+}
+
+func (b *boltTask) executeSome() {
+	start, waited := b.now, b.box.Waits.Total()
+	b.untold = true
+	panicked, err := b.call(inExecute, b.execute)
+	if panicked {
+		b.restart(inExecute, err)
+	}
+	b.now = b.run.clock()
+	b.driver.exclusively(b.flush)
+	if n := b.driver.progress(); n > 0 {
+		took := max(b.now-start-(b.box.Waits.Total()-waited), 0) + b.stalled
+		b.stalled = 0
+		b.queue.Finish(n, took)
+		b.latency.Add(took/time.Duration(n), n)
+	}
+	if b.box.Blocked() {
+		b.driver.exclusively(b.box.Flush)
+		b.box.WaitRoom()
+		b.now = b.run.clock()
+	}
+}
+
+func (b *boltTask) callOptional(method *string, f func() error) {
+	panicked, err := b.call(method, f)
+	switch {
+	case panicked:
+		b.restart(method, err)
+	case err != nil:
+		b.blameHeld(method, err)
+	}
+	b.now = b.run.clock()
+	b.driver.exclusively(b.flush)
+}
+
+// blameHeld deals with an error outside Execute. Nothing would redo a Drain that
+// fails with no tuples held, so that error must not get lost.
+func (b *boltTask) blameHeld(method *string, err error) {
+	b.report(err)
+	if b.driver.failHeld(err) == 0 && method == inDrain {
+		b.run.record(b.errorIn(method, err))
+	}
+}
+
+// restart replaces an instance that has panicked.
+func (b *boltTask) restart(method *string, cause error) {
+	if !b.driver.crashed(cause) {
+		b.blameHeld(method, cause)
+	}
+	if _, ok := errors.AsType[wiringError](cause); ok {
+		b.run.abort(b.errorIn(method, cause))
+		return
+	}
+	_ = b.closeInstance() // reported; the run does not hang on a broken instance's cleanup
+	if !b.run.aborted() {
+		b.prepareBolt()
+	}
+}
+
+// answerWave tells the bolt that input is dry, if the run asks and all that was
+// sent before has been executed. It returns when to try again.
+func (b *boltTask) answerWave() time.Duration {
+	if b.wave == nil {
+		select {
+		case b.wave = <-b.waves:
+			b.waveAfter = b.queue.Pushed()
+		default:
+			return never
+		}
+	}
+	if b.queue.Finished() < b.waveAfter {
+		return never
+	}
+	b.tellDry()
+	if at := b.driver.settledAt(b.now, false); at > b.now {
+		return at
+	}
+	b.driver.exclusively(b.box.Flush)
+	b.wave <- struct{}{}
+	b.wave = nil
+	return never
+}
+
+func (b *boltTask) tellDry() {
+	if b.untold && b.drain != nil && b.instance != nil && !b.run.aborted() {
+		b.untold, b.toldOnce = false, true
+		b.callOptional(inDrain, b.drain)
+	}
+}
+
+func (b *boltTask) rest(wake time.Duration, ending bool) {
+	b.driver.exclusively(b.park)
+	if b.untold && b.toldOnce {
+		b.run.waveBell.Ring()
+	}
+	turn := b.turn
+	if ending {
+		turn = nil
+	}
+	// Waiting for an asynchronous bolt to finish a tuple is work, not rest.
+	saturated, start := b.driver.saturated(), b.now
+	if !saturated {
+		b.rests.Start()
+	}
+	select {
+	case <-b.bell:
+	case <-b.alarmAt(wake, b.now):
+	case <-turn:
+	}
+	b.now = b.run.clock()
+	if saturated {
+		b.stalled += b.now - start
+	} else {
+		b.rests.Stop()
+	}
+	b.box.Wake()
+}
+
+// cause is what a spout is told when this task fails a tuple with err.
+func (b *boltTask) cause(err error) error {
+	if b.down.Load() != nil {
+		err = Outage(err)
+	}
+	return &BoltError{b.node.name, b.info.Index, err}
+}
+
+func (b *boltTask) failTuple(roots []ledger.Root, err error) {
+	bump(&b.failed, 1)
+	if len(roots) > 0 {
+		b.run.fail(roots, b.cause(err))
+	}
+}

@@ -1,0 +1,3 @@
+module github.com/gale/gale
+
+go 1.26

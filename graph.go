@@ -1,0 +1,284 @@
+package gale
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/gale/gale/internal/ledger"
+)
+
+// graph is a topology with its names resolved. Each run has a fresh one.
+type graph struct {
+	topology *Topology
+	byName   map[string]*node
+	nodes    []*node // spouts, then bolts with each after its sources
+	spouts   []*node
+	bolts    []*node // by ledger column
+	mistakes []error
+}
+
+// node is a component in a graph.
+type node struct {
+	*component
+	shownKind Kind
+	effective settings
+	taskIDs   []int
+	streams   []StreamPlan
+	inputs    []*edge
+	outputs   []*edge
+
+	column      int32   // a bolt's place in the ledgers
+	origins     []*node // the spouts that can reach a bolt
+	reach       []*node // the bolts that this can reach, upstream first
+	coordinator bool
+
+	nodeState
+}
+
+type edge struct {
+	link
+	source, target *node
+	sent           atomic.Uint64
+}
+
+func (n *node) isSpout() bool { return n.kind == KindSpout }
+
+func (n *node) String() string {
+	if n.isSpout() || n.shownKind == KindBatchSpout {
+		return fmt.Sprintf("spout %q", n.name)
+	}
+	return fmt.Sprintf("bolt %q", n.name)
+}
+
+func (n *node) stream(name string) (StreamPlan, bool) {
+	i := slices.IndexFunc(n.streams, func(s StreamPlan) bool { return s.Name == name })
+	if i < 0 {
+		return StreamPlan{}, false
+	}
+	return n.streams[i], true
+}
+
+func (g *graph) complain(about any, format string, args ...any) {
+	g.mistakes = append(g.mistakes, fmt.Errorf("gale: %v: %s", about, fmt.Sprintf(format, args...)))
+}
+
+func (t *Topology) resolve() (*graph, error) {
+	t.mu.Lock()
+	components, sides := slices.Clone(t.components), slices.Clone(t.sides)
+	t.mu.Unlock()
+
+	g := &graph{topology: t, byName: map[string]*node{}}
+	whole := fmt.Sprintf("topology %q", t.name)
+	if t.name == "" {
+		g.complain(whole, "the name is empty; give one to gale.New")
+	}
+	for _, mistake := range t.settings.mistakes() {
+		g.complain(whole, "%v", mistake)
+	}
+	for _, c := range components {
+		g.addNode(c)
+	}
+	for _, side := range sides {
+		g.addSide(side)
+	}
+	for _, n := range g.nodes {
+		for _, l := range n.links {
+			g.addEdge(n, l)
+		}
+	}
+	g.numberTasks(whole)
+	g.sort()
+	if len(g.spouts) == 0 {
+		g.complain(whole, "there is no spout; add one with gale.AddSpout")
+	}
+	g.addControls()
+	return g, errors.Join(g.mistakes...)
+}
+
+func (g *graph) addNode(c *component) {
+	hooks := &g.topology.hooks
+	n := &node{
+		component:   c,
+		shownKind:   cmp.Or(Kind(hooks.Kinds[c.name]), c.kind),
+		effective:   c.settings.over(g.topology.settings),
+		streams:     []StreamPlan{{DefaultStream, c.emits}},
+		coordinator: hooks.Coordinators[c.name],
+	}
+	g.nodes = append(g.nodes, n)
+	if g.byName[c.name] != nil {
+		g.complain(n, "another component has this name; rename one of them")
+	} else {
+		g.byName[c.name] = n
+	}
+	if problem := nameProblem(c.name); problem != "" {
+		g.complain(n, "the name %s", problem)
+	}
+	for _, mistake := range c.settings.mistakes() {
+		g.complain(n, "%v", mistake)
+	}
+	if !c.hasPrepare {
+		g.complain(n, "prepare is nil; pass a function that returns an instance")
+	}
+	if !n.isSpout() && len(c.links) == 0 && n.shownKind != KindBatchSpout {
+		g.complain(n, "it has no input; pass a stream with a grouping, such as lines.Shuffle()")
+	}
+	if c.instance.Kind() != reflect.Interface {
+		for _, mistake := range c.methodMistakes(c.instance) {
+			g.complain(n, "%v", mistake)
+		}
+	}
+}
+
+func nameProblem(name string) string {
+	switch {
+	case name == "":
+		return "is empty; choose one"
+	case strings.HasPrefix(name, "__"):
+		return `starts with "__", which is reserved; choose another`
+	}
+	return ""
+}
+
+func (g *graph) addSide(side sideStream) {
+	n := g.byName[side.component]
+	if n == nil {
+		g.complain(fmt.Sprintf("stream %q", side.Name), "it is declared on %q, which is no component; %s", side.component, g.knownNames())
+		return
+	}
+	if problem := nameProblem(side.Name); problem != "" {
+		g.complain(n, "the name of stream %q %s", side.Name, problem)
+	}
+	switch declared, ok := n.stream(side.Name); {
+	case !ok:
+		n.streams = append(n.streams, side.StreamPlan)
+	case declared.Type != side.Type:
+		g.complain(n, "stream %q is declared both as %v and as %v; rename one of them", side.Name, declared.Type, side.Type)
+	}
+}
+
+func (g *graph) knownNames() string {
+	return "the components are " + quoteAll(slices.Sorted(maps.Keys(g.byName)))
+}
+
+func (g *graph) addEdge(target *node, l link) {
+	if l.from.topology != g.topology {
+		g.complain(target, "an input is not a stream of this topology; use one that adding to this topology returned")
+		return
+	}
+	source := g.byName[l.from.component]
+	if source == nil {
+		g.complain(target, "input %q is no component; %s", l.from.component, g.knownNames())
+		return
+	}
+	stream := fmt.Sprintf("stream %q of %q", l.from.stream, source.name)
+	switch declared, ok := source.stream(l.from.stream); {
+	case !ok:
+		g.complain(target, "%s is not declared; declare it with Side.Of", stream)
+	case declared.Type != l.emits:
+		g.complain(target, "%s carries %v, not %v; use that type, and gale.Convert if need be", stream, declared.Type, l.emits)
+	}
+	if l.missing != "" {
+		g.complain(target, "the %s function for %s is nil; pass one", l.missing, stream)
+	}
+	for _, other := range source.outputs {
+		switch {
+		case other.from.stream != l.from.stream:
+		case other.target == target:
+			g.complain(target, "it subscribes to %s twice; keep one grouping", stream)
+		case (other.grouping == GroupingDirect) != (l.grouping == GroupingDirect):
+			g.complain(target, "it and %v subscribe to %s, and only one of them directly; give the direct one a stream of its own", other.target, stream)
+		}
+	}
+	e := &edge{link: l, source: source, target: target}
+	source.outputs, target.inputs = append(source.outputs, e), append(target.inputs, e)
+}
+
+func (g *graph) numberTasks(whole string) {
+	next, spoutTasks := 1, 0
+	for _, n := range slices.SortedStableFunc(slices.Values(g.nodes), func(a, b *node) int { return strings.Compare(a.name, b.name) }) {
+		for range min(valueOr(n.effective.parallelism, 1), maxParallelism) {
+			n.taskIDs = append(n.taskIDs, next)
+			next++
+		}
+		if n.isSpout() {
+			spoutTasks += len(n.taskIDs)
+		}
+	}
+	if spoutTasks > ledger.MaxOwners {
+		g.complain(whole, "the spouts have %d tasks together, want at most %d", spoutTasks, ledger.MaxOwners)
+	}
+}
+
+// sort puts the nodes upstream first, and otherwise in the order they were added.
+func (g *graph) sort() {
+	placed := map[*node]bool{}
+	var path []*node
+	var place func(*node)
+	place = func(n *node) {
+		if start := slices.Index(path, n); start >= 0 {
+			var names []string
+			for _, on := range path[start:] {
+				names = append(names, on.name)
+			}
+			g.complain(n, "it is on a cycle through %s; feed the loop back through a spout instead", quoteAll(names))
+			return
+		}
+		if placed[n] {
+			return
+		}
+		path = append(path, n)
+		for _, e := range n.inputs {
+			place(e.source)
+		}
+		path, placed[n] = path[:len(path)-1], true
+		if n.isSpout() {
+			g.spouts = append(g.spouts, n)
+		} else {
+			n.column = int32(len(g.bolts))
+			g.bolts = append(g.bolts, n)
+		}
+	}
+	for _, n := range g.nodes {
+		place(n)
+	}
+	g.nodes = slices.Concat(g.spouts, g.bolts)
+}
+
+// addControls lets package txn check the plan and subscribe bolts to their coordinators.
+func (g *graph) addControls() {
+	complete := g.topology.hooks.Complete
+	if complete == nil {
+		return
+	}
+	controls, mistakes := complete(g.plan())
+	if g.mistakes = append(g.mistakes, mistakes...); len(g.mistakes) > 0 {
+		return
+	}
+	for _, n := range g.bolts {
+		if coordinator, ok := controls[n.name]; ok {
+			g.addEdge(n, n.control(coordinator))
+		}
+	}
+}
+
+// traceReach fills in each node's origins and reach.
+func (g *graph) traceReach() {
+	for _, n := range g.nodes {
+		reached := map[*node]bool{n: true}
+		for _, bolt := range g.bolts {
+			if bolt != n && slices.ContainsFunc(bolt.inputs, func(e *edge) bool { return reached[e.source] }) {
+				reached[bolt] = true
+				n.reach = append(n.reach, bolt)
+				if n.isSpout() {
+					bolt.origins = append(bolt.origins, n)
+				}
+			}
+		}
+	}
+}

@@ -1,0 +1,165 @@
+package flow
+
+import (
+	"sync/atomic"
+
+	"github.com/gale/gale/internal/ledger"
+)
+
+// A mark packs a lane's lengths, values in the low half and runs in the high,
+// so that one store publishes both.
+const oneRun = 1 << 32
+
+// Link describes a lane to its two ends.
+type Link struct {
+	Bolt   int32          // the receiver's column in the ledger
+	From   any            // handed to the receiver with each chunk
+	Urgent bool           // chunks overtake those of other lanes
+	Sent   *atomic.Uint64 // counts the tuples that have left
+}
+
+// Lane collects the tuples that one task sends to another over one edge.
+type Lane[T any] struct {
+	// The writer's. It replaces the slices only under box.mu.
+	values []T
+	runs   []Run
+	root   ledger.Root // box.root when the last run was opened
+	mark   Word
+	box    *Outbox
+
+	// Under box.mu.
+	Link
+	to       *Inbox[T]
+	chunk    *Chunk[T] // owns values and runs
+	outgoing *Chunk[T] // cut but not yet sent
+	copies   *Chunk[T] // for the watchdog's next cut
+	taken    int       // values that the watchdog has copied out
+	_        Pad
+}
+
+// NewLane adds a lane to box. All lanes are added before the first write.
+func NewLane[T any](box *Outbox, to *Inbox[T], link Link) *Lane[T] {
+	l := &Lane[T]{box: box, to: to, Link: link}
+	l.start(new(Chunk[T]), minChunk)
+	box.lanes = append(box.lanes, l)
+	box.addTarget(&to.Queue)
+	return l
+}
+
+func (l *Lane[T]) start(c *Chunk[T], size int) {
+	c.reserve(size, size+1)
+	l.chunk, l.values, l.runs = c, c.Values[:size], c.Runs[:cap(c.Runs)]
+	l.root, l.taken = ledger.NoRoot, 0
+	l.mark.Store(0)
+}
+
+// Put adds a tuple that belongs to the outbox's current roots.
+func (l *Lane[T]) Put(v T) {
+	box := l.box
+	mark := l.mark.Own()
+	if l.root != box.root {
+		if l.root = box.root; len(box.roots) == 0 {
+			l.runs[mark>>32] = Run{box.root, uint32(mark)}
+			mark += oneRun
+		} else {
+			mark = l.openSharedRun(mark)
+		}
+	}
+	n := int(uint32(mark))
+	l.values[n] = v
+	l.mark.Store(mark + 1)
+	if n+1 == len(l.values) || box.eager.Load() {
+		box.spill()
+	}
+}
+
+// openSharedRun starts a run with several roots. It leaves room for one more
+// run per free value and for the sentinel, so that Put need not check.
+func (l *Lane[T]) openSharedRun(mark uint64) uint64 {
+	n, at := uint32(mark), int(mark>>32)
+	if need := at + len(l.box.roots) + len(l.values) - int(n); need > len(l.runs) {
+		grown := make([]Run, 2*need)
+		copy(grown, l.runs[:at])
+		l.box.mu.Lock()
+		l.runs = grown
+		l.box.mu.Unlock()
+	}
+	for i, root := range l.box.roots {
+		l.runs[at+i] = Run{root, n}
+	}
+	return mark + uint64(len(l.box.roots))*oneRun
+}
+
+// unsent is how many tuples the writer has put since its last flush.
+func (l *Lane[T]) unsent() int { return int(uint32(l.mark.Own())) }
+
+// cut sets aside the tuples not yet sent and returns their runs, or nil. The
+// writer gives up its chunk; anyone else must copy, as the writer may go on.
+func (l *Lane[T]) cut(writer bool) (runs []Run, bolt int32) {
+	mark := l.mark.Load()
+	n, opened := int(uint32(mark)), int(mark>>32)
+	switch {
+	case n == 0:
+		return nil, 0
+	case writer && l.taken == 0:
+		l.runs[opened] = Run{Start: uint32(n)}
+		l.chunk.Values, l.chunk.Runs = l.values[:n], l.runs[:opened+1]
+		l.outgoing = l.chunk
+		return l.outgoing.Runs, l.Bolt
+	case n > l.taken:
+		l.outgoing = l.copyOut(n, opened)
+		runs = l.outgoing.Runs
+	}
+	if writer {
+		clear(l.values[:n])
+		l.chunk.Runs = l.runs
+		l.start(l.chunk, len(l.values))
+	}
+	return runs, l.Bolt
+}
+
+func (l *Lane[T]) copyOut(n, opened int) *Chunk[T] {
+	c := l.copies
+	if c == nil {
+		c = new(Chunk[T])
+	}
+	c.Values, c.Runs = append(c.Values[:0], l.values[l.taken:n]...), c.Runs[:0]
+	taken := uint32(l.taken)
+	var current uint32 // start of the run that holds the first value to copy
+	for _, run := range l.runs[:opened] {
+		if run.Start <= taken {
+			current = run.Start
+		}
+	}
+	for _, run := range l.runs[:opened] {
+		if run.Start >= current {
+			c.Runs = append(c.Runs, Run{run.Root, max(run.Start, taken) - taken})
+		}
+	}
+	c.Runs = append(c.Runs, Run{Start: uint32(n) - taken})
+	clear(l.values[l.taken:n]) // the writer is past these for good
+	l.taken = n
+	return c
+}
+
+// send pushes what cut set aside.
+func (l *Lane[T]) send() {
+	c := l.outgoing
+	if c == nil {
+		return
+	}
+	l.outgoing, c.From = nil, l.From
+	n := len(c.Values)
+	l.Sent.Add(uint64(n))
+	empty := l.to.push(c, l.Urgent)
+	if c != l.chunk {
+		l.copies = empty
+		return
+	}
+	// Only lanes that fill up get large chunks, and a task with many lanes smaller ones.
+	size := len(l.values)
+	if n == size {
+		size = min(4*size, chunkLimit[T](), max(4*maxChunk/len(l.box.lanes), 4*minChunk))
+	}
+	l.start(empty, size)
+}

@@ -1,0 +1,79 @@
+package flow
+
+import (
+	"sync"
+	"sync/atomic"
+
+	"github.com/gale/gale/internal/ledger"
+)
+
+// Failure asks for a message to be failed.
+type Failure struct {
+	Root  ledger.Root
+	Cause error
+}
+
+// Mail is what bolts have reported to a spout task. The reader applies
+// Failures first: a bolt may ack a tuple that it has just failed.
+type Mail struct {
+	Failures []Failure
+	Extended []ledger.Root
+	Deltas   []ledger.Delta
+}
+
+// Mailbox collects Mail for one spout task. Posting never waits for the reader;
+// the pending limit bounds how much can pile up.
+type Mailbox struct {
+	_ Pad
+	// Bell rings when mail arrives.
+	Bell Bell
+	has  atomic.Bool
+	mu   sync.Mutex
+	mail Mail
+	_    Pad
+}
+
+// NewMailbox returns an empty mailbox.
+func NewMailbox() *Mailbox { return &Mailbox{Bell: NewBell()} }
+
+// Fail posts a failure.
+func (m *Mailbox) Fail(root ledger.Root, cause error) {
+	m.mu.Lock()
+	m.mail.Failures = append(m.mail.Failures, Failure{root, cause})
+	m.deliver()
+}
+
+// Extend posts a request to restart a message's timeout.
+func (m *Mailbox) Extend(root ledger.Root) {
+	m.mu.Lock()
+	m.mail.Extended = append(m.mail.Extended, root)
+	m.deliver()
+}
+
+// Post adds deltas, in order.
+func (m *Mailbox) Post(deltas ...ledger.Delta) {
+	m.mu.Lock()
+	m.mail.Deltas = append(m.mail.Deltas, deltas...)
+	m.deliver()
+}
+
+func (m *Mailbox) deliver() {
+	m.has.Store(true)
+	m.mu.Unlock()
+	m.Bell.Ring()
+}
+
+// Take swaps the waiting mail with *mail, whose slices it reuses. It reports
+// false, and does nothing, if there is none.
+func (m *Mailbox) Take(mail *Mail) bool {
+	if !m.has.Load() {
+		return false
+	}
+	clear(mail.Failures)
+	empty := Mail{mail.Failures[:0], mail.Extended[:0], mail.Deltas[:0]}
+	m.mu.Lock()
+	*mail, m.mail = m.mail, empty
+	m.has.Store(false)
+	m.mu.Unlock()
+	return true
+}

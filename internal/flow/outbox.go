@@ -1,0 +1,188 @@
+package flow
+
+import (
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/gale/gale/internal/ledger"
+)
+
+const ackLogSize = 2048
+
+type lane interface {
+	cut(writer bool) (runs []Run, bolt int32)
+	send()
+}
+
+// Outbox buffers what one task emits and acks. One goroutine at a time, the
+// writer, calls its methods and those of its lanes, unless a method says otherwise.
+type Outbox struct {
+	_       Pad
+	root    ledger.Root   // of the tuples now being put; an alias if there are several
+	roots   []ledger.Root // empty unless there are several
+	emitted Word
+	eager   atomic.Bool // the task is slow: send each write at once
+	logged  Word        // length of acks
+	acks    []ledger.Delta
+	bolt    int32
+
+	aliases uint32
+	pace    pace
+	rests   uint64 // times the task has gone idle
+
+	// Crowded, if set, is called in place of WaitRoom after a flush that a write
+	// forced, for a writer that may not wait right there.
+	Crowded func()
+
+	targets []*Queue
+	// Waits runs while a goroutine is in WaitRoom.
+	Waits Stopwatch
+
+	mu        sync.Mutex
+	lanes     []lane
+	mailboxes []*Mailbox       // by root owner; nil for a spout, which counts its own emits
+	folds     [][]ledger.Delta // by root owner
+	acksTaken int
+	watchdog  watchdog
+	_         Pad
+}
+
+// NewSpoutOutbox returns an outbox that reports nothing to any ledger.
+func NewSpoutOutbox() *Outbox {
+	b := &Outbox{}
+	b.eager.Store(true)
+	return b
+}
+
+// NewBoltOutbox returns an outbox for a task of the given bolt.
+func NewBoltOutbox(bolt int32, mailboxes []*Mailbox) *Outbox {
+	b := NewSpoutOutbox()
+	b.bolt, b.mailboxes = bolt, mailboxes
+	b.folds = make([][]ledger.Delta, len(mailboxes))
+	b.acks = make([]ledger.Delta, ackLogSize)
+	return b
+}
+
+func (b *Outbox) addTarget(q *Queue) {
+	if !slices.Contains(b.targets, q) {
+		b.targets = append(b.targets, q)
+	}
+}
+
+// Targets lists the queues that this outbox sends to.
+func (b *Outbox) Targets() []*Queue { return b.targets }
+
+// Emitted counts the emits so far. Any goroutine may call it.
+func (b *Outbox) Emitted() uint64 { return b.emitted.Load() }
+
+// SetRoot makes the following tuples belong to one message, or to none.
+func (b *Outbox) SetRoot(root ledger.Root) { b.root, b.roots = root, b.roots[:0] }
+
+// SetRoots makes the following tuples belong to all the given messages.
+func (b *Outbox) SetRoots(roots []ledger.Root) {
+	switch {
+	case len(roots) == 0:
+		b.SetRoot(0)
+	case len(roots) == 1:
+		b.SetRoot(roots[0])
+	case !slices.Equal(roots, b.roots):
+		b.aliases++
+		b.root, b.roots = ledger.Alias(b.aliases), append(b.roots[:0], roots...)
+	}
+}
+
+// Ack records that this bolt is done with n tuples of a tracked message. It
+// leaves with the next flush, even from a slow task.
+func (b *Outbox) Ack(root ledger.Root, n int) {
+	i := b.logged.Own()
+	b.acks[i] = ledger.Delta{Root: root, Bolt: b.bolt, N: -int32(n)}
+	b.logged.Store(i + 1)
+	if i+1 == ackLogSize {
+		b.Flush()
+	}
+}
+
+// Flush sends everything written so far, without waiting for room.
+func (b *Outbox) Flush() {
+	b.mu.Lock()
+	b.collect(true)
+	b.mu.Unlock()
+}
+
+// collect is a flush under mu. It reports whether there was anything to send.
+func (b *Outbox) collect(writer bool) (found bool) {
+	// Read before the lanes, so that these acks' children are all in the cut.
+	logged := int(b.logged.Load())
+	for _, l := range b.lanes {
+		if runs, bolt := l.cut(writer); runs != nil {
+			found = true
+			b.foldSent(runs, bolt)
+		}
+	}
+	for _, ack := range b.acks[b.acksTaken:logged] {
+		found = true
+		owner := ack.Root.Owner()
+		b.folds[owner] = append(b.folds[owner], ack)
+	}
+	b.acksTaken = logged
+	if writer {
+		b.acksTaken = 0
+		b.logged.Store(0)
+		b.watchdog.heartbeat = true
+	}
+	if !found {
+		return false
+	}
+	for owner, fold := range b.folds {
+		if len(fold) > 0 {
+			b.mailboxes[owner].Post(fold...)
+			b.folds[owner] = fold[:0]
+		}
+	}
+	for _, l := range b.lanes {
+		l.send()
+	}
+	return true
+}
+
+func (b *Outbox) foldSent(runs []Run, bolt int32) {
+	if b.mailboxes == nil {
+		return
+	}
+	next := 0 // the first run that starts later than run i
+	for i, run := range runs[:len(runs)-1] {
+		for next <= i || runs[next].Start == run.Start {
+			next++
+		}
+		if run.Root != 0 {
+			owner := run.Root.Owner()
+			b.folds[owner] = append(b.folds[owner], ledger.Delta{Root: run.Root, Bolt: bolt, N: int32(runs[next].Start - run.Start)})
+		}
+	}
+}
+
+// spill is the slow path of a write: a lane is full, or the task is slow.
+func (b *Outbox) spill() {
+	b.Pace()
+	if b.Crowded != nil {
+		b.Crowded()
+	} else {
+		b.WaitRoom()
+	}
+}
+
+// Blocked reports whether any receiver's queue is full. Any goroutine may call it.
+func (b *Outbox) Blocked() bool { return slices.ContainsFunc(b.targets, (*Queue).Full) }
+
+// WaitRoom blocks until every receiver has had room. Any goroutine may call it.
+func (b *Outbox) WaitRoom() {
+	if !b.Blocked() {
+		return
+	}
+	b.Waits.Start()
+	for _, q := range b.targets {
+		q.WaitRoom()
+	}
+	b.Waits.Stop()
+}

@@ -1,0 +1,71 @@
+package flow
+
+import "github.com/gale/gale/internal/ledger"
+
+// Port is one output stream of one task, with a route to each subscriber.
+type Port[T any] struct {
+	box    *Outbox
+	only   *Lane[T] // set when every tuple goes to this lane and no other
+	routes []*Route[T]
+	refuse error
+}
+
+// NewPort returns a port that sends each tuple along all the routes.
+func NewPort[T any](box *Outbox, routes ...*Route[T]) Port[T] {
+	p := Port[T]{box: box, routes: routes}
+	if len(routes) == 1 && routes[0].kind == toFirst && routes[0].sink.put == nil {
+		p.only = routes[0].sink.lanes[0]
+	}
+	return p
+}
+
+// RefusingPort returns a port whose Emit panics with reason.
+func RefusingPort[T any](box *Outbox, reason error) Port[T] {
+	return Port[T]{box: box, refuse: reason}
+}
+
+// Refusal is the reason why nothing may be emitted here, or nil.
+func (p *Port[T]) Refusal() error { return p.refuse }
+
+// Emit sends v as a tuple of the outbox's current roots.
+func (p *Port[T]) Emit(v T) {
+	box := p.box
+	box.emitted.Store(box.emitted.Own() + 1)
+	if p.only != nil {
+		p.only.Put(v)
+		return
+	}
+	if p.refuse != nil {
+		panic(p.refuse)
+	}
+	for _, r := range p.routes {
+		r.send(box, v)
+	}
+}
+
+// Count enters the copies of the last emit in l, and reports whether there were any.
+func (p *Port[T]) Count(l *ledger.Ledger, root ledger.Root) (sent bool) {
+	for _, r := range p.routes {
+		copies := 1
+		if r.kind == toChosen {
+			copies = len(r.chosen)
+		}
+		l.Add(root, r.sink.Bolt, int32(copies))
+		sent = sent || copies > 0
+	}
+	return sent
+}
+
+// Targets returns the ids of the tasks that got the last emit.
+func (p *Port[T]) Targets() []int {
+	ids := []int{}
+	for _, r := range p.routes {
+		if r.kind != toChosen {
+			ids = append(ids, r.sink.Tasks[r.last])
+		}
+		for _, task := range r.chosen {
+			ids = append(ids, r.sink.Tasks[task])
+		}
+	}
+	return ids
+}

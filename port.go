@@ -1,0 +1,111 @@
+package gale
+
+import (
+	"fmt"
+	"reflect"
+
+	"github.com/gale/gale/internal/flow"
+)
+
+// outlet is one output stream of one task.
+type outlet struct {
+	StreamPlan
+	routes []any // *flow.Route[T], or flow.Sink[T] if direct
+	direct bool
+	handle any // the Emitter, Output or SpoutOutput, once asked for
+}
+
+// connect builds the task's lanes to everything that subscribes to it.
+func (t *task) connect() {
+	for _, stream := range t.node.streams {
+		o := &outlet{StreamPlan: stream}
+		t.outlets = append(t.outlets, o)
+		source := &Source{t.node.name, stream.Name, t.info.ID}
+		for _, e := range t.node.outputs {
+			if e.from.stream == stream.Name {
+				sink := e.target.newSink(t.box, flow.Link{Bolt: e.target.column, From: source, Urgent: e.urgent, Sent: &e.sent})
+				o.routes = append(o.routes, e.route(t.info, e.adapt(sink)))
+				o.direct = e.grouping == GroupingDirect
+			}
+		}
+	}
+}
+
+// port is the typed side of an outlet, shared by the three kinds of output.
+type port[T any] struct {
+	flow.Port[T]
+	outlet  *outlet // nil if the stream is not declared
+	handles map[int]any
+}
+
+// handleFor returns the task's output of type *H for a stream, made by wrap on first use.
+func handleFor[T, H any](t *task, stream string, wrap func(port[T]) *H) *H {
+	refusal := miswired("stream %q is not declared; declare it with Side.Of", stream)
+	for _, o := range t.outlets {
+		if o.Name != stream {
+			continue
+		}
+		if o.Type != reflect.TypeFor[T]() {
+			refusal = miswired("stream %q carries %v, not %v; use one Side for both", stream, o.Type, reflect.TypeFor[T]())
+			break
+		}
+		if o.handle == nil {
+			o.handle = wrap(port[T]{Port: openPort[T](t, o), outlet: o})
+		}
+		return o.handle.(*H)
+	}
+	return wrap(port[T]{Port: flow.RefusingPort[T](t.box, refusal)})
+}
+
+// knownHandle is handleFor's quick path. It returns nil before the first use.
+func knownHandle[H any](t *task, stream string) *H {
+	for _, o := range t.outlets {
+		if o.Name == stream {
+			handle, _ := o.handle.(*H)
+			return handle
+		}
+	}
+	return nil
+}
+
+func openPort[T any](t *task, o *outlet) flow.Port[T] {
+	if o.direct {
+		return flow.RefusingPort[T](t.box, miswired("stream %q has direct subscribers; name the task with To", o.Name))
+	}
+	routes := make([]*flow.Route[T], len(o.routes))
+	for i, route := range o.routes {
+		routes[i] = route.(*flow.Route[T])
+	}
+	return flow.NewPort(t.box, routes...)
+}
+
+// directHandle returns the output of type *H that sends p's stream to one task.
+func directHandle[T, H any](t *task, p *port[T], id int, wrap func(port[T]) *H) *H {
+	if handle, ok := p.handles[id]; ok {
+		return handle.(*H)
+	}
+	if p.outlet == nil {
+		return wrap(*p)
+	}
+	if p.handles == nil {
+		p.handles = map[int]any{}
+	}
+	handle := wrap(port[T]{Port: directPort[T](t, p.outlet, id), outlet: p.outlet})
+	p.handles[id] = handle
+	return handle
+}
+
+func directPort[T any](t *task, o *outlet, id int) flow.Port[T] {
+	for _, e := range t.node.outputs {
+		if index := id - e.target.taskIDs[0]; e.from.stream == o.Name && !o.direct && index >= 0 && index < len(e.target.taskIDs) {
+			return flow.RefusingPort[T](t.box, miswired("task %d subscribes to stream %q by %s; subscribe with Direct, or emit without To", id, o.Name, e.grouping))
+		}
+	}
+	for _, route := range o.routes {
+		if sink, ok := route.(flow.Sink[T]); ok && id >= sink.Tasks[0] && id-sink.Tasks[0] < len(sink.Tasks) {
+			return flow.NewPort(t.box, flow.ToFirst(sink.Only(id-sink.Tasks[0])))
+		}
+	}
+	t.report(fmt.Errorf("task %d does not subscribe to stream %q; tuples sent to it are dropped", id, o.Name))
+	return flow.NewPort[T](t.box)
+}

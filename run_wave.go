@@ -1,0 +1,76 @@
+package gale
+
+import (
+	"slices"
+	"sync"
+)
+
+// sendWaves tells Drainers that input is dry, each time a spout runs dry or a
+// Drainer gets more tuples, until the spouts are done.
+func (r *run) sendWaves(spoutsDone <-chan struct{}) {
+	for {
+		select {
+		case <-r.waveBell:
+			r.wave()
+		case <-spoutsDone:
+			return
+		case <-r.ctx.Done():
+			return
+		}
+	}
+}
+
+// wave passes once through the bolts that have no new input coming and lead to
+// a Drainer. A bolt is asked when all its sources have answered, and a task
+// answers once it has executed what it was sent, drained, and flushed.
+func (r *run) wave() {
+	var all sync.WaitGroup
+	passed := map[*node]chan struct{}{}
+	for _, bolt := range r.bolts {
+		var sources []chan struct{}
+		dry := bolt.leadsToDrainer()
+		for _, e := range bolt.inputs {
+			if e.source.isSpout() {
+				dry = dry && !slices.ContainsFunc(e.source.tasks, func(t *task) bool { return !t.dry.Load() })
+			} else {
+				dry = dry && passed[e.source] != nil
+				sources = append(sources, passed[e.source])
+			}
+		}
+		if !dry {
+			continue
+		}
+		done := make(chan struct{})
+		passed[bolt] = done
+		all.Go(func() {
+			for _, source := range sources {
+				<-source
+			}
+			r.askToDrain(bolt)
+			close(done)
+		})
+	}
+	all.Wait()
+}
+
+func (n *node) leadsToDrainer() bool {
+	return n.drains.Load() || slices.ContainsFunc(n.reach, func(n *node) bool { return n.drains.Load() })
+}
+
+func (r *run) askToDrain(bolt *node) {
+	if r.aborted() {
+		return
+	}
+	answers := make(chan struct{}, len(bolt.tasks))
+	for _, t := range bolt.tasks {
+		t.waves <- answers
+		t.bell.Ring()
+	}
+	for range bolt.tasks {
+		select {
+		case <-answers:
+		case <-r.ctx.Done():
+			return
+		}
+	}
+}

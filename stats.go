@@ -1,0 +1,132 @@
+package gale
+
+import "time"
+
+// State is where a topology is in its life.
+type State string
+
+// The states of a topology.
+const (
+	StateNew      State = "new" // never run
+	StateStarting State = "starting"
+	StateRunning  State = "running"
+	StatePaused   State = "paused"
+	StateDraining State = "draining"
+	StateStopped  State = "stopped"
+)
+
+// Stats is a snapshot of a topology's current or last run. Counts are from the
+// start of the run, and may lag by a few milliseconds. Busy shares and
+// latencies cover the recent past: the time since a snapshot taken 5 to 10
+// seconds ago, or longer if snapshots are rare, or else the whole run.
+type Stats struct {
+	Topology   string
+	State      State
+	Started    time.Time
+	Elapsed    time.Duration
+	Components []ComponentStats // in the order of the [Plan]
+	Edges      []EdgeStats
+}
+
+// Component returns the stats of the named component, or zeros if there is none.
+func (s Stats) Component(name string) ComponentStats {
+	for _, c := range s.Components {
+		if c.Name == name {
+			return c
+		}
+	}
+	return ComponentStats{}
+}
+
+// ComponentStats describes one spout or bolt.
+type ComponentStats struct {
+	Name string
+	Kind Kind
+	// TaskStats is the sum over its tasks, but QueueFill and Busy are the highest among them.
+	TaskStats
+	Tasks []TaskStats
+
+	// TimedOut counts a spout's messages that timed out, which are also among
+	// its Failed; for a bolt, those that it was holding when they did.
+	TimedOut int64
+	// Latency is from emit to ack for a spout, and the time per tuple for a bolt.
+	Latency Latency
+	Errors  []ErrorStats // the last 10, oldest first
+
+	// Oldest lists a spout's longest-open messages, oldest first, with who holds them.
+	Oldest            []PendingMessage
+	DeadLetters       int64
+	RecentDeadLetters []DeadLetterStats // the last 10, oldest first
+	// Lanes describes a coordinator's batches.
+	Lanes []LaneStats
+}
+
+// TaskStats describes one task.
+type TaskStats struct {
+	Emitted int64 // calls to emit, retries included
+	Acked   int64 // messages for a spout, tuples for a bolt
+	Failed  int64 // likewise; each failed attempt counts
+	Skipped int64 // tuples not executed because their messages had failed
+	Pending int64 // a spout's open messages, or the tuples that a bolt holds
+
+	Retrying     int64 // of a spout's Pending, those that wait for a retry
+	PendingLimit int64 // the spout waits while Pending is at this
+
+	Queued    int64   // tuples waiting for a bolt, or being executed
+	QueueFill float64 // from 0 to 1; at 1 senders wait
+	Busy      float64 // share of the time spent working, not waiting for input or for room
+
+	Outage string             // the cause, while the task reports one
+	Gauges map[string]float64 // from [Task.SetGauge]
+}
+
+// Latency gives percentiles, each within 7%. They are 0 if nothing was measured.
+type Latency struct {
+	P50, P90, P99, Max time.Duration
+}
+
+// EdgeStats describes one subscription.
+type EdgeStats struct {
+	EdgePlan
+	Sent int64 // tuples, counting each copy
+}
+
+// ErrorStats is an error that a component met or reported.
+type ErrorStats struct {
+	Time    time.Time
+	Task    int // index
+	Message string
+}
+
+// PendingMessage is a message that has not been acked yet.
+type PendingMessage struct {
+	ID      string // as fmt.Sprint shows it
+	Task    int    // index
+	Emitted time.Time
+	Holders []string // the bolts that have its tuples, queued or unacked
+}
+
+// DeadLetterStats is a dead letter without its value.
+type DeadLetterStats struct {
+	Time   time.Time
+	Origin string
+	Cause  string
+}
+
+// LaneStats describes one sequence of transactional batches.
+type LaneStats struct {
+	Name      string
+	Committed int64 // the last txid committed
+	Commits   int64 // in this run
+	Replays   int64 // in this run
+	Open      []BatchStats
+}
+
+// BatchStats describes a batch that is not committed yet.
+type BatchStats struct {
+	TxID    int64
+	Attempt int64
+	Phase   string // waiting, processing, processed or committing
+	Since   time.Time
+	Cause   string // why the last attempt failed, if one did
+}

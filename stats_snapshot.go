@@ -1,0 +1,150 @@
+package gale
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/gale/gale/internal/flow"
+	"github.com/gale/gale/internal/histogram"
+	"github.com/gale/gale/internal/hook"
+)
+
+const recentPast = 5 * time.Second
+
+// spoutReport is what only a spout task publishes.
+type spoutReport struct {
+	retrying, limit flow.Word
+	// Under task.reports.
+	oldest      []PendingMessage
+	deadLetters []DeadLetterStats
+	coordinator hook.Coordinator
+}
+
+// statsHistory holds two earlier readings. Recent figures are the change since the older.
+type statsHistory struct{ older, newer reading }
+
+// reading has the running totals behind the recent figures. Its zero value is the start of the run.
+type reading struct {
+	at      time.Duration
+	busy    map[*task]time.Duration
+	latency map[*node]*histogram.Counts
+}
+
+// Stats returns a snapshot of the current run, or of the last. It does not disturb the tasks.
+func (t *Topology) Stats() Stats {
+	r := t.latest.Load()
+	if r == nil {
+		return Stats{Topology: t.name, State: StateNew}
+	}
+	now, before := r.read()
+	s := Stats{Topology: t.name, State: r.state(), Started: r.started, Elapsed: valueOr(r.ended.Load(), now.at)}
+	for _, n := range r.nodes {
+		s.Components = append(s.Components, n.stats(now, before, s.Elapsed))
+		for _, e := range n.inputs {
+			s.Edges = append(s.Edges, EdgeStats{e.plan(), int64(e.sent.Load())})
+		}
+	}
+	return s
+}
+
+func (r *run) state() State {
+	switch {
+	case r.ended.Load() != nil:
+		return StateStopped
+	case delivers(r.stopping):
+		return StateDraining
+	case !delivers(r.begin):
+		return StateStarting
+	case r.topology.paused.Load():
+		return StatePaused
+	}
+	return StateRunning
+}
+
+func (r *run) read() (now, before reading) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	now = reading{r.clock(), map[*task]time.Duration{}, map[*node]*histogram.Counts{}}
+	for _, n := range r.nodes {
+		now.latency[n] = new(histogram.Counts)
+		for _, t := range n.tasks {
+			now.busy[t] = now.at - t.rests.Total() - t.box.Waits.Total()
+			t.latency.AddTo(now.latency[n])
+		}
+	}
+	if h := &r.history; now.at-h.newer.at >= recentPast && r.ended.Load() == nil {
+		h.older, h.newer = h.newer, now
+	}
+	return now, r.history.older
+}
+
+func (n *node) stats(now, before reading, elapsed time.Duration) ComponentStats {
+	latency := now.latency[n].Since(cmp.Or(before.latency[n], new(histogram.Counts)))
+	c := ComponentStats{
+		Name: n.name, Kind: n.shownKind,
+		TimedOut: int64(n.timedOut.Load()), DeadLetters: int64(n.deadLetters.Load()),
+		Latency: Latency{latency.Quantile(0.5), latency.Quantile(0.9), latency.Quantile(0.99), latency.Quantile(1)},
+		Errors:  n.errors.snapshot(),
+	}
+	for _, t := range n.tasks {
+		s := t.stats(&c)
+		if span := elapsed - before.at; span > 0 {
+			s.Busy = min(max(float64(now.busy[t]-before.busy[t])/float64(span), 0), 1)
+		}
+		c.Tasks = append(c.Tasks, s)
+		c.add(s)
+	}
+	slices.SortStableFunc(c.Oldest, func(a, b PendingMessage) int { return a.Emitted.Compare(b.Emitted) })
+	c.Oldest = c.Oldest[:min(len(c.Oldest), oldestShown)]
+	slices.SortStableFunc(c.RecentDeadLetters, func(a, b DeadLetterStats) int { return a.Time.Compare(b.Time) })
+	c.RecentDeadLetters = c.RecentDeadLetters[max(len(c.RecentDeadLetters)-recentErrors, 0):]
+	return c
+}
+
+// stats also adds the task's share of the lists to c.
+func (t *task) stats(c *ComponentStats) TaskStats {
+	s := TaskStats{
+		Emitted: int64(t.box.Emitted()), Acked: int64(t.acked.Load()), Failed: int64(t.failed.Load()), Pending: int64(t.pending.Load()),
+		Retrying: int64(t.spout.retrying.Load()), PendingLimit: int64(t.spout.limit.Load()),
+	}
+	if t.queue != nil {
+		s.Skipped = int64(t.skipped.Load())
+		s.Queued, s.QueueFill = int64(t.queue.Backlog()), t.queue.Fill()
+	}
+	if cause := t.down.Load(); cause != nil {
+		s.Outage = (*cause).Error()
+	}
+	t.reports.Lock()
+	s.Gauges = maps.Clone(t.gauges)
+	if s.Pending > 0 {
+		c.Oldest = append(c.Oldest, t.spout.oldest...)
+	}
+	c.RecentDeadLetters = append(c.RecentDeadLetters, t.spout.deadLetters...)
+	coordinator := t.spout.coordinator
+	t.reports.Unlock()
+	if coordinator != nil {
+		coordinator.Describe(c)
+	}
+	return s
+}
+
+func (sum *TaskStats) add(s TaskStats) {
+	sum.Emitted += s.Emitted
+	sum.Acked += s.Acked
+	sum.Failed += s.Failed
+	sum.Skipped += s.Skipped
+	sum.Pending += s.Pending
+	sum.Retrying += s.Retrying
+	sum.PendingLimit += s.PendingLimit
+	sum.Queued += s.Queued
+	sum.QueueFill, sum.Busy = max(sum.QueueFill, s.QueueFill), max(sum.Busy, s.Busy)
+	sum.Outage = cmp.Or(sum.Outage, s.Outage)
+	for name, value := range s.Gauges {
+		if sum.Gauges == nil {
+			sum.Gauges = map[string]float64{}
+		}
+		sum.Gauges[name] += value
+	}
+}
