@@ -1,0 +1,121 @@
+package testservice
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+)
+
+// Kafka is one process that is both broker and controller. It does not create
+// topics on first use. With [Config.Password], Addr takes the SASL mechanisms
+// PLAIN, SCRAM-SHA-256 and SCRAM-SHA-512.
+type Kafka struct {
+	*Server
+	// OpenAddr is a second listener, which never asks for TLS or a password.
+	OpenAddr string
+}
+
+const kafkaProperties = `process.roles=broker,controller
+node.id=1
+log.dirs=data
+controller.listener.names=CONTROLLER
+inter.broker.listener.name=OPEN
+auto.create.topics.enable=false
+offsets.topic.replication.factor=1
+offsets.topic.num.partitions=1
+transaction.state.log.replication.factor=1
+transaction.state.log.min.isr=1
+transaction.state.log.num.partitions=1
+share.coordinator.state.topic.replication.factor=1
+share.coordinator.state.topic.min.isr=1
+transaction.abort.timed.out.transaction.cleanup.interval.ms=1000
+group.initial.rebalance.delay.ms=0
+group.min.session.timeout.ms=1000
+log.cleaner.backoff.ms=500
+log.cleaner.dedupe.buffer.size=8388608
+`
+
+// StartKafka starts a Kafka broker.
+func StartKafka(config Config) (*Kafka, error) {
+	program, classPath, err := Java("kafka")
+	if err != nil {
+		return nil, err
+	}
+	java := []string{program, "-cp", classPath, "-XX:-UsePerfData",
+		"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
+		"-Dorg.slf4j.simpleLogger.log.kafka.server.KafkaRaftServer=info"}
+	if config.Benchmark {
+		java = append(java, "-Xms1g", "-Xmx1g")
+	} else {
+		java = append(java, "-Xmx512m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC")
+	}
+	k := new(Kafka)
+	if k.Server, err = newServer("kafka", config, func(s *Server) (launch, error) { return k.setUp(s, java) }); err != nil {
+		return nil, err
+	}
+	return k, nil
+}
+
+func (k *Kafka) setUp(s *Server, java []string) (launch, error) {
+	properties, err := k.properties(s)
+	if err != nil {
+		return launch{}, err
+	}
+	if err := os.WriteFile(s.path("server.properties"), []byte(properties), 0o600); err != nil {
+		return launch{}, err
+	}
+	format := []string{"kafka.tools.StorageTool", "format", "-t", "AAAAAAAAAAAAAAAAAAAAQg", "-c", "server.properties"}
+	if s.config.Password != "" {
+		for _, bits := range []int{256, 512} {
+			format = append(format, "--add-scram", fmt.Sprintf("SCRAM-SHA-%d=[name=%s,password=%s]", bits, User, s.config.Password))
+		}
+	}
+	if err := runTool(s.command(nil, slices.Concat(java, format)...)); err != nil {
+		return launch{}, err
+	}
+	return launch{
+		args:      slices.Concat(java, []string{"kafka.Kafka", "server.properties"}),
+		readyLine: "Kafka Server started",
+		stop:      syscall.SIGTERM,
+		crash:     os.Kill,
+	}, nil
+}
+
+// properties returns the broker's settings. Paths in them are relative to its
+// folder.
+func (k *Kafka) properties(s *Server) (string, error) {
+	controller, err := s.reserveAddr()
+	if err != nil {
+		return "", err
+	}
+	if k.OpenAddr, err = s.reserveAddr(); err != nil {
+		return "", err
+	}
+	lines := []string{kafkaProperties,
+		"controller.quorum.voters=1@" + controller,
+		fmt.Sprintf("listeners=CLIENT://%s,OPEN://%s,CONTROLLER://%s", s.Addr, k.OpenAddr, controller),
+		fmt.Sprintf("advertised.listeners=CLIENT://%s,OPEN://%s", s.Addr, k.OpenAddr),
+	}
+	protocol := "PLAINTEXT"
+	if s.config.TLS {
+		protocol = "SSL"
+		keyStore := slices.Concat(s.Certificate.keyPEM, s.Certificate.certPEM)
+		if err := os.WriteFile(s.path("keystore.pem"), keyStore, 0o600); err != nil {
+			return "", err
+		}
+		lines = append(lines, "ssl.keystore.type=PEM", "ssl.keystore.location=keystore.pem")
+	}
+	if s.config.Password != "" {
+		protocol = "SASL_" + protocol
+		const login = "listener.name.client.%s.sasl.jaas.config=org.apache.kafka.common.security.%s required%s;"
+		lines = append(lines,
+			"listener.name.client.sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-256,SCRAM-SHA-512",
+			fmt.Sprintf(login, "plain", "plain.PlainLoginModule", fmt.Sprintf(` user_%s="%s"`, User, s.config.Password)),
+			fmt.Sprintf(login, "scram-sha-256", "scram.ScramLoginModule", ""),
+			fmt.Sprintf(login, "scram-sha-512", "scram.ScramLoginModule", ""))
+	}
+	lines = append(lines, "listener.security.protocol.map=CONTROLLER:PLAINTEXT,OPEN:PLAINTEXT,CLIENT:"+protocol)
+	return strings.Join(lines, "\n") + "\n", nil
+}
