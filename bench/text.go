@@ -1,0 +1,108 @@
+package main
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"strings"
+)
+
+// text is the input of every suite, in memory, with its true word counts.
+type text struct {
+	name   string
+	lines  []string // without line ends
+	bytes  int64
+	words  int64
+	counts map[string]int64
+}
+
+// loadText repeats the file, or a seeded book, whole, up to the size asked for.
+func loadText(s settings) (*text, error) {
+	size := int(math.Ceil(s.megabytes * 1e6))
+	t := &text{name: s.input, counts: map[string]int64{}}
+	var book string
+	if s.input == "" {
+		t.name, book = fmt.Sprintf("seeded text %d", s.seed), seededBook(s.seed, min(size, bookBytes))
+	} else {
+		content, err := os.ReadFile(s.input)
+		if err != nil {
+			return nil, fmt.Errorf("-input: %w", err)
+		}
+		book = strings.TrimPrefix(string(content), "\uFEFF")
+	}
+	if strings.TrimSpace(book) == "" {
+		return nil, fmt.Errorf("-input: %s has no words; give a text file", s.input)
+	}
+
+	copies := (size + len(book) - 1) / len(book)
+	for line := range strings.Lines(book) {
+		t.lines = append(t.lines, strings.TrimRight(line, "\r\n"))
+		// Counted without the contenders' code, so that a fault there shows.
+		for _, word := range strings.Fields(line) {
+			t.counts[word] += int64(copies)
+			t.words += int64(copies)
+		}
+	}
+	t.lines, t.bytes = slices.Repeat(t.lines, copies), int64(copies*len(book))
+	return t, nil
+}
+
+// verify checks word counts against the true ones.
+func (t *text) verify(counts map[string]int64) error {
+	if maps.Equal(counts, t.counts) {
+		return nil
+	}
+	for _, word := range slices.Sorted(maps.Keys(t.counts)) {
+		if counts[word] != t.counts[word] {
+			return fmt.Errorf("%q was counted %d times, want %d", word, counts[word], t.counts[word])
+		}
+	}
+	return fmt.Errorf("%d distinct words were counted, want %d", len(counts), len(t.counts))
+}
+
+// The seeded book has the proportions of the King James Bible with one verse a
+// line: 26 words a line, 4.4 letters a word, the commonest word at 7%, and some
+// 60,000 distinct words in 4.4 MB.
+const (
+	bookBytes  = 4_400_000
+	vocabulary = 250_000
+	zipfPower  = 1.2
+	zipfOffset = 2.5
+)
+
+func seededBook(seed uint64, size int) string {
+	random := rand.New(rand.NewPCG(seed, 0))
+	ranks := rand.NewZipf(random, zipfPower, zipfOffset, vocabulary-1)
+	words, taken := make([]string, vocabulary), map[string]bool{"": true}
+	var book strings.Builder
+	for book.Len() < size {
+		length := min(max(int(24*math.Exp(0.43*random.NormFloat64())+0.5), 3), 90)
+		for i := range length {
+			rank := ranks.Uint64()
+			if words[rank] == "" {
+				for taken[words[rank]] {
+					words[rank] = inventWord(random, rank)
+				}
+				taken[words[rank]] = true
+			}
+			if i > 0 {
+				book.WriteByte(' ')
+			}
+			book.WriteString(words[rank])
+		}
+		book.WriteByte('\n')
+	}
+	return book.String()
+}
+
+// inventWord makes rarer words longer, as they are in prose.
+func inventWord(random *rand.Rand, rank uint64) string {
+	word := make([]byte, 2+int(0.42*math.Log(float64(rank+1))+2*random.Float64()))
+	for i := range word {
+		word[i] = 'a' + byte(random.IntN(26))
+	}
+	return string(word)
+}
