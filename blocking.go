@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"iter"
+	"math"
 	"runtime/debug"
 	"sync"
 	"time"
@@ -147,14 +148,20 @@ func (s *blockingSpout[T, ID]) Next(_ context.Context, out *SpoutOutput[T, ID]) 
 	return s.emitRead(out, out.Room())
 }
 
-// emitRead returns the reader's error once there is nothing before it.
-func (s *blockingSpout[T, ID]) emitRead(out *SpoutOutput[T, ID], ahead int) error {
+// emitRead emits up to room messages. It returns the reader's error once there is nothing before it.
+func (s *blockingSpout[T, ID]) emitRead(out *SpoutOutput[T, ID], room int) error {
 	s.mu.Lock()
 	read, err := s.read, s.err
-	s.read, s.ahead = s.spare, ahead
+	n := min(len(read), room)
+	s.read, s.ahead = append(s.spare, read[n:]...), room
 	s.mu.Unlock()
+	s.spare = nil
 	s.taken.Ring()
-	for _, m := range read {
+	if n < len(read) {
+		err = nil
+		out.WakeAfter(0)
+	}
+	for _, m := range read[:n] {
 		out.Emit(m.value, m.id)
 	}
 	clear(read)
@@ -233,7 +240,7 @@ func (s *blockingSpout[T, ID]) stop(out *SpoutOutput[T, ID]) {
 	case <-s.exited:
 	case <-grace.C:
 	}
-	_ = s.emitRead(out, 0) // the reader's error is only its answer to the stop
+	_ = s.emitRead(out, math.MaxInt) // the reader's error is only its answer to the stop
 }
 
 func (s *blockingSpout[T, ID]) cannotReplay() bool {

@@ -144,9 +144,9 @@ func (d *basicDriver[In, Out]) crashed(cause error) (reported bool) {
 
 // A BasicBolt holds nothing between calls and has no other goroutines.
 
-func (*basicDriver[In, Out]) exclusively(f func())                        { f() }
-func (*basicDriver[In, Out]) failHeld(error) int                          { return 0 }
-func (*basicDriver[In, Out]) saturated() bool                             { return false }
-func (*basicDriver[In, Out]) sweep(time.Duration) time.Duration           { return never }
-func (*basicDriver[In, Out]) settledAt(time.Duration, bool) time.Duration { return 0 }
-func (*basicDriver[In, Out]) close()                                      {}
+func (*basicDriver[In, Out]) exclusively(f func())                    { f() }
+func (*basicDriver[In, Out]) failHeld(error) int                      { return 0 }
+func (*basicDriver[In, Out]) saturated() bool                         { return false }
+func (*basicDriver[In, Out]) sweep(time.Duration, bool) time.Duration { return never }
+func (*basicDriver[In, Out]) settledAt(time.Duration) time.Duration   { return 0 }
+func (*basicDriver[In, Out]) close()                                  {}

@@ -22,8 +22,11 @@ type holder struct {
 	mu     sync.Mutex
 
 	table      held.Table
-	limit      int  // tuples at once; 0 unless shared
-	crowded    bool // an emit forced a flush
+	limit      int    // tuples at once; 0 unless shared
+	crowded    bool   // an emit forced a flush
+	loose      bool   // the last untracked tuple that got no entry is not settled
+	stray      Anchor // stands for that tuple once the holder is shared
+	ending     bool
 	closed     bool
 	union      []ledger.Root
 	one        [1]ledger.Root
@@ -40,6 +43,10 @@ func (h *holder) share(limit int) {
 	if !h.shared {
 		h.shared = true
 		h.task.box.Crowded = func() { h.crowded = true }
+		if h.loose { // it takes a place like those that follow
+			h.stray = Anchor{holder: h, ref: h.table.Add(nil, h.task.now)}
+			h.publish()
+		}
 	}
 	h.mu.Lock()
 	raised := limit > h.limit
@@ -87,11 +94,11 @@ func (h *holder) admit(a *Anchor, roots []ledger.Root) bool {
 			return false
 		}
 	} else if len(roots) == 0 {
-		*a = Anchor{}
+		*a, h.loose = Anchor{}, true
 		return true
 	}
 	if h.table.MustGrow() {
-		h.expireMoot(h.task.now, false)
+		h.expireMoot(h.task.now)
 		h.table.Grow()
 	}
 	*a = Anchor{holder: h, ref: h.table.Add(roots, h.task.now)}
@@ -187,10 +194,14 @@ func (h *holder) ack(a Anchor) {
 }
 
 func (h *holder) settle(a Anchor) {
-	if a.holder != nil {
-		h.table.Settle(a.ref)
-		h.publish()
+	if a.holder == nil {
+		a, h.stray, h.loose = h.stray, Anchor{}, false
+		if state, _ := h.find(a); a.holder == nil || state != held.Held {
+			return
+		}
 	}
+	h.table.Settle(a.ref)
+	h.publish()
 }
 
 func (h *holder) fail(a Anchor, cause error) {
@@ -233,13 +244,16 @@ func (h *holder) failHeld(cause error) (n int) {
 }
 
 // sweep drops forgotten tuples, if it is time, and returns when to come again.
-func (h *holder) sweep(now time.Duration) time.Duration {
+func (h *holder) sweep(now time.Duration, ending bool) time.Duration {
+	if ending && !h.ending {
+		h.ending, h.nextSweep = true, now
+	}
 	if h.task.pending.Load() == 0 {
 		return never
 	}
 	if now >= h.nextSweep {
 		h.nextSweep = now + h.task.patience/10
-		h.exclusively(func() { h.expireMoot(now, false) })
+		h.exclusively(func() { h.expireMoot(now) })
 	}
 	return h.nextSweep
 }
@@ -247,7 +261,7 @@ func (h *holder) sweep(now time.Duration) time.Duration {
 // expireMoot takes away the tuples that no message waits for. An asynchronous
 // bolt is probably still working on them, so there they keep their place for
 // one timeout, unless the run is ending.
-func (h *holder) expireMoot(now time.Duration, ending bool) {
+func (h *holder) expireMoot(now time.Duration) {
 	r := h.task.run
 	failures := r.failures.Load()
 	if !h.shared && failures == h.swept {
@@ -257,7 +271,7 @@ func (h *holder) expireMoot(now time.Duration, ending bool) {
 	for ref, since := range h.table.All() {
 		_, roots := h.table.Find(ref)
 		overdue := now-since >= h.task.patience
-		if len(roots) == 0 && overdue || r.allFailed(roots) && (overdue || ending || !h.shared) {
+		if len(roots) == 0 && overdue || r.allFailed(roots) && (overdue || h.ending || !h.shared) {
 			h.table.Expire(ref)
 		}
 	}
@@ -267,22 +281,19 @@ func (h *holder) expireMoot(now time.Duration, ending bool) {
 // settledAt returns the time from which the bolts downstream may be told that
 // input is dry. An asynchronous bolt should finish its tuples first, but unless
 // the run is ending, a forgotten one must not hold everything up.
-func (h *holder) settledAt(now time.Duration, ending bool) time.Duration {
+func (h *holder) settledAt(now time.Duration) time.Duration {
 	if !h.shared {
 		return 0
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if ending && h.swept != h.task.run.failures.Load() {
-		h.expireMoot(now, true)
-	}
 	if settled := h.task.acked.Own() + h.task.failed.Own() + h.task.queue.Finished(); settled != h.quietCount {
 		h.quietCount, h.quietSince = settled, now
 	}
 	switch {
 	case h.table.Len() == 0:
 		return 0
-	case ending:
+	case h.ending:
 		return never
 	}
 	return h.quietSince + h.task.patience/4

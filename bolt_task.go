@@ -23,8 +23,8 @@ type boltDriver interface {
 	// crashed deals with a panic if it came from Execute, and reports whether it did.
 	crashed(cause error) bool
 	failHeld(cause error) int
-	sweep(now time.Duration) (next time.Duration)
-	settledAt(now time.Duration, ending bool) time.Duration
+	sweep(now time.Duration, ending bool) (next time.Duration)
+	settledAt(now time.Duration) time.Duration
 	// exclusively runs f as the outbox's only writer.
 	exclusively(f func())
 	close()
@@ -89,7 +89,7 @@ func optionalCalls[O any](t *boltTask, instance any, out O, before func()) (tick
 func (b *boltTask) work() {
 	if b.prepareBolt() && b.run.awaitStart(&b.task) {
 		b.now = b.run.clock()
-		b.nextTick = b.now + b.tickEvery
+		b.nextTick = after(b.now, b.tickEvery)
 		for !b.run.aborted() && b.step() {
 		}
 	}
@@ -124,7 +124,7 @@ var errNoTick = errors.New("it is given TickEvery but has no Tick method; add th
 func (b *boltTask) step() bool {
 	// Read before the queue: once it is the task's turn, an empty queue stays empty.
 	ending := delivers(b.turn)
-	wake := b.driver.sweep(b.now)
+	wake := b.driver.sweep(b.now, ending)
 	if b.tick != nil {
 		if b.now >= b.nextTick {
 			b.callOptional(inTick, b.tick)
@@ -142,7 +142,7 @@ func (b *boltTask) step() bool {
 		return true
 	}
 	if ending && b.queue.Backlog() == 0 {
-		if b.tellDry(); b.driver.settledAt(b.now, true) <= b.now {
+		if b.tellDry(); b.driver.settledAt(b.now) <= b.now {
 			return false
 		}
 	}
@@ -223,7 +223,7 @@ func (b *boltTask) answerWave() time.Duration {
 		return never
 	}
 	b.tellDry()
-	if at := b.driver.settledAt(b.now, false); at > b.now {
+	if at := b.driver.settledAt(b.now); at > b.now {
 		return at
 	}
 	b.driver.exclusively(b.box.Flush)

@@ -252,6 +252,7 @@ func (g *graph) sort() {
 
 // addControls lets package txn check the plan and subscribe bolts to their coordinators.
 func (g *graph) addControls() {
+	g.mistakes = append(g.mistakes, g.topology.hooks.Mistakes...)
 	complete := g.topology.hooks.Complete
 	if complete == nil {
 		return

@@ -2,19 +2,37 @@ package gale
 
 import "github.com/gale/gale/internal/hook"
 
-// carrier is an option that belongs to another of gale's packages.
-type carrier struct {
-	option
-	value any
-}
-
 func init() {
 	hook.Of = func(t any) *hook.Topology { return &t.(*Topology).hooks }
-	hook.NewOption = func(value any) any { return carrier{func(*settings) {}, value} }
-	hook.OptionValue = func(o any) any {
-		c, _ := o.(carrier)
-		return c.value
+	hook.Edit = func(topology any, edit func(*hook.Topology)) {
+		t := topology.(*Topology)
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		edit(&t.hooks)
 	}
+	hook.NewOption = func(value any, mistake error) any {
+		return option(func(s *settings) { s.foreign = append(s.foreign, foreignOption{value, mistake}) })
+	}
+	hook.SettingsOf = func(task any) (policy any, values []any) {
+		s := task.(Task).task.settings
+		for _, o := range s.foreign {
+			values = append(values, o.value)
+		}
+		return valueOr(s.retry, RetryPolicy{}).withDefaults(), values
+	}
+	hook.Abort = func(task any, cause error) { task.(Task).task.run.abort(cause) }
+	hook.ComponentOf = func(emitter any) string { return emitter.(AnyEmitter).executing().owner().node.name }
+	hook.StopWaiting = func(emitter any) func() {
+		box := emitter.(AnyEmitter).executing().owner().box
+		box.Crowded = func() {}
+		return func() { box.Crowded = nil }
+	}
+}
+
+// foreignOption is a setting that belongs to another of gale's packages.
+type foreignOption struct {
+	value   any
+	mistake error
 }
 
 // controlLink subscribes a bolt to those signals of a coordinator that name it.

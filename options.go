@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/gale/gale/internal/ledger"
@@ -104,6 +105,7 @@ type settings struct {
 	deadLetters    func(context.Context, DeadLetter) error
 	tickEvery      *time.Duration
 	drainTimeout   *time.Duration
+	foreign        []foreignOption
 	nilOption      bool
 }
 
@@ -127,6 +129,7 @@ func (s settings) over(base settings) settings {
 	s.maxPending = cmp.Or(s.maxPending, base.maxPending)
 	s.retry = cmp.Or(s.retry, base.retry)
 	s.tickEvery = cmp.Or(s.tickEvery, base.tickEvery)
+	s.foreign = slices.Concat(base.foreign, s.foreign)
 	if s.deadLetters == nil {
 		s.deadLetters = base.deadLetters
 	}
@@ -149,6 +152,11 @@ func (s settings) mistakes() (found []error) {
 	}
 	if n := valueOr(s.maxPending, 0); n < 0 || n > maxMaxPending {
 		found = append(found, fmt.Errorf("max pending is %d, want 1 to %d, or 0 to let gale choose", n, maxMaxPending))
+	}
+	for _, o := range s.foreign {
+		if o.mistake != nil {
+			found = append(found, o.mistake)
+		}
 	}
 	retry := valueOr(s.retry, RetryPolicy{})
 	for _, d := range []struct {

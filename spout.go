@@ -90,7 +90,10 @@ func (o *SpoutOutput[T, ID]) Reject(value any, id ID, cause error) {
 
 // Room is how many more messages this call to Next should emit. It is at least
 // 1 when the call starts. Emitting more is allowed; far more waits for the bolts.
-func (o *SpoutOutput[T, ID]) Room() int { return min(max(o.book.room(), 0), maxRoom) }
+func (o *SpoutOutput[T, ID]) Room() int {
+	b := o.book
+	return max(min(b.room(), maxRoom-int(b.box.Emitted()-b.callFrom)), 0)
+}
 
 // WakeAfter, called in Next, asks for the next call after d, or at once for 0.
 // A Fail still brings it forward.
@@ -98,8 +101,7 @@ func (o *SpoutOutput[T, ID]) WakeAfter(d time.Duration) {
 	o.book.asked = true
 	o.book.wakeAt = 0
 	if d > 0 {
-		now := o.book.run.clock()
-		o.book.wakeAt = now + min(d, never-now)
+		o.book.wakeAt = after(o.book.run.clock(), d)
 	}
 }
 

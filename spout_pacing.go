@@ -19,6 +19,8 @@ type pacing struct {
 	limited    bool           // the limit is what holds the spout back
 	seen       []queueSeen    // for each task downstream
 
+	callFrom uint64 // the emit count when the current call began
+
 	eof    bool
 	broken bool
 	asked  bool // the last call to Next said when to come again

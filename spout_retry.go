@@ -113,7 +113,7 @@ func (b *spoutBook[ID]) schedule(r *retry[ID]) {
 
 func (b *spoutBook[ID]) wait(r *retry[ID], d time.Duration) {
 	b.scheduled++
-	r.due, r.order = b.now+d, b.scheduled
+	r.due, r.order = after(b.now, d), b.scheduled
 	if r.outage {
 		b.inOutage++
 	}

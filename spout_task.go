@@ -33,9 +33,8 @@ type spoutTask[T, ID any] struct {
 
 	active   bool
 	stopping bool
-	empty    int    // calls to Next in a row that emitted nothing
-	outages  int    // the same, that failed with an outage
-	callFrom uint64 // the emit count when the current call began
+	empty    int // calls to Next in a row that emitted nothing
+	outages  int // the same, that failed with an outage
 	spilled  bool
 }
 
@@ -73,7 +72,9 @@ func (s *spoutTask[T, ID]) work() {
 	if s.prepareSpout() && s.run.awaitStart(&s.task) {
 		for !s.run.aborted() && s.step() {
 		}
-		s.setActive(false)
+		if s.run.aborted() {
+			s.obey() // input that the spout has in hand must be accounted for
+		}
 		s.run.unfinished.Add(int64(s.failRest()))
 		s.publish()
 	}
@@ -125,7 +126,9 @@ func (s *spoutTask[T, ID]) step() bool {
 
 	exhausted := s.eof || s.broken || s.stopping && !s.node.coordinator
 	if exhausted && s.ledger.Len() == 0 && len(s.waiting) == 0 {
-		return false
+		s.stopping = s.stopping || !s.node.coordinator
+		s.setActive(false)
+		return s.ledger.Len() > 0 || len(s.waiting) > 0 // Deactivate may have emitted
 	}
 	if exhausted && !s.dry.Load() {
 		s.box.Flush()
@@ -196,7 +199,7 @@ func (s *spoutTask[T, ID]) isDue() bool {
 // next runs a burst of calls to Next, and decides when the next one is due.
 func (s *spoutTask[T, ID]) next() {
 	panicked, err := s.call(inNext, s.burst)
-	if !panicked && errors.Is(err, ErrOutage) {
+	if !panicked && !s.node.coordinator && errors.Is(err, ErrOutage) {
 		s.outages++
 		s.setOutage(err)
 		s.wakeAt, s.signal = s.run.clock()+backoff.Outage(s.outages), nil

@@ -21,6 +21,9 @@ import (
 // never is a time on the run's clock that does not come.
 const never time.Duration = math.MaxInt64
 
+// after is the time d past now, or never if the clock does not reach that far.
+func after(now, d time.Duration) time.Duration { return now + min(d, never-now) }
+
 // task is what the goroutines of spouts and bolts have in common.
 type task struct {
 	_     flow.Pad

@@ -10,8 +10,8 @@ import (
 // doubled each time, up to limit.
 func Delay(n int, first, limit time.Duration) time.Duration {
 	d := first
-	for ; n > 1 && d < limit; n-- {
-		d *= 2
+	for ; n > 1 && d > 0 && d < limit; n-- {
+		d += min(d, limit-d)
 	}
 	return min(d, limit)
 }

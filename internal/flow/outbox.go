@@ -23,6 +23,7 @@ type Outbox struct {
 	roots   []ledger.Root // empty unless there are several
 	emitted Word
 	eager   atomic.Bool // the task is slow: send each write at once
+	lookUp  atomic.Bool // set whenever eager is, and by each round of the watchdog
 	logged  Word        // length of acks
 	acks    []ledger.Delta
 	bolt    int32
@@ -51,7 +52,7 @@ type Outbox struct {
 // NewSpoutOutbox returns an outbox that reports nothing to any ledger.
 func NewSpoutOutbox() *Outbox {
 	b := &Outbox{}
-	b.eager.Store(true)
+	b.markSlow()
 	return b
 }
 
@@ -164,7 +165,9 @@ func (b *Outbox) foldSent(runs []Run, bolt int32) {
 
 // spill is the slow path of a write: a lane is full, or the task is slow.
 func (b *Outbox) spill() {
-	b.Pace()
+	b.mu.Lock()
+	b.step()
+	b.mu.Unlock()
 	if b.Crowded != nil {
 		b.Crowded()
 	} else {

@@ -32,14 +32,26 @@ type pace struct {
 	quick int
 }
 
-// Slow reports whether the task should call Pace after each call to user code.
-// Any goroutine may call it.
-func (b *Outbox) Slow() bool { return b.eager.Load() }
+// Slow reports whether the task should return to its loop, and call Pace, after
+// the current call to user code. Only Pace resets it, so a call that ends in a
+// burst of quick emits cannot hide how long it took. Any goroutine may call it.
+func (b *Outbox) Slow() bool { return b.lookUp.Load() }
 
-// Pace flushes, and notices when a slow task has become fast.
+func (b *Outbox) markSlow() {
+	b.lookUp.Store(true)
+	b.eager.Store(true)
+}
+
+// Pace flushes between calls to user code.
 func (b *Outbox) Pace() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	b.step()
+	b.lookUp.Store(b.eager.Load())
+}
+
+// step flushes under mu, and notices when a slow task has become fast.
+func (b *Outbox) step() {
 	b.collect(true)
 	if !b.eager.Load() || b.watchdog.stopped {
 		return
@@ -88,7 +100,7 @@ func (b *Outbox) Stop() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.watchdog.stopped = true
-	b.eager.Store(true)
+	b.markSlow()
 	if b.watchdog.timer != nil {
 		b.watchdog.timer.Stop()
 	}
@@ -115,6 +127,7 @@ func (b *Outbox) watch() {
 	if w.idle || w.stopped {
 		return
 	}
+	b.lookUp.Store(true)
 	if w.heartbeat {
 		w.heartbeat, w.silent = false, 0
 		b.arm()
@@ -123,7 +136,7 @@ func (b *Outbox) watch() {
 	w.silent++
 	wasSlow := b.eager.Load()
 	if !b.Waits.Running() || w.silent > blockedRounds {
-		b.eager.Store(true)
+		b.markSlow()
 	}
 	// A write can race with the flag, so rounds go on until one that began with
 	// the flag set finds nothing.
