@@ -1,0 +1,225 @@
+package file
+
+import (
+	"context"
+	"errors"
+	"io"
+	"math"
+	"sync"
+	"time"
+
+	"github.com/gale/gale"
+	"github.com/gale/gale/connect/file/internal/tail"
+)
+
+const (
+	readAhead = 8 // blocks
+	// maxOpenBytes bounds the memory of long records, which the engine only counts.
+	maxOpenBytes = 128 << 20
+	saveEvery    = 250 * time.Millisecond
+)
+
+// feed reads blocks on a goroutine of its own, for all the tasks of a spout.
+type feed struct {
+	task    gale.Task // carries the gauges for all
+	follow  bool
+	store   *positionFile // or nil
+	stop    context.CancelFunc
+	running sync.WaitGroup
+	queue   chan *parcel
+	freed   chan struct{}
+
+	mu        sync.Mutex
+	bells     []chan struct{}
+	err       error // follows the queue
+	progress  progress
+	openBytes int
+	unread    int64 // these three are bytes on disk
+	open      int64
+	done      int64
+}
+
+func openFeed(task gale.Task, config tail.Config, positions string) (_ *feed, err error) {
+	f := &feed{task: task, follow: config.Follow, queue: make(chan *parcel, readAhead), freed: make(chan struct{}, 1), progress: progress{}}
+	var from []tail.File
+	if positions != "" {
+		if f.store, from, err = openPositions(positions); err != nil {
+			return nil, err
+		}
+		config.Stored, config.Exclude = true, f.store.paths()
+		f.progress.survey(from)
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	reader, err := tail.Open(ctx, config, from)
+	if f.stop = stop; err != nil {
+		stop()
+		return nil, errors.Join(err, f.store.close())
+	}
+	f.running.Go(func() {
+		defer reader.Close()
+		f.end(f.read(ctx, reader))
+	})
+	if f.store != nil {
+		f.running.Go(func() { f.keepSaving(ctx) })
+	}
+	return f, nil
+}
+
+func (f *feed) read(ctx context.Context, reader *tail.Reader) error {
+	for revision := 0; ctx.Err() == nil; {
+		block, err := reader.Next(math.MaxInt32)
+		f.mu.Lock()
+		if revision != reader.Revision() && f.store != nil {
+			revision = reader.Revision()
+			f.progress.survey(reader.Files())
+		}
+		p := f.admit(block)
+		f.unread = reader.Unread()
+		f.publish()
+		f.mu.Unlock()
+		switch {
+		case err != nil:
+			return err
+		case block == nil:
+			select {
+			case <-time.After(reader.Idle()):
+			case <-ctx.Done():
+			}
+		case len(block.Records) > 0:
+			f.send(ctx, p)
+		}
+	}
+	return io.EOF
+}
+
+func (f *feed) admit(block *tail.Block) *parcel {
+	if block == nil {
+		return nil
+	}
+	p := &parcel{Block: block, open: len(block.Records)}
+	if f.store != nil && !block.Pipe {
+		p.acked = make([]bool, p.open)
+		f.progress.add(p)
+	}
+	if f.openBytes += len(p.Text); p.open > 0 {
+		f.open += p.Weight
+	} else {
+		f.done += p.Weight
+	}
+	return p
+}
+
+// send queues a parcel, and waits until there is memory for another.
+func (f *feed) send(ctx context.Context, p *parcel) {
+	select {
+	case f.queue <- p:
+	case <-ctx.Done():
+	}
+	for ctx.Err() == nil {
+		f.mu.Lock()
+		f.ring()
+		full := f.openBytes > maxOpenBytes
+		f.mu.Unlock()
+		if !full {
+			return
+		}
+		select {
+		case <-f.freed:
+		case <-ctx.Done():
+		}
+	}
+}
+
+func (f *feed) subscribe() <-chan struct{} {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	bell := make(chan struct{}, 1)
+	f.bells = append(f.bells, bell)
+	return bell
+}
+
+func (f *feed) ring() {
+	for _, bell := range f.bells {
+		signal(bell)
+	}
+}
+
+func signal(bell chan<- struct{}) {
+	select {
+	case bell <- struct{}{}:
+	default:
+	}
+}
+
+func (f *feed) end(err error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.err == nil {
+		f.err = err
+	}
+	f.ring()
+}
+
+// take returns the next parcel if there is one, and otherwise the error if no more will come.
+func (f *feed) take() (*parcel, error) {
+	f.mu.Lock()
+	err := f.err
+	f.mu.Unlock()
+	select {
+	case p := <-f.queue:
+		return p, nil
+	default:
+		return nil, err
+	}
+}
+
+func (f *feed) finish(p *parcel) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if p.acked != nil {
+		f.progress.remove(p)
+	}
+	f.openBytes, f.open, f.done = f.openBytes-len(p.Text), f.open-p.Weight, f.done+p.Weight
+	f.publish()
+	signal(f.freed)
+}
+
+func (f *feed) publish() { setGauges(f.task, f.follow, f.done, f.open+f.unread) }
+
+func setGauges(task gale.Task, follow bool, done, left int64) {
+	task.SetGauge(gale.GaugeLagBytes, float64(left))
+	if !follow {
+		task.SetGauge(gale.GaugeInputDone, float64(done))
+		task.SetGauge(gale.GaugeInputTotal, float64(done+left))
+	}
+}
+
+func (f *feed) keepSaving(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(saveEvery):
+		}
+		if err := f.save(); err != nil {
+			f.end(err)
+			f.stop()
+		}
+	}
+}
+
+func (f *feed) save() error {
+	f.mu.Lock()
+	files := f.progress.positions()
+	f.mu.Unlock()
+	return f.store.save(files)
+}
+
+func (f *feed) Close() error {
+	f.stop()
+	f.running.Wait()
+	if f.store == nil {
+		return nil
+	}
+	return errors.Join(f.save(), f.store.close())
+}

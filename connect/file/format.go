@@ -1,0 +1,94 @@
+package file
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/gale/gale/connect/file/internal/table"
+	"github.com/gale/gale/connect/file/internal/tail"
+)
+
+// Record is a value with the place that it was read from.
+//
+// Its strings may share memory with the 64 KiB of the file around them. Use
+// [strings.Clone] on a part that is kept for long, such as a key in a map.
+type Record[T any] struct {
+	Value T      `json:"value"`
+	File  string `json:"file"`
+	Line  int64  `json:"line"` // on which the record begins, from 1
+}
+
+// RecordError is the cause given for a record that cannot be read. The dead
+// letter's value is the record's text as a string, undecoded if it is not valid.
+type RecordError struct {
+	File string
+	Line int64
+	Err  error
+}
+
+func (e *RecordError) Error() string { return fmt.Sprintf("file: %s:%d: %v", e.File, e.Line, e.Err) }
+
+// Unwrap returns what is wrong with the record.
+func (e *RecordError) Unwrap() error { return e.Err }
+
+// Format says how the text of a file becomes values. Get one from [Lines],
+// [JSONLines], [CSV] or [Letters].
+type Format[T any] struct {
+	table     *table.Search
+	newParser func(header []string, delimiter byte) parser[T]
+	err       error
+}
+
+// parser converts the records of one file, on one goroutine.
+type parser[T any] func(text string) (T, error)
+
+// errNoRecord is how a parser passes over text that is not meant as a record.
+var errNoRecord = errors.New("not a record")
+
+// Lines is the format in which each line is a string, without its line break.
+func Lines() Format[string] {
+	return Format[string]{newParser: func([]string, byte) parser[string] {
+		return func(text string) (string, error) { return text, nil }
+	}}
+}
+
+// decoder makes values of the records in blocks.
+type decoder[T any] struct {
+	format  Format[T]
+	maxSize int
+	layout  *tail.Layout
+	parse   parser[T]
+}
+
+// start must be called before a block's records are decoded.
+func (d *decoder[T]) start(b *tail.Block) {
+	if layout := b.File.Layout; layout != d.layout && layout != nil {
+		d.layout, d.parse = layout, d.format.newParser(layout.Header, layout.Delimiter)
+	}
+}
+
+func (d *decoder[T]) decode(b *tail.Block, i int) (value T, err error) {
+	text := b.Raw(i)
+	if b.Records[i].Oversized {
+		hint := ""
+		if d.format.table != nil {
+			hint = "look for a quote that is not closed, or "
+		}
+		return value, fmt.Errorf("the record is longer than %d bytes; %sraise the limit on a record's size", d.maxSize, hint)
+	}
+	if !b.Plain {
+		if text, err = b.Charset.Decode(text); err != nil {
+			return value, err
+		}
+	}
+	return d.parse(text)
+}
+
+// rejection returns the value and cause of the dead letter for record i.
+func rejection(b *tail.Block, i int, err error) (string, error) {
+	text := b.Raw(i)
+	if decoded, err := b.Charset.Decode(text); err == nil {
+		text = decoded
+	}
+	return text, &RecordError{b.Name, b.Line(i), err}
+}

@@ -1,0 +1,19 @@
+//go:build !linux && !windows
+
+package tail
+
+import (
+	"os"
+	"syscall"
+)
+
+func openShared(path string) (*os.File, error) { return os.Open(path) }
+
+func identify(file *os.File) (id Identity) {
+	if info, err := file.Stat(); err == nil {
+		if stat, ok := info.Sys().(*syscall.Stat_t); ok {
+			id.Inode = stat.Ino
+		}
+	}
+	return id
+}

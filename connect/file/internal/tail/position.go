@@ -1,0 +1,138 @@
+// Package tail reads records from a changing set of files, in blocks, and says
+// after each block where every file stands. It starts no goroutine, except to
+// wait on a pipe.
+//
+// A file is known by its content. A position holds a checksum of everything
+// before it, so whatever file has those bytes can continue it: the same one
+// under a new name, a copy, or a compressed copy. Inodes and names only say
+// where to look first. Offsets count bytes after decompression and before any
+// decoding of the text.
+package tail
+
+import (
+	"cmp"
+	"fmt"
+	"hash/crc32"
+
+	"github.com/gale/gale/connect/file/internal/charset"
+	"github.com/gale/gale/connect/file/internal/frame"
+)
+
+// headSize is how much of a file's beginning tells it from others at a glance.
+const headSize = 1024
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+func checksum(sum uint32, data []byte) uint32 { return crc32.Update(sum, castagnoli, data) }
+
+// Digest stands for some bytes.
+type Digest struct {
+	Length int64  `json:"length"`
+	Sum    uint32 `json:"sum"`
+}
+
+func digest(data []byte) Digest { return Digest{int64(len(data)), checksum(0, data)} }
+
+func (d Digest) begins(data []byte) bool {
+	return int64(len(data)) >= d.Length && checksum(0, data[:d.Length]) == d.Sum
+}
+
+// Mark is a place in a file from which reading can go on.
+type Mark struct {
+	Offset int64       `json:"offset"`
+	Lines  int64       `json:"lines"` // line breaks before Offset
+	Sum    uint32      `json:"sum"`   // of the bytes before Offset
+	State  frame.State `json:"state,omitempty"`
+	// Unended is a record at Offset that was delivered although it had no line break.
+	Unended Digest `json:"unended,omitzero"`
+	// End says that a compressed file was read to its end.
+	End bool `json:"end,omitempty"`
+}
+
+func (m Mark) reach() int64 { return m.Offset + m.Unended.Length }
+
+func (m Mark) after(data []byte, lines int, state frame.State) Mark {
+	return Mark{Offset: m.Offset + int64(len(data)), Lines: m.Lines + int64(lines), Sum: checksum(m.Sum, data), State: state}
+}
+
+// Layout is what a file's beginning says about the rest. It never changes once made.
+type Layout struct {
+	Encoding  string   `json:"encoding"`
+	Delimiter byte     `json:"delimiter,omitempty"`
+	Header    []string `json:"header,omitempty"`
+}
+
+// Identity is what the file system knows a file by. It may be reused.
+type Identity struct {
+	Inode uint64 `json:"inode"`
+	Born  int64  `json:"born,omitempty"` // Unix nanoseconds, where they are recorded
+}
+
+// File is all that is stored about one file.
+type File struct {
+	ID     int64  `json:"id"`
+	Path   string `json:"path"`             // absolute, as last seen
+	Origin string `json:"origin,omitempty"` // the path before rotation, if it was rotated
+	Link   string `json:"link,omitempty"`   // the symbolic link that led to it, if one did
+	Identity
+	Size     int64   `json:"size"` // on disk
+	Modified int64   `json:"modified"`
+	Packed   bool    `json:"packed,omitempty"`
+	Head     Digest  `json:"head"`
+	Layout   *Layout `json:"layout,omitempty"`
+	Mark     Mark    `json:"mark"`
+}
+
+func (f *File) origin() string { return cmp.Or(f.Origin, f.Path) }
+
+// unread reports whether the file had more than was read, when it was last seen.
+func (f *File) unread() bool {
+	if f.Packed {
+		return !f.Mark.End
+	}
+	return f.Size > f.Mark.reach()
+}
+
+// Check refuses what this package cannot have stored.
+func (f *File) Check() error {
+	m := f.Mark
+	if f.Path == "" || m.Offset < 0 || m.Lines < 0 || !m.State.Valid() || m.Unended.Length < 0 || m.Unended.Length > MaxSize ||
+		f.Head.Length < 0 || f.Head.Length > headSize {
+		return fmt.Errorf("the position of %q is not valid", f.Path)
+	}
+	if f.Layout != nil {
+		_, err := charset.Named(f.Layout.Encoding)
+		return err
+	}
+	return nil
+}
+
+// Block is a run of whole records from one file.
+type Block struct {
+	File    File   // as it stands after the block
+	Name    string // of the file, for people
+	Pipe    bool   // it cannot be read again
+	From    Mark
+	Text    string // the bytes from From on
+	Records []frame.Record
+	Charset *charset.Charset
+	Plain   bool  // no record needs decoding
+	Weight  int64 // bytes on disk
+}
+
+// Raw returns the bytes of record i.
+func (b *Block) Raw(i int) string { return b.Text[b.Records[i].Start:b.Records[i].End] }
+
+// Line returns the line on which record i begins, from 1.
+func (b *Block) Line(i int) int64 { return b.From.Lines + int64(b.Records[i].Line) + 1 }
+
+// Before returns the mark from which record i would be the first one read.
+func (b *Block) Before(i int) Mark {
+	switch {
+	case i == len(b.Records):
+		return b.File.Mark
+	case i == 0:
+		return b.From
+	}
+	return b.From.after([]byte(b.Text[:b.Records[i].Start]), int(b.Records[i].Line), frame.Start)
+}

@@ -1,0 +1,216 @@
+package tail
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"log/slog"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/gale/gale/connect/file/internal/charset"
+	"github.com/gale/gale/connect/file/internal/frame"
+	"github.com/gale/gale/connect/file/internal/table"
+)
+
+const (
+	// MaxSize is the highest limit on a record's size.
+	MaxSize = 1 << 30
+
+	blockSize     = 64 << 10
+	blocksPerTurn = 16 // of one followed file, while others wait
+	maxOpen       = 32
+	minPoll       = 100 * time.Millisecond
+	maxPoll       = time.Second
+	// settleTime is how long a rotated file must be still before its writer is taken to have left it.
+	settleTime = 5 * time.Second
+)
+
+// Config says what to read, and how.
+type Config struct {
+	Patterns  []string
+	Exclude   []string // absolute paths
+	Follow    bool
+	Charset   *charset.Charset
+	MaxSize   int
+	KeepBlank bool
+	Table     *table.Search // nil unless the files have headers
+
+	// Stored says that positions outlive the run. Otherwise a file that is named twice is read twice.
+	Stored bool
+	// Exact makes it an error to deliver anything again.
+	Exact bool
+
+	Logger *slog.Logger
+	Report func(error) // is told of data that is gone
+}
+
+// Reader reads the files of a Config. It is for one goroutine.
+type Reader struct {
+	Config
+	ctx       context.Context
+	directory string
+
+	entries []*entry // oldest first
+	lastID  int64
+	open    []*entry // least recently read first
+	turn    int      // index of the entry being read
+	served  int      // blocks in this turn
+
+	surveyed   bool
+	nextSurvey time.Time
+	doubts     int    // surveys in a row that missed a file
+	rotated    []File // since the last full survey, as they were before
+	revision   int
+	unread     int64
+
+	scratch []byte
+	records []frame.Record
+}
+
+// entry is a file with what is known of it in this run.
+type entry struct {
+	File
+	name    string
+	pipe    bool
+	wanted  bool        // it is among this run's input
+	seen    fs.FileInfo // nil until its content has been checked
+	ready   bool        // it may have records
+	settled bool        // it will not grow
+	orphan  bool        // only the open descriptor leads to it
+	warned  bool
+	changed time.Time
+	charset *charset.Charset
+	content *content
+	recent  []byte // the last bytes before the mark, to notice a file that is written anew
+	counted int64  // bytes on disk that have been read
+}
+
+// Open returns a reader that goes on from the given positions. It checks that
+// the patterns match; the files are not looked into before Next. The context
+// bounds all the reader's calls.
+func Open(ctx context.Context, config Config, from []File) (*Reader, error) {
+	directory, err := os.Getwd()
+	if err != nil {
+		return nil, fileError(".", err)
+	}
+	r := &Reader{Config: config, ctx: ctx, directory: directory}
+	files, err := r.list(true)
+	if err != nil {
+		return nil, err
+	}
+	for _, file := range files {
+		switch {
+		case file.info != nil:
+		case r.Exact:
+			return nil, fileError(file.name, errors.New("a pipe cannot be read again after a crash; save its data to a file"))
+		case r.Follow && len(r.Patterns) > 1:
+			return nil, fileError(file.name, errors.New("a pipe cannot be followed beside files; give it a spout of its own"))
+		default:
+			r.Follow = false // a pipe is followed until it is closed
+		}
+	}
+	for _, file := range from {
+		r.entries, r.lastID = append(r.entries, &entry{File: file, name: file.Path}), max(r.lastID, file.ID)
+	}
+	return r, nil
+}
+
+// Close releases the open files.
+func (r *Reader) Close() {
+	for len(r.open) > 0 {
+		r.shut(r.open[0])
+	}
+}
+
+// Files returns where each file stands, after all the blocks returned so far.
+func (r *Reader) Files() []File {
+	files := make([]File, 0, len(r.entries))
+	for _, e := range r.entries {
+		if !e.pipe {
+			files = append(files, e.File)
+		}
+	}
+	return files
+}
+
+// Revision rises when Files changes other than by a block.
+func (r *Reader) Revision() int { return r.revision }
+
+// Unread returns how many bytes on disk are known to be left.
+func (r *Reader) Unread() int64 { return r.unread }
+
+// Idle returns how long it is until Next may have more, after it had nothing.
+func (r *Reader) Idle() time.Duration { return time.Until(r.nextSurvey) }
+
+// Next returns a block of at most limit records, perhaps of none. It returns nil
+// if there is nothing for now, and io.EOF when files that are read once are done.
+func (r *Reader) Next(limit int) (*Block, error) {
+	if (r.Follow || !r.surveyed) && r.Idle() <= 0 {
+		if err := r.survey(); err != nil {
+			return nil, err
+		}
+	}
+	if !r.surveyed {
+		return nil, nil
+	}
+	for range len(r.entries) + 1 {
+		if r.turn >= len(r.entries) {
+			r.turn = 0
+		}
+		if len(r.entries) > 0 && r.entries[r.turn].ready {
+			e := r.entries[r.turn]
+			block, err := r.read(e, limit)
+			if errors.Is(err, errChanged) {
+				r.shut(e)
+				e.ready, e.seen, r.surveyed, r.nextSurvey = false, nil, false, time.Now().Add(doubtDelay)
+				return nil, nil
+			}
+			if err != nil {
+				return nil, fileError(e.name, err)
+			}
+			if !e.ready && (!r.Follow || e.Packed) {
+				r.shut(e)
+			}
+			if block != nil {
+				if r.served++; r.Follow && r.served >= blocksPerTurn && !e.Packed && e.Origin == "" {
+					r.turn, r.served = r.turn+1, 0
+				}
+				return block, nil
+			}
+		}
+		r.turn, r.served = r.turn+1, 0
+	}
+	if r.Follow {
+		return nil, nil
+	}
+	return nil, io.EOF
+}
+
+// use opens an entry if need be, closing the one that has been idle the longest.
+func (r *Reader) use(e *entry) (err error) {
+	if e.content == nil {
+		if e.pipe {
+			e.content = openPipe(r.ctx, e.Path)
+		} else if e.content, err = reopen(e.Path, e.Identity); err != nil {
+			return err
+		}
+	}
+	r.open = append(slices.DeleteFunc(r.open, func(other *entry) bool { return other == e }), e)
+	if len(r.open) > maxOpen {
+		if i := slices.IndexFunc(r.open, func(other *entry) bool { return !other.orphan }); i >= 0 && r.open[i] != e {
+			r.shut(r.open[i])
+		}
+	}
+	return nil
+}
+
+func (r *Reader) shut(e *entry) {
+	if e.content != nil {
+		e.content.close()
+		e.content = nil
+		r.open = slices.DeleteFunc(r.open, func(other *entry) bool { return other == e })
+	}
+}

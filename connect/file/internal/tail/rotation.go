@@ -1,0 +1,277 @@
+package tail
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+)
+
+const (
+	// copyTime is how long after its last write a copy is expected to replace its original.
+	copyTime = time.Minute
+	// clockSlack allows for tools that keep modification times in whole seconds.
+	clockSlack = 2 * time.Second
+	// trustSize is the size above which a file that has not been modified is not read again to check it.
+	trustSize = 64 << 20
+)
+
+// probe is a glance at a file.
+type probe struct {
+	Identity
+	path   string
+	info   fs.FileInfo
+	head   []byte
+	packed bool
+	err    error
+}
+
+func (s *survey) probe(path string) *probe {
+	if p := s.probes[path]; p != nil {
+		return p
+	}
+	p := &probe{path: path}
+	s.probes[path] = p
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		p.err = fs.ErrNotExist // and opening a pipe would block
+		return p
+	}
+	var c *content
+	if c, p.Identity, p.err = openContent(path); p.err != nil {
+		return p
+	}
+	defer c.close()
+	p.info, p.err = c.file.Stat()
+	head, _ := c.window(0, 0, headSize, &s.scratch) // an error will be met again by the reading
+	p.head, p.packed = slices.Clone(head), c.packed
+	return p
+}
+
+// claim attaches an entry to a file, if that has all that was read of the entry.
+func (s *survey) claim(e *entry, p *probe) bool {
+	if p.err != nil || !e.Head.begins(p.head) {
+		return false
+	}
+	same := p.Identity == e.Identity
+	if same && s.Follow && p.info.Size() < e.Size {
+		return false
+	}
+	c, err := reopen(p.path, p.Identity)
+	if err != nil {
+		return false
+	}
+	defer c.close()
+	untouched := same && p.info.Size() == e.Size && modified(p.info) == e.Modified
+	switch {
+	case same && e.seen != nil:
+		if !c.packed && !s.intact(e, c) {
+			return false
+		}
+	case untouched && (e.Packed || e.Size > trustSize):
+	default:
+		read, err := c.sum(s.ctx, e.Mark.Offset, &s.scratch)
+		if err != nil || read.Sum != e.Mark.Sum {
+			return false
+		}
+		if last, _ := c.window(e.Mark.Offset, 0, int(e.Mark.Unended.Length), &s.scratch); !e.Mark.Unended.begins(last) {
+			return false
+		}
+	}
+	s.remember(e, c)
+	s.attach(e, p)
+	return true
+}
+
+// intact reports whether a plain file still has the entry's first and last bytes.
+func (s *survey) intact(e *entry, c *content) bool {
+	head, _ := c.window(0, 0, headSize, &s.scratch)
+	if !e.Head.begins(head) {
+		return false
+	}
+	last, _ := c.window(e.Mark.Offset-int64(len(e.recent)), 0, len(e.recent), &s.scratch)
+	return bytes.Equal(last, e.recent)
+}
+
+func (s *survey) remember(e *entry, c *content) {
+	if back := min(e.Mark.Offset, recentSize); !c.packed && len(e.recent) == 0 {
+		last, _ := c.window(e.Mark.Offset-back, 0, int(back), &s.scratch)
+		e.recent = append(last[:0:0], last...)
+		e.recent = append(e.recent, make([]byte, int(back)-len(last))...) // if it just shrank, the next read fails
+	}
+}
+
+func (s *survey) attach(e *entry, p *probe) {
+	// Even a file with nothing in it to know it by may have been copied and truncated.
+	if e.Inode != 0 && (p.path != e.Path || e.Head.Length == 0) {
+		s.rotated = append(s.rotated, e.File)
+	}
+	if p.path != e.Path {
+		e.Origin, e.Path, e.name = e.origin(), p.path, p.path
+		if e.Origin == e.Path {
+			e.Origin = ""
+		}
+		if file := s.byPath[p.path]; file != nil {
+			e.name, e.wanted = file.name, true
+		}
+	}
+	if p.Identity != e.Identity || p.packed && p.info.Size() != e.Size {
+		s.shut(e)
+		e.Mark.End, e.counted = false, 0
+	}
+	e.Identity, e.Size, e.Modified, e.Packed = p.Identity, p.info.Size(), modified(p.info), p.packed
+	e.Head, e.seen, e.changed, e.settled = digest(p.head), p.info, s.now, false
+	if e.ready = e.wanted && e.unread(); !e.Packed {
+		e.counted = e.Mark.reach()
+	} else if e.Mark.End {
+		e.counted = e.Size
+	}
+	s.taken[p.path] = true
+	s.revision++
+}
+
+func (s *survey) beside(path string) []string {
+	directory := filepath.Dir(path)
+	if _, ok := s.siblings[directory]; !ok {
+		s.siblings[directory], _ = children(directory) // without them the entry is reported as lost
+	}
+	return s.siblings[directory]
+}
+
+// candidates returns the files without an entry that are listed or lie beside e, and that pass a test. The oldest is first.
+func (s *survey) candidates(e *entry, test func(path string) bool) (found []*probe) {
+	consider := func(path string) {
+		if !s.taken[path] && test(path) && s.probe(path).err == nil {
+			found = append(found, s.probe(path))
+		}
+	}
+	for _, file := range s.listed {
+		if file.info != nil {
+			consider(file.path)
+		}
+	}
+	for _, path := range s.beside(e.Path) {
+		if s.byPath[path] == nil {
+			consider(path)
+		}
+	}
+	slices.SortStableFunc(found, func(a, b *probe) int { return cmp.Compare(modified(a.info), modified(b.info)) })
+	return found
+}
+
+func (s *survey) findRenamed(e *entry) bool {
+	return slices.ContainsFunc(s.candidates(e, func(path string) bool { return path != e.Path && s.probe(path).Identity == e.Identity }),
+		func(p *probe) bool { return s.claim(e, p) })
+}
+
+// findCopy looks for another file with the entry's content. A few equal bytes prove
+// little, since files often begin alike, so then the name must speak for it too.
+func (s *survey) findCopy(e *entry) bool {
+	if e.Head.Length == 0 {
+		return false
+	}
+	named := func(path string) bool { return rotatedFrom(path, e.origin()) || rotatedFrom(path, e.Path) }
+	for _, p := range s.candidates(e, func(path string) bool { return named(path) || s.byPath[path] != nil || path == e.Path }) {
+		recent := modified(p.info) >= e.Modified-int64(clockSlack)
+		switch {
+		case p.Identity == e.Identity && p.path == e.Path:
+		case named(p.path) && recent && (s.claim(e, p) || s.claimShorter(e, p)):
+			return true
+		case (e.Mark.Offset >= headSize || p.packed || p.path == e.Path && !s.Follow) && s.claim(e, p):
+			return true
+		}
+	}
+	return false
+}
+
+// claimShorter accepts a copy that lacks the last lines read: those written between the copying and the truncation.
+func (s *survey) claimShorter(e *entry, p *probe) bool {
+	original := s.probe(e.Path)
+	if !s.Follow || original.Identity != e.Identity || e.Head.Length < headSize || !e.Head.begins(p.head) {
+		return false
+	}
+	c, err := reopen(p.path, p.Identity)
+	if err != nil {
+		return false
+	}
+	defer c.close()
+	end, err := c.sum(s.ctx, e.Mark.Offset, &s.scratch)
+	if !errors.Is(err, io.EOF) {
+		return false
+	}
+	end.Lines = e.Mark.Lines
+	e.Mark, e.recent = end, nil
+	s.remember(e, c)
+	s.attach(e, p)
+	return true
+}
+
+// missedGenerations returns the files that were begun and rotated away between two surveys.
+func (s *survey) missedGenerations() (missed []listed) {
+	for _, was := range s.rotated {
+		if was.Origin != "" || !s.Follow && !s.Stored {
+			continue
+		}
+		for _, path := range s.beside(was.Path) {
+			if s.taken[path] || s.byPath[path] != nil || !rotatedFrom(path, was.Path) {
+				continue
+			}
+			beingPacked := path != unpackedName(path) && s.probe(unpackedName(path)).err == nil
+			if p := s.probe(path); p.err == nil && modified(p.info) > was.Modified && !beingPacked {
+				missed = append(missed, listed{name: path, path: path, info: p.info})
+			}
+		}
+	}
+	return missed
+}
+
+// originOf returns the path from which a new file was just rotated, if it was.
+func (s *survey) originOf(path string) string {
+	for _, was := range s.rotated {
+		if rotatedFrom(path, was.origin()) {
+			return was.origin()
+		}
+	}
+	return ""
+}
+
+// beingRotated reports whether a new file is a copy, perhaps unfinished, of one
+// that is about to be truncated or removed. It then waits to take that one's place.
+func (s *survey) beingRotated(p *probe, fresh []listed) bool {
+	young := s.now.Sub(p.info.ModTime()) <= copyTime
+	for _, e := range s.entries {
+		// A compressor may give its output the original's time before it removes the original.
+		if !e.orphan && rotatedFrom(p.path, e.Path) && (young || p.packed) && s.copies(p, e.Path, e) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(fresh, func(other listed) bool {
+		return young && rotatedFrom(p.path, other.path) && s.copies(p, other.path, nil)
+	})
+}
+
+// copies reports whether p may be a beginning of the file at path, whose entry is e if it has one.
+func (s *survey) copies(p *probe, path string, e *entry) bool {
+	original, id, err := openContent(path)
+	if err != nil {
+		return e != nil // it is being moved: the next survey will tell
+	}
+	defer original.close()
+	head, _ := original.window(0, 0, headSize, &s.scratch)
+	equal := bytes.HasPrefix(head, p.head)
+	if size := p.info.Size(); equal && !p.packed && !original.packed && size > headSize {
+		duplicate, err := reopen(p.path, p.Identity)
+		if err != nil {
+			return true
+		}
+		defer duplicate.close()
+		ours, _ := duplicate.window(size-headSize, 0, headSize, new([]byte))
+		theirs, _ := original.window(size-headSize, 0, headSize, &s.scratch)
+		equal = bytes.Equal(ours, theirs)
+	}
+	return equal || e != nil && (id != e.Identity || !original.packed && !s.intact(e, original))
+}

@@ -1,0 +1,71 @@
+package file
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/gale/gale"
+	"github.com/gale/gale/connect/file/internal/charset"
+	"github.com/gale/gale/connect/file/internal/tail"
+)
+
+// Option is a setting for reading files.
+type Option func(*settings)
+
+type settings struct {
+	follow    bool
+	positions string
+	encoding  string
+	maxSize   int
+	keepBlank bool
+}
+
+// Follow keeps reading as files grow, appear and rotate. A last line without a
+// line break waits for it.
+func Follow() Option { return func(s *settings) { s.follow = true } }
+
+// Positions makes a [Spout] keep its place in the file at path, so that a later
+// run goes on after the records that were finished. Only one spout can use it at a time.
+func Positions(path string) Option { return func(s *settings) { s.positions = path } }
+
+// Encoding names the encoding of files that have no byte order mark, such as
+// "windows-1252", "gb18030" or "shift_jis". The default is "utf-8". With "binary"
+// the bytes are taken as they are, valid or not.
+func Encoding(name string) Option { return func(s *settings) { s.encoding = name } }
+
+// MaxRecordSize sets the size in bytes above which a record becomes a dead
+// letter. The default is 16 MiB, and the highest 1 GiB.
+func MaxRecordSize(bytes int) Option { return func(s *settings) { s.maxSize = bytes } }
+
+// KeepBlankLines makes records of lines that are empty or all spaces, which are otherwise passed over.
+func KeepBlankLines() Option { return func(s *settings) { s.keepBlank = true } }
+
+func newSettings(options []Option) settings {
+	s := settings{encoding: charset.UTF8.Name, maxSize: 16 << 20}
+	for _, option := range options {
+		option(&s)
+	}
+	return s
+}
+
+// readerConfig checks the settings, and reports all mistakes together.
+func readerConfig[T any](s settings, format Format[T], paths []string, task gale.Task) (tail.Config, error) {
+	cs, err := charset.Named(s.encoding)
+	mistakes := []error{err, format.err}
+	if format.newParser == nil && format.err == nil {
+		mistakes = append(mistakes, errors.New("no format; use Lines, JSONLines, CSV or Letters"))
+	}
+	if len(paths) == 0 {
+		mistakes = append(mistakes, errors.New(`no paths; name a file, a directory, a glob, or "-" for standard input`))
+	}
+	if s.maxSize < 1 || s.maxSize > tail.MaxSize {
+		mistakes = append(mistakes, fmt.Errorf("the limit on a record's size is %d, want 1 to %d", s.maxSize, tail.MaxSize))
+	}
+	if err := errors.Join(mistakes...); err != nil {
+		return tail.Config{}, fmt.Errorf("file: %w", err)
+	}
+	return tail.Config{
+		Patterns: paths, Follow: s.follow, Charset: cs, MaxSize: s.maxSize, KeepBlank: s.keepBlank,
+		Table: format.table, Logger: loggerOf(task), Report: task.ReportError,
+	}, nil
+}

@@ -1,0 +1,108 @@
+package file
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"sync/atomic"
+
+	"github.com/gale/gale/connect/file/internal/tail"
+)
+
+// parcel is a block on its way through the topology.
+type parcel struct {
+	*tail.Block
+
+	// These belong to the task that emits it.
+	open  int
+	acked []bool // nil unless positions are kept
+
+	finished       atomic.Int32 // records, from the first on without a gap
+	earlier, later *parcel      // the file's other open parcels
+}
+
+// ack reports whether that was the last open record.
+func (p *parcel) ack(i int) bool {
+	if p.acked != nil {
+		if p.acked[i] = true; i == int(p.finished.Load()) {
+			for i < len(p.acked) && p.acked[i] {
+				i++
+			}
+			p.finished.Store(int32(i))
+		}
+	}
+	p.open--
+	return p.open == 0
+}
+
+// progress knows how far each file is finished: up to its first open record,
+// or if there is none, as far as it was read.
+type progress map[int64]*fileProgress
+
+type fileProgress struct {
+	read        tail.File
+	gone        bool // it is remembered while records are open, so that their loss would be noticed
+	first, last *parcel
+}
+
+func (g progress) file(f tail.File) *fileProgress {
+	if g[f.ID] == nil {
+		g[f.ID] = &fileProgress{}
+	}
+	g[f.ID].read, g[f.ID].gone = f, false
+	return g[f.ID]
+}
+
+// survey takes note of the files that there are.
+func (g progress) survey(files []tail.File) {
+	for _, f := range g {
+		f.gone = true
+	}
+	for _, f := range files {
+		g.file(f)
+	}
+	maps.DeleteFunc(g, func(_ int64, f *fileProgress) bool { return f.gone && f.first == nil })
+}
+
+func (g progress) add(p *parcel) {
+	f := g.file(p.File)
+	if p.open == 0 {
+		return
+	}
+	if p.earlier, f.last = f.last, p; p.earlier == nil {
+		f.first = p
+	} else {
+		p.earlier.later = p
+	}
+}
+
+func (g progress) remove(p *parcel) {
+	f := g[p.File.ID]
+	if p.earlier == nil {
+		f.first = p.later
+	} else {
+		p.earlier.later = p.later
+	}
+	if p.later == nil {
+		f.last = p.earlier
+	} else {
+		p.later.earlier = p.earlier
+	}
+	p.earlier, p.later = nil, nil
+	if f.gone && f.first == nil {
+		delete(g, p.File.ID)
+	}
+}
+
+func (g progress) positions() []tail.File {
+	files := make([]tail.File, 0, len(g))
+	for _, f := range g {
+		file := f.read
+		if p := f.first; p != nil {
+			file.Mark = p.Before(int(p.finished.Load()))
+		}
+		files = append(files, file)
+	}
+	slices.SortFunc(files, func(a, b tail.File) int { return cmp.Compare(a.ID, b.ID) })
+	return files
+}
