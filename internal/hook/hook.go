@@ -8,10 +8,19 @@ import "context"
 var (
 	// Of returns the hooks of a *gale.Topology.
 	Of func(topology any) *Topology
-	// NewOption returns a gale.Option that carries a value and sets nothing.
-	NewOption func(value any) any
-	// OptionValue returns what an option from NewOption carries, or nil.
-	OptionValue func(option any) any
+	// Edit changes them under the topology's lock.
+	Edit func(topology any, edit func(*Topology))
+	// NewOption returns a gale.Option that carries a value for SettingsOf, and a wiring mistake unless that is nil.
+	NewOption func(value any, mistake error) any
+	// SettingsOf returns a gale.Task's gale.RetryPolicy, with its defaults filled
+	// in, and the values of its options from NewOption, the topology's first.
+	SettingsOf func(task any) (policy any, values []any)
+	// Abort ends the run of a gale.Task with an error, without a drain.
+	Abort func(task any, cause error)
+	// ComponentOf names the bolt that has a gale.AnyEmitter.
+	ComponentOf func(emitter any) string
+	// StopWaiting lets the task of a gale.AnyEmitter overfill queues instead of waiting, until resume.
+	StopWaiting func(emitter any) (resume func())
 )
 
 // Topology is set up before the run and only read during it.
@@ -22,6 +31,8 @@ type Topology struct {
 	// Observe sees every error that a component reports.
 	Observe func(component string, err error)
 
+	// Mistakes are reported with the wiring's.
+	Mistakes []error
 	// Kinds replaces the gale.Kind shown for a component.
 	Kinds map[string]string
 	// Coordinators names the spouts that emit Signal and implement Coordinator.

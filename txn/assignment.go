@@ -1,0 +1,97 @@
+package txn
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/gale/gale"
+	"github.com/gale/gale/internal/backoff"
+)
+
+const assignmentPoll = 50 * time.Millisecond
+
+// assignedLane is the goroutine that runs a partition's lane while this process has it.
+type assignedLane struct {
+	leave    chan struct{}
+	left     chan struct{}
+	finished bool // its input ended; set before left closes
+}
+
+// followAssignment keeps one lane for each partition that the source lists.
+func (c *coordinator) followAssignment(source Assigned) {
+	lanes := map[string]*assignedLane{}
+	poll := time.NewTicker(assignmentPoll)
+	defer poll.Stop()
+	for ending := false; !ending || len(lanes) > 0; <-poll.C {
+		var listed []string
+		if ending = ending || isClosed(c.stopping) || c.ctx.Err() != nil; !ending {
+			var err error
+			listed, err = c.input.partitions(c.ctx)
+			if errors.Is(err, gale.ErrOutage) {
+				c.setOutage(source, err)
+				continue
+			}
+			if c.setOutage(source, nil); !isEOF(err) {
+				c.fail(err)
+			}
+			ending = isEOF(err) && len(listed) == 0
+		}
+		finished := 0
+		for partition, l := range lanes {
+			stays := slices.Contains(listed, partition) && !isClosed(l.leave)
+			if !stays && !isClosed(l.leave) {
+				close(l.leave)
+			}
+			switch {
+			case !isClosed(l.left):
+			case !stays:
+				delete(lanes, partition)
+				c.release(source, partition)
+			case l.finished:
+				finished++
+			}
+		}
+		for _, partition := range listed {
+			if lanes[partition] == nil {
+				lanes[partition] = c.startAssigned(partition)
+			}
+		}
+		ending = ending || finished > 0 && finished == len(listed)
+	}
+}
+
+func (c *coordinator) release(source Assigned, partition string) {
+	c.fail(c.input.call(c.task.Context(), func() error {
+		source.Released(partition)
+		return nil
+	}))
+	if !isClosed(c.stopping) {
+		c.mu.Lock()
+		delete(c.ended, c.laneID(partition).String())
+		c.mu.Unlock()
+	}
+}
+
+// startAssigned claims the lane again when it is fenced: a process that wakes
+// from a freeze can take the epoch of a partition that it no longer has.
+func (c *coordinator) startAssigned(partition string) *assignedLane {
+	a := &assignedLane{leave: make(chan struct{}), left: make(chan struct{})}
+	go func() {
+		defer close(a.left)
+		for fenced := 1; ; fenced++ {
+			err := c.newLane(partition, true).run(a.leave)
+			if !errors.Is(err, ErrFenced) {
+				a.finished = err == nil
+				c.fail(err)
+				return
+			}
+			c.task.ReportError(err)
+			// The wait gives the source time to learn that the partition has gone.
+			if backoff.Sleep(c.ctx, backoff.Delay(fenced, 500*time.Millisecond, 2*time.Second)) != nil || isClosed(a.leave) {
+				return
+			}
+		}
+	}()
+	return a
+}

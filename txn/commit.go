@@ -1,0 +1,174 @@
+package txn
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/gale/gale"
+	"github.com/gale/gale/internal/backoff"
+)
+
+// The commit phase of a batch, in order:
+//
+//  1. Begin checks the epoch and locks the lane. It comes before any committer
+//     runs, so a run that has been fenced writes nothing, here or elsewhere.
+//  2. The committers, and the batch bolts below them, finish level by level.
+//     They may borrow the transaction.
+//  3. Commit makes their writes and the lane's new txid durable together.
+//  4. If Commit returns an error it may have taken effect all the same. Nothing
+//     else happens in the lane until Load has said whether it did.
+//
+// A failure before step 3 rolls back, and the batch is replayed from its processing phase.
+func (l *lane) commit(a *attempt) (took time.Duration, err error) {
+	c := l.coordinator
+	if err := acquire(a.ctx, c.commitTurn); err != nil {
+		return 0, context.Cause(a.ctx)
+	}
+	start := time.Now()
+	err = func() error {
+		defer func() { <-c.commitTurn }()
+		return l.transact(a)
+	}()
+	took = time.Since(start)
+	if err == nil {
+		l.tellSource(a.content.moves())
+	}
+	return took, err
+}
+
+func (l *lane) transact(a *attempt) error {
+	c := l.coordinator
+	// Not the attempt's context: the transaction must outlast a committer that is still using it.
+	txCtx, endTx := context.WithCancel(l.ctx)
+	defer endTx()
+	var tx Tx
+	err := l.persist(a.ctx, nil, func(ctx context.Context) (err error) {
+		tx, err = l.begin(ctx, txCtx, a)
+		return err
+	})
+	if err != nil {
+		return fmt.Errorf("opening the transaction: %w", err)
+	}
+
+	a.lend(tx)
+	if err = c.signalEach(a, c.shape.committing, true); err != nil {
+		a.cancel(&BatchError{a.Attempt, err})
+	}
+	if !a.takeBack(l.ctx) {
+		return context.Cause(l.ctx)
+	}
+	if err != nil {
+		// If this fails the connection is gone, and the transaction with it.
+		_ = l.inTime(l.ctx, tx.Rollback)
+		return err
+	}
+	if err = l.inTime(l.ctx, tx.Commit); err == nil {
+		return nil
+	}
+	endTx()
+	return l.settle(a, fmt.Errorf("committing: %w", err))
+}
+
+// begin opens a transaction that lasts as long as txCtx, but gives up when ctx ends first.
+func (l *lane) begin(ctx, txCtx context.Context, a *attempt) (Tx, error) {
+	life, end := context.WithCancel(txCtx)
+	inTime := context.AfterFunc(ctx, end)
+	tx, err := l.coordinator.store.Begin(life, Commit{l.claim, a.TxID, a.content.moves()})
+	if !inTime() && err == nil {
+		_ = tx.Rollback(life)
+		err = ctx.Err()
+	}
+	if err != nil {
+		end()
+		return nil, err
+	}
+	return tx, nil
+}
+
+func (a *attempt) lend(tx Tx) {
+	a.txTurn <- struct{}{}
+	a.tx = tx
+	<-a.txTurn
+}
+
+// takeBack waits for the task that has the transaction, if any, and lends it no more.
+func (a *attempt) takeBack(ctx context.Context) bool {
+	if acquire(ctx, a.txTurn) != nil {
+		return false
+	}
+	a.tx = nil
+	<-a.txTurn
+	return true
+}
+
+// settle returns nil if the store shows that the commit took effect, and otherwise why it did not.
+func (l *lane) settle(a *attempt, cause error) error {
+	var state LaneState
+	err := l.persist(l.ctx, nil, func(ctx context.Context) (err error) {
+		state, err = l.coordinator.store.Load(ctx, l.id)
+		return err
+	})
+	switch {
+	case err != nil:
+		return gale.Permanent(fmt.Errorf("%w; reading whether it took effect: %w", cause, err))
+	case state.Claim != l.claim:
+		return fmt.Errorf("%w: the lane is now at epoch %d", ErrFenced, state.Epoch)
+	case state.TxID == a.TxID:
+		return nil
+	}
+	return cause
+}
+
+func (l *lane) tellSource(moves []Move) {
+	c := l.coordinator
+	for _, move := range moves {
+		err := c.input.call(l.ctx, func() error { return c.input.reader.committed(l.ctx, move.Partition, move.To) })
+		if l.ctx.Err() == nil {
+			c.task.ReportError(err)
+		}
+	}
+}
+
+// errLeft ends a wait for an outage that a stopping lane need not sit out.
+var errLeft = errors.New("txn: the lane is stopping")
+
+// retry calls f until it returns anything but an outage.
+func (l *lane) retry(ctx context.Context, leave <-chan struct{}, f func() error) error {
+	who := new(int)
+	defer l.coordinator.setOutage(who, nil)
+	for outages := 1; ; outages++ {
+		err := f()
+		if !errors.Is(err, gale.ErrOutage) {
+			return err
+		}
+		l.coordinator.setOutage(who, err)
+		if err := sleep(ctx, backoff.Outage(outages), leave); err != nil {
+			return err
+		}
+		if isClosed(leave) {
+			return errLeft
+		}
+	}
+}
+
+// persist is retry for a call to the store.
+func (l *lane) persist(ctx context.Context, leave <-chan struct{}, call func(context.Context) error) error {
+	return l.retry(ctx, leave, func() error { return l.inTime(ctx, call) })
+}
+
+// inTime counts a store that does not answer within the timeout as down.
+func (l *lane) inTime(ctx context.Context, call func(context.Context) error) error {
+	timeout := l.coordinator.task.MessageTimeout
+	if timeout == 0 {
+		return call(ctx)
+	}
+	limited, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	err := call(limited)
+	if err != nil && limited.Err() != nil && ctx.Err() == nil {
+		return gale.Outage(fmt.Errorf("the store did not answer within %v: %w", timeout, err))
+	}
+	return err
+}

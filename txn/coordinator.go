@@ -1,0 +1,254 @@
+package txn
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/gale/gale"
+	"github.com/gale/gale/internal/batch"
+	"github.com/gale/gale/internal/flow"
+	"github.com/gale/gale/internal/hook"
+)
+
+// wave is one signal to a set of components, and the tree of tuples that follows from it.
+type wave struct {
+	attempt *attempt // nil for a signal that only has abandoned instances dropped
+	to      map[string]bool
+	commit  bool
+	ctx     context.Context
+	result  chan error
+}
+
+type waveKey struct{}
+
+func waveOf(ctx context.Context) *wave {
+	w, _ := ctx.Value(waveKey{}).(*wave)
+	return w
+}
+
+// String is how the stats show a wave that is stuck.
+func (w *wave) String() string {
+	to := strings.Join(slices.Sorted(maps.Keys(w.to)), ", ")
+	if w.attempt == nil {
+		return "cleanup in " + to
+	}
+	return fmt.Sprintf("txid %d of %s, attempt %d, from %s", w.attempt.TxID, w.attempt.Lane, w.attempt.ID, to)
+}
+
+// wait returns nil if every tuple of the wave has been executed.
+func (w *wave) wait() error {
+	select {
+	case err := <-w.result:
+		if err != nil {
+			return err
+		}
+	case <-w.ctx.Done():
+	}
+	// Checked after an ack too: once the context is done, tuples are acked unexecuted.
+	return context.Cause(w.ctx)
+}
+
+// coordinator is the spout that carries the lanes' signals into the topology.
+// The lanes run on goroutines of their own, since sources and stores block.
+type coordinator struct {
+	task   gale.Task
+	spout  string
+	store  Store
+	input  *input
+	shape  *shape
+	config config
+	rules  batch.Rules
+	// timeout is the message timeout, or the default where that is off.
+	timeout time.Duration
+
+	ctx      context.Context
+	cancel   context.CancelCauseFunc
+	bell     flow.Bell
+	stopping chan struct{}
+	stop     func()
+	done     chan struct{} // nil until the lanes start; closed when all have ended
+	// commitTurn keeps to one open transaction at a time. Two could wait for each
+	// other through a bolt's queue, where the database cannot see the deadlock.
+	commitTurn chan struct{}
+
+	mu       sync.Mutex
+	active   bool
+	outgoing []*wave
+	err      error
+	lanes    map[*lane]gale.LaneStats
+	ended    map[string]gale.LaneStats // kept for the stats after the run
+	outages  map[any]error
+	rejected int64
+	recent   []gale.DeadLetterStats
+}
+
+func newCoordinator(task gale.Task, spout string, store Store, opaque bool, newReader func(gale.Task) (reader, error)) (*coordinator, error) {
+	c := &coordinator{
+		task: task, spout: spout, store: store, shape: shapeOf(task.Plan(), spout), config: defaultConfig(),
+		timeout: cmp.Or(task.MessageTimeout, 30*time.Second),
+		bell:    flow.NewBell(), stopping: make(chan struct{}), commitTurn: make(chan struct{}, 1),
+		lanes: map[*lane]gale.LaneStats{}, ended: map[string]gale.LaneStats{}, outages: map[any]error{},
+	}
+	c.stop = sync.OnceFunc(func() { close(c.stopping) })
+
+	sourceTask := task
+	sourceTask.Component = spout
+	r, err := newReader(sourceTask)
+	if err != nil {
+		return nil, err
+	}
+	c.input = newInput(r)
+
+	policy, extras := hook.SettingsOf(task)
+	for _, extra := range extras {
+		if set, ok := extra.(func(*config)); ok {
+			set(&c.config)
+		}
+	}
+	retry := policy.(gale.RetryPolicy)
+	c.rules = batch.Rules{MaxOpen: c.config.maxOpen, Attempts: retry.Attempts, Backoff: retry.Backoff, MaxBackoff: retry.MaxBackoff, Opaque: opaque}
+	c.ctx, c.cancel = context.WithCancelCause(task.Context())
+	return c, nil
+}
+
+type signals = gale.SpoutOutput[hook.Signal, *wave]
+
+func (c *coordinator) Next(_ context.Context, out *signals) error {
+	if c.done == nil {
+		c.done = make(chan struct{})
+		go c.runLanes()
+	}
+	ended := isClosed(c.done) // read first, so that no signal is left behind
+	c.mu.Lock()
+	outgoing, err := c.outgoing, c.err
+	c.outgoing = nil
+	c.mu.Unlock()
+	for _, w := range outgoing {
+		out.Emit(hook.Signal{Context: w.ctx, To: w.to}, w)
+	}
+	out.WakeOn(c.bell)
+	if ended {
+		return cmp.Or(err, io.EOF)
+	}
+	return nil
+}
+
+func (c *coordinator) Ack(w *wave)               { w.result <- nil }
+func (c *coordinator) Fail(w *wave, cause error) { w.result <- cause }
+
+func (c *coordinator) Activate(context.Context, *signals) error   { return c.setActive(true) }
+func (c *coordinator) Deactivate(context.Context, *signals) error { return c.setActive(false) }
+
+func (c *coordinator) setActive(active bool) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.active = active
+	for l := range c.lanes {
+		l.bell.Ring()
+	}
+	return nil
+}
+
+func (c *coordinator) isActive() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.active
+}
+
+// Stop lets the open batches commit, and opens no more.
+func (c *coordinator) Stop() { c.stop() }
+
+func (c *coordinator) Close() error {
+	c.cancel(gale.ErrStopped)
+	if c.done != nil {
+		<-c.done
+	}
+	err := closeInstance(c.input.reader.instance())
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, lane := range c.ended {
+		if len(lane.Open) > 0 && c.err == nil {
+			err = errors.Join(err, fmt.Errorf("%w before txid %d of lane %q committed; the next run replays it", gale.ErrStopped, lane.Open[0].TxID, lane.Name))
+		}
+	}
+	return err
+}
+
+func (c *coordinator) runLanes() {
+	defer c.bell.Ring()
+	defer close(c.done)
+	if assigned, ok := c.input.reader.instance().(Assigned); ok {
+		c.followAssignment(assigned)
+	} else {
+		c.fail(c.newLane("", false).run(c.stopping))
+	}
+}
+
+// fail makes err, if any, end the run once the other lanes have finished.
+func (c *coordinator) fail(err error) {
+	if err == nil || c.ctx.Err() != nil {
+		return
+	}
+	c.mu.Lock()
+	c.err = errors.Join(c.err, err)
+	c.mu.Unlock()
+	c.stop()
+}
+
+func (c *coordinator) send(a *attempt, to map[string]bool, commit bool) *wave {
+	w := &wave{attempt: a, to: to, commit: commit, result: make(chan error, 1)}
+	parent := c.task.Context()
+	if a != nil {
+		parent = a.ctx
+	}
+	w.ctx = context.WithValue(parent, waveKey{}, w)
+	c.mu.Lock()
+	c.outgoing = append(c.outgoing, w)
+	c.mu.Unlock()
+	c.bell.Ring()
+	return w
+}
+
+// setOutage keeps the task's outage on while anything, named by who, has one.
+func (c *coordinator) setOutage(who any, cause error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if cause != nil {
+		c.outages[who] = cause
+	} else if c.outages[who] == nil {
+		return
+	} else {
+		delete(c.outages, who)
+	}
+	for _, other := range c.outages {
+		cause = other
+	}
+	c.task.SetOutage(cause)
+}
+
+// Describe adds the lanes and the committed dead letters to the stats.
+func (c *coordinator) Describe(stats any) {
+	s := stats.(*gale.ComponentStats)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	s.Lanes = slices.AppendSeq(slices.Collect(maps.Values(c.lanes)), maps.Values(c.ended))
+	slices.SortFunc(s.Lanes, func(a, b gale.LaneStats) int { return strings.Compare(a.Name, b.Name) })
+	s.DeadLetters, s.RecentDeadLetters = c.rejected, slices.Clone(c.recent)
+}
+
+func isClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}

@@ -1,0 +1,388 @@
+package txn
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"sync"
+	"time"
+
+	"github.com/gale/gale"
+	"github.com/gale/gale/internal/batch"
+	"github.com/gale/gale/internal/flow"
+)
+
+// lane drives one batch.Window. Its loop never blocks: reading, storing and each
+// phase of an attempt run on goroutines that hand their outcome back as a function.
+type lane struct {
+	coordinator *coordinator
+	id          Lane
+	assigned    bool
+	bell        flow.Bell
+
+	ctx      context.Context
+	cancel   context.CancelCauseFunc
+	outcomes chan func()
+	helpers  sync.WaitGroup
+	started  time.Time
+
+	claim     Claim
+	positions map[string][]byte // committed
+	window    *batch.Window[*openBatch]
+	sizer     *batch.Sizer
+	recovered []*content // stored by an earlier run, and not in the window yet
+
+	planning context.CancelFunc // set while a batch is being read
+	discard  bool               // that batch starts at positions that no longer hold
+	eof      bool
+	err      error // ends the lane once the batches before it are committed
+	causes   map[int64]string
+	stats    gale.LaneStats
+}
+
+type openBatch struct {
+	content *content
+	attempt *attempt
+	since   time.Time // in its phase
+}
+
+func (c *coordinator) laneID(partition string) Lane { return Lane{c.task.Topology, c.spout, partition} }
+
+func (c *coordinator) newLane(partition string, assigned bool) *lane {
+	l := &lane{
+		coordinator: c, id: c.laneID(partition), assigned: assigned, bell: flow.NewBell(),
+		outcomes: make(chan func()), started: time.Now(),
+		sizer: batch.NewSizer(c.config.batchSize, c.timeout), causes: map[int64]string{},
+	}
+	l.stats.Name = l.id.String()
+	l.ctx, l.cancel = context.WithCancelCause(c.ctx)
+	return l
+}
+
+// run returns when the input has ended or leave is closed, and the open batches are committed.
+func (l *lane) run(leave <-chan struct{}) (err error) {
+	defer l.end()
+	if claimed, err := l.start(leave); !claimed {
+		return l.named(err)
+	}
+	alarm := time.NewTimer(batch.Never)
+	defer alarm.Stop()
+	for leaving := leave; ; {
+		alarm.Reset(l.advance(leave))
+		l.publish()
+		if len(l.window.Planned()) == 0 && l.planning == nil && (l.eof || l.err != nil || leaving == nil) {
+			return l.err
+		}
+		select {
+		case outcome := <-l.outcomes:
+			outcome()
+		case <-alarm.C:
+		case <-l.bell:
+		case <-leaving:
+			leaving = nil
+		case <-l.ctx.Done():
+			return l.err
+		}
+	}
+}
+
+func (l *lane) named(err error) error {
+	if err == nil {
+		return nil
+	}
+	if errors.Is(err, ErrFenced) && !l.assigned {
+		return fmt.Errorf("lane %q: %w; run one process per store and topology name", l.id, err)
+	}
+	return fmt.Errorf("lane %q: %w", l.id, err)
+}
+
+// start claims the lane and takes up what an earlier run left open.
+func (l *lane) start(leave <-chan struct{}) (claimed bool, err error) {
+	c := l.coordinator
+	var state LaneState
+	// Looking first leaves a state that cannot be read untouched, and its writer running.
+	for _, step := range []func(context.Context, Lane) (LaneState, error){c.store.Load, c.store.Claim} {
+		err := l.persist(l.ctx, leave, func(ctx context.Context) (err error) {
+			state, err = step(ctx, l.id)
+			return err
+		})
+		if err == nil {
+			l.recovered, err = recoverBatches(state)
+		}
+		if err != nil {
+			if errors.Is(err, errLeft) {
+				err = nil
+			}
+			return false, err
+		}
+	}
+	if c.rules.Opaque {
+		l.recovered = nil
+	}
+	l.claim, l.positions = state.Claim, map[string][]byte{}
+	l.window = batch.NewWindow[*openBatch](state.TxID, c.rules)
+	var moves []Move
+	for partition, position := range state.Positions {
+		if !l.assigned || partition == l.id.Partition {
+			l.positions[partition] = position
+			moves = append(moves, Move{Partition: partition, To: position})
+		}
+	}
+	l.tellSource(moves)
+	return true, nil
+}
+
+// recoverBatches decodes the open batches. They are void if the positions have
+// been moved since, by the same job run with other lanes.
+func recoverBatches(state LaneState) (contents []*content, err error) {
+	positions := map[string][]byte{}
+	maps.Copy(positions, state.Positions)
+	for i, b := range state.Open {
+		c, err := decodeContent(b)
+		if err != nil {
+			return nil, err
+		}
+		if b.TxID != state.TxID+int64(i)+1 {
+			return nil, fmt.Errorf("the store has txid %d open where %d should be, so it is damaged; restore it from a backup", b.TxID, state.TxID+int64(i)+1)
+		}
+		if !c.follows(positions) {
+			break
+		}
+		c.applyTo(positions)
+		contents = append(contents, c)
+	}
+	return contents, nil
+}
+
+func (l *lane) end() {
+	l.cancel(gale.ErrStopped)
+	l.helpers.Wait()
+	c := l.coordinator
+	c.setOutage(l, nil)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.lanes, l)
+	c.ended[l.stats.Name] = l.stats
+}
+
+// background runs work on a goroutine, and then what it returns on the loop.
+func (l *lane) background(work func() func()) {
+	l.helpers.Go(func() {
+		select {
+		case l.outcomes <- work():
+		case <-l.ctx.Done():
+		}
+	})
+}
+
+// advance starts whatever can start, and returns how soon to look again.
+func (l *lane) advance(leave <-chan struct{}) time.Duration {
+	l.publish() // before isActive, so that a Resume in between finds the lane
+	txid, room := l.window.ToPlan()
+	if room && l.planning == nil && !l.eof && l.err == nil && !isClosed(leave) && l.coordinator.isActive() {
+		l.plan(txid, leave)
+	}
+	if b := l.window.Commit(); b != nil {
+		a := b.Content.attempt
+		b.Content.since = time.Now()
+		l.background(func() func() {
+			took, err := l.commit(a)
+			return func() { l.phaseEnded(a, took, err) }
+		})
+	}
+	for {
+		now := time.Since(l.started)
+		b, due := l.window.Start(now)
+		if b == nil {
+			return due - now
+		}
+		l.process(b)
+	}
+}
+
+func (l *lane) plan(txid int64, leave <-chan struct{}) {
+	g := &gathering{lane: l, positions: maps.Clone(l.positions), limit: l.sizer.Size(), turn: int(txid), parts: map[string]*part{}}
+	for _, b := range l.window.Planned() {
+		b.Content.content.applyTo(g.positions)
+	}
+	var recovered *content
+	if len(l.recovered) > 0 {
+		recovered, l.recovered = l.recovered[0], l.recovered[1:]
+	}
+	ctx, cancel := context.WithCancel(l.ctx)
+	l.planning, l.discard = cancel, false
+	l.background(func() func() {
+		defer cancel()
+		c, eof, err := recovered, false, error(nil)
+		if recovered != nil {
+			err = l.reload(ctx, recovered, leave)
+		} else if c, eof, err = g.gather(ctx, leave); c != nil {
+			err = l.save(ctx, txid, c, leave)
+		}
+		return func() { l.planned(txid, c, eof, err) }
+	})
+}
+
+func (l *lane) reload(ctx context.Context, c *content, leave <-chan struct{}) error {
+	in := l.coordinator.input
+	for _, p := range c.Parts {
+		err := l.retry(ctx, leave, func() error { return in.use(ctx, p, func() error { return in.reader.reload(ctx, p) }) })
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// save stores what an identical replay needs, before anything is emitted.
+func (l *lane) save(ctx context.Context, txid int64, c *content, leave <-chan struct{}) error {
+	if l.coordinator.rules.Opaque {
+		return nil
+	}
+	metadata, err := json.Marshal(c)
+	if err != nil {
+		return err
+	}
+	return l.persist(ctx, leave, func(ctx context.Context) error {
+		return l.coordinator.store.Save(ctx, l.claim, OpenBatch{txid, metadata})
+	})
+}
+
+func (l *lane) planned(txid int64, c *content, eof bool, err error) {
+	l.planning = nil
+	switch {
+	case l.discard || errors.Is(err, errLeft):
+	case err != nil:
+		l.err = cmp.Or(l.err, l.named(fmt.Errorf("txid %d: %w", txid, err)))
+	default:
+		if l.eof = eof; c != nil {
+			l.window.Plan(&openBatch{content: c, since: time.Now()})
+		}
+	}
+}
+
+const triesPerEpoch = batch.MaxTries + 1
+
+func (l *lane) process(b *batch.Batch[*openBatch]) {
+	c := l.coordinator
+	a := &attempt{
+		Attempt: Attempt{Lane: l.id, Lineage: l.claim.Lineage, TxID: b.TxID, ID: l.claim.Epoch*triesPerEpoch + b.Try, Opaque: c.rules.Opaque},
+		try:     b.Try, content: b.Content.content, shape: c.shape, started: time.Now(), txTurn: make(chan struct{}, 1),
+	}
+	a.ctx, a.cancel = context.WithCancelCause(l.ctx)
+	b.Content.attempt, b.Content.since = a, a.started
+	if b.Try > 1 {
+		l.stats.Replays++
+	}
+	first := c.send(a, c.shape.processing[0], false) // from the loop, so that batches are emitted in order
+	l.background(func() func() {
+		err := first.wait()
+		if err == nil {
+			err = c.signalEach(a, c.shape.processing[1:], false)
+		}
+		took := time.Since(a.started)
+		return func() { l.phaseEnded(a, took, err) }
+	})
+}
+
+func (c *coordinator) signalEach(a *attempt, sets []map[string]bool, commit bool) error {
+	for _, to := range sets {
+		if err := c.send(a, to, commit).wait(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *lane) phaseEnded(a *attempt, took time.Duration, err error) {
+	b := l.window.Live(a.TxID, a.try)
+	switch {
+	case b == nil:
+	case err != nil:
+		if l.ctx.Err() == nil {
+			l.fail(b, &BatchError{a.Attempt, err})
+		}
+	case b.Phase == batch.Processing:
+		a.processing, b.Content.since = took, time.Now()
+		l.window.Advance(b)
+	default:
+		l.window.Advance(b)
+		l.committed(a, took)
+	}
+}
+
+func (l *lane) committed(a *attempt, took time.Duration) {
+	a.cancel(errCommitted)
+	a.content.applyTo(l.positions)
+	l.sizer.Observe(a.content.records(), a.processing, took)
+	l.stats.Commits++
+	delete(l.causes, a.TxID)
+	c := l.coordinator
+	c.setOutage(l, nil)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.rejected += a.rejected
+	c.recent = lastDeadLetters(append(c.recent, a.recent...))
+}
+
+func (l *lane) fail(b *batch.Batch[*openBatch], cause *BatchError) {
+	c := l.coordinator
+	blame := batch.Own
+	_, timedOut := errors.AsType[*gale.TimeoutError](cause)
+	switch {
+	case errors.Is(cause, ErrFenced) || errors.Is(cause, gale.ErrPermanent):
+		blame = batch.Permanent
+	case errors.Is(cause, gale.ErrOutage):
+		blame = batch.Excused
+		c.setOutage(l, cause.Err)
+	case timedOut && !l.window.IsOldest(b): // it may only have been queued behind the culprit
+		blame = batch.Excused
+	case timedOut:
+		l.sizer.Observe(b.Content.content.records(), c.timeout, 0)
+	}
+	abandoned, final := l.window.Fail(b, blame, time.Since(l.started))
+	for _, later := range abandoned {
+		if a := later.Content.attempt; a != nil {
+			a.cancel(cause)
+		}
+		later.Content.since = time.Now()
+	}
+	c.send(nil, c.shape.batchBolts, false)
+	l.causes[b.TxID] = cause.Err.Error()
+
+	if final || c.rules.Opaque {
+		l.eof = false
+		if l.discard = true; l.planning != nil {
+			l.planning()
+		}
+	}
+	switch {
+	case !final:
+		c.task.ReportError(fmt.Errorf("replaying %w", cause))
+	case errors.Is(cause, ErrFenced):
+		l.err = l.named(cause.Err)
+	case blame == batch.Permanent:
+		l.err = cause
+	default:
+		l.err = fmt.Errorf("%w; that makes %d failures in a row: fix the cause and run again, or allow more with gale.Retry", cause, b.Failures())
+	}
+}
+
+func (l *lane) publish() {
+	l.stats.Committed, l.stats.Open = l.window.Committed(), nil
+	for _, b := range l.window.Planned() {
+		s := gale.BatchStats{TxID: b.TxID, Phase: string(b.Phase), Since: b.Content.since, Cause: l.causes[b.TxID]}
+		if a := b.Content.attempt; a != nil {
+			s.Attempt = a.ID
+		}
+		l.stats.Open = append(l.stats.Open, s)
+	}
+	c := l.coordinator
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.lanes[l] = l.stats
+	delete(c.ended, l.stats.Name)
+}

@@ -1,0 +1,178 @@
+package txn
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/gale/gale"
+)
+
+// Source is the input of a batch spout, made by [Exact], [Partitioned] or [Opaque].
+//
+// All three describe their progress with a value of their own type, a position
+// or a batch's metadata. It is stored as JSON, so it must survive encoding/json,
+// and is refused if it has unknown fields. Its zero value is the beginning.
+//
+// Their methods are called one at a time. They return promptly: an empty result
+// means that there is nothing yet, and [io.EOF] that there never will be. An
+// error marked with [gale.Outage] is retried; any other ends the run once the
+// earlier batches are committed. An instance that is an [io.Closer] is closed.
+type Source[T any] struct {
+	opaque     bool
+	newReader  func(gale.Task) (reader, error) // nil if a prepare function is
+	newEmitter func(gale.Task) (emitter[T], error)
+}
+
+// Planner is the coordinating half of an [Exact] source.
+type Planner[M any] interface {
+	// Plan describes the batch that follows previous, and says how many records
+	// it has, at most limit. A plan may be discarded, so Plan must consume nothing.
+	// With no records, and metadata that is zero or equal to previous, there is no batch.
+	Plan(ctx context.Context, previous M, limit int) (metadata M, records int, err error)
+}
+
+// BatchEmitter is the parallel half of an [Exact] source.
+type BatchEmitter[T, M any] interface {
+	// EmitBatch emits this task's share of a batch. For the same metadata, the
+	// tasks together must emit the same records, however many tasks there are.
+	// An error fails the attempt.
+	EmitBatch(ctx context.Context, metadata M, out *gale.Emitter[T]) error
+}
+
+// Exact returns a source whose batches are planned in one place, stored, and
+// then emitted by all the spout's tasks. A replay is identical.
+func Exact[T, M any, P Planner[M], E BatchEmitter[T, M]](newPlanner func(gale.Task) (P, error), newEmitter func(gale.Task) (E, error)) Source[T] {
+	if newPlanner == nil || newEmitter == nil {
+		return Source[T]{}
+	}
+	return Source[T]{
+		newReader: func(task gale.Task) (reader, error) {
+			planner, err := newPlanner(task)
+			return plannedReader[M]{planner, positioned[M]{planner}}, err
+		},
+		newEmitter: func(task gale.Task) (emitter[T], error) {
+			e, err := newEmitter(task)
+			return plannedEmitter[T, M]{e}, err
+		},
+	}
+}
+
+// Part is a stretch of one partition.
+type Part[T, P any] struct {
+	// Records are kept until their batch commits, and must not be changed.
+	Records []T
+	// Rejected is input that could not become a record. It goes to [DeadLetters].
+	Rejected []gale.DeadLetter
+	// End is the position after the stretch. It may move although there are no
+	// records. An empty Part may leave it zero.
+	End P
+	// Bytes is roughly the memory that the records take. A batch closes at 32 MiB.
+	Bytes int
+}
+
+// Reader is an [Opaque] source. P is a position within a partition.
+type Reader[T, P any] interface {
+	// Partitions lists the partitions, by names that last. It is called before
+	// each batch, so more may appear. A source that has only one returns [""].
+	Partitions(ctx context.Context) ([]string, error)
+	// Read returns up to limit records that follow a position: usually the End of
+	// the last Part, but after a failure an earlier one.
+	Read(ctx context.Context, partition string, from P, limit int) (Part[T, P], error)
+}
+
+// Rereader is a [Partitioned] source.
+type Rereader[T, P any] interface {
+	Reader[T, P]
+	// Reread returns just what Read gave, in one or more calls of an earlier
+	// run, between two positions. It may block. If that is gone, it returns an error.
+	Reread(ctx context.Context, partition string, from, to P) (Part[T, P], error)
+}
+
+// Partitioned returns a source whose batches take a stretch of each partition.
+// The stretches are stored before any emit, and a replay is identical. One
+// instance reads; each partition is emitted by one of the spout's tasks.
+func Partitioned[T, P any, R Rereader[T, P]](prepare func(gale.Task) (R, error)) Source[T] {
+	source := Opaque(prepare)
+	source.opaque = false
+	return source
+}
+
+// Opaque is like [Partitioned] for a source that cannot repeat itself. A replay
+// reads on from where the batch before it ended, and may get other records.
+func Opaque[T, P any, R Reader[T, P]](prepare func(gale.Task) (R, error)) Source[T] {
+	if prepare == nil {
+		return Source[T]{}
+	}
+	return Source[T]{
+		opaque: true,
+		newReader: func(task gale.Task) (reader, error) {
+			source, err := prepare(task)
+			return bufferingReader[T, P]{source, positioned[P]{source}}, err
+		},
+		newEmitter: func(task gale.Task) (emitter[T], error) { return bufferedEmitter[T]{task}, nil },
+	}
+}
+
+// CommitListener is a [Planner] or [Reader] that wants to know what is
+// committed, to let go of input or to report its lag. It is told after each
+// commit, and of the stored positions at the start. An error is only reported.
+type CommitListener[P any] interface {
+	Committed(ctx context.Context, partition string, position P) error
+}
+
+// Assigned is a [Reader] whose partitions are shared out among several
+// processes. Partitions lists those that this process has now, and each is a
+// lane of its own. A lane that is fenced while still listed is claimed again.
+type Assigned interface {
+	// Released says that a partition's lane has ended: it was no longer listed,
+	// or the run is stopping, and its open batches are committed or given up.
+	Released(partition string)
+}
+
+// FromSlice returns an exact source over records. A later run on the same store
+// continues where this one ended, so it must be given the same records, or more.
+func FromSlice[T any](records []T) Source[T] {
+	prepare := func(task gale.Task) (sliceSource[T], error) { return sliceSource[T]{records, task}, nil }
+	return Exact(prepare, prepare)
+}
+
+type sliceSource[T any] struct {
+	records []T
+	task    gale.Task
+}
+
+type sliceRange struct {
+	From int `json:"from"`
+	To   int `json:"to"`
+}
+
+func (s sliceSource[T]) check(r sliceRange) error {
+	if r.From < 0 || r.From > r.To {
+		return errors.New("the stored range is damaged; restore the store or reset the state")
+	}
+	if r.To > len(s.records) {
+		return fmt.Errorf("the store has got to record %d and the slice has only %d; pass the same records, or use a fresh store", r.To, len(s.records))
+	}
+	return nil
+}
+
+func (s sliceSource[T]) Plan(_ context.Context, previous sliceRange, limit int) (sliceRange, int, error) {
+	if err := s.check(previous); err != nil {
+		return sliceRange{}, 0, err
+	}
+	n := min(len(s.records)-previous.To, limit)
+	if n == 0 {
+		return sliceRange{}, 0, io.EOF
+	}
+	return sliceRange{previous.To, previous.To + n}, n, nil
+}
+
+func (s sliceSource[T]) EmitBatch(ctx context.Context, r sliceRange, out *gale.Emitter[T]) error {
+	if err := s.check(r); err != nil {
+		return gale.Permanent(err)
+	}
+	all := s.records[r.From:r.To]
+	return emitAll(ctx, all[len(all)*s.task.Index/s.task.Count:len(all)*(s.task.Index+1)/s.task.Count], out)
+}
