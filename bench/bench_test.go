@@ -125,13 +125,15 @@ func TestSuiteWithoutItsServiceIsLeftOutAndCleanedUp(t *testing.T) {
 }
 
 func TestBadSettingsAreNamed(t *testing.T) {
-	blank := filepath.Join(t.TempDir(), "blank.txt")
+	blank, utf16 := filepath.Join(t.TempDir(), "blank.txt"), filepath.Join(t.TempDir(), "wide.txt")
+	testservice.Require(t, os.WriteFile(utf16, []byte("\xff\xfea\x00"), 0o600))
 	testservice.Require(t, os.WriteFile(blank, []byte("\n \n"), 0o600))
 	for want, s := range map[string]settings{
 		"-rounds":      {megabytes: 1},
 		"the suites":   {rounds: 1, megabytes: 1, suites: "relay,nope"},
 		"missing.txt":  {rounds: 1, megabytes: 1, input: "missing.txt"},
 		"has no words": {rounds: 1, megabytes: 1, input: blank},
+		"not UTF-8":    {rounds: 1, megabytes: 1, input: utf16},
 	} {
 		if err := run(t.Context(), s, t.Output()); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)

@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"unicode/utf8"
 )
 
 // text is the input of every suite, in memory, with its true word counts.
@@ -31,7 +32,10 @@ func loadText(s settings) (*text, error) {
 		if err != nil {
 			return nil, fmt.Errorf("-input: %w", err)
 		}
-		book = strings.TrimPrefix(string(content), "\uFEFF")
+		if !utf8.Valid(content) {
+			return nil, fmt.Errorf("-input: %s is not UTF-8 text; convert it first", s.input)
+		}
+		book = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimPrefix(string(content), "\uFEFF"))
 	}
 	if strings.TrimSpace(book) == "" {
 		return nil, fmt.Errorf("-input: %s has no words; give a text file", s.input)
@@ -39,7 +43,7 @@ func loadText(s settings) (*text, error) {
 
 	copies := (size + len(book) - 1) / len(book)
 	for line := range strings.Lines(book) {
-		t.lines = append(t.lines, strings.TrimRight(line, "\r\n"))
+		t.lines = append(t.lines, strings.TrimSuffix(line, "\n"))
 		// Counted without the contenders' code, so that a fault there shows.
 		for _, word := range strings.Fields(line) {
 			t.counts[word] += int64(copies)
