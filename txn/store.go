@@ -30,7 +30,7 @@ type Store interface {
 	// lane's txid and the positions change and the batch's metadata goes.
 	Begin(ctx context.Context, commit Commit) (Tx, error)
 
-	// Lanes returns the states of a topology's lanes, by spout and partition. It writes nothing.
+	// Lanes returns the states of a topology's lanes, by the bytes of spout and partition. It writes nothing.
 	Lanes(ctx context.Context, topology string) ([]LaneState, error)
 	// Reset forgets a topology's lanes and positions, and leaves its results.
 	Reset(ctx context.Context, topology string) error
