@@ -3,6 +3,7 @@ package file
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/gale/gale/connect/file/internal/table"
 	"github.com/gale/gale/connect/file/internal/tail"
@@ -31,12 +32,21 @@ func (e *RecordError) Error() string { return fmt.Sprintf("file: %s:%d: %v", e.F
 // Unwrap returns what is wrong with the record.
 func (e *RecordError) Unwrap() error { return e.Err }
 
-// Format says how the text of a file becomes values. Get one from [Lines],
+// Format says how the text of a file becomes values, and values text. Get one from [Lines],
 // [JSONLines], [CSV] or [Letters].
 type Format[T any] struct {
 	table     *table.Search
 	newParser func(header []string, delimiter byte) parser[T]
+	newWriter func() (writer[T], error)
 	err       error
+}
+
+// writer converts values to text, on one goroutine.
+type writer[T any] struct {
+	header    []string // of a table
+	delimiter byte
+	// append adds one record with its line break, or on error nothing.
+	append func(text []byte, value T) ([]byte, error)
 }
 
 // parser converts the records of one file, on one goroutine.
@@ -47,9 +57,36 @@ var errNoRecord = errors.New("not a record")
 
 // Lines is the format in which each line is a string, without its line break.
 func Lines() Format[string] {
-	return Format[string]{newParser: func([]string, byte) parser[string] {
-		return func(text string) (string, error) { return text, nil }
-	}}
+	return Format[string]{
+		newParser: func([]string, byte) parser[string] {
+			return func(text string) (string, error) { return text, nil }
+		},
+		newWriter: func() (writer[string], error) { return writer[string]{append: appendLine}, nil },
+	}
+}
+
+func appendLine(text []byte, line string) ([]byte, error) {
+	if strings.ContainsAny(line, "\r\n") {
+		return text, errors.New("the value has a line break, so it would be read back as two; write JSON Lines or CSV")
+	}
+	return append(append(text, line...), '\n'), nil
+}
+
+func (f Format[T]) check() error {
+	if f.newParser == nil && f.err == nil {
+		return errors.New("no format; use Lines, JSONLines, CSV or Letters")
+	}
+	return f.err
+}
+
+func (f Format[T]) writer() (w writer[T], err error) {
+	if err = f.check(); err == nil {
+		w, err = f.newWriter()
+	}
+	if err != nil {
+		return w, fmt.Errorf("file: %w", err)
+	}
+	return w, nil
 }
 
 // decoder makes values of the records in blocks.
@@ -92,3 +129,5 @@ func rejection(b *tail.Block, i int, err error) (string, error) {
 	}
 	return text, &RecordError{b.Name, b.Line(i), err}
 }
+
+func origin(b *tail.Block, i int) string { return fmt.Sprintf("%s:%d", b.Name, b.Line(i)) }

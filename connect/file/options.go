@@ -51,10 +51,7 @@ func newSettings(options []Option) settings {
 // readerConfig checks the settings, and reports all mistakes together.
 func readerConfig[T any](s settings, format Format[T], paths []string, task gale.Task) (tail.Config, error) {
 	cs, err := charset.Named(s.encoding)
-	mistakes := []error{err, format.err}
-	if format.newParser == nil && format.err == nil {
-		mistakes = append(mistakes, errors.New("no format; use Lines, JSONLines, CSV or Letters"))
-	}
+	mistakes := []error{err, format.check()}
 	if len(paths) == 0 {
 		mistakes = append(mistakes, errors.New(`no paths; name a file, a directory, a glob, or "-" for standard input`))
 	}

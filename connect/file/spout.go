@@ -3,7 +3,6 @@ package file
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/gale/gale"
@@ -44,7 +43,7 @@ func (id ID) String() string {
 	if id.parcel == nil {
 		return "no record"
 	}
-	return fmt.Sprintf("%s:%d", id.parcel.Name, id.parcel.Line(id.index))
+	return origin(id.parcel.Block, id.index)
 }
 
 type spout[T any] struct {

@@ -14,6 +14,9 @@ import (
 	"github.com/gofrs/flock"
 )
 
+// ErrLocked matches the error of a Lock that somebody else holds.
+var ErrLocked = errors.New("in use by another run or component")
+
 // Format names a kind of stored data.
 type Format struct {
 	Name    string
@@ -83,7 +86,7 @@ func Lock(path string) (unlock func() error, err error) {
 	lock := flock.New(Beside(path, "lock"))
 	locked, err := lock.TryLock()
 	if err == nil && !locked {
-		err = fmt.Errorf("%s is in use by another run or component; stop that one, or name another file", path)
+		err = fmt.Errorf("%s is %w; stop that one, or name another file", path, ErrLocked)
 	}
 	return lock.Unlock, err
 }

@@ -24,6 +24,9 @@ func (r *Reader) read(e *entry, limit int) (*Block, error) {
 	}
 	for seen, size := 0, blockSize; ; {
 		data, err := r.window(e, seen, size)
+		if left := e.until - e.Mark.Offset; e.until > 0 && e.Layout != nil && int64(len(data)) >= left {
+			data, err = data[:left], io.EOF
+		}
 		atEnd := errors.Is(err, io.EOF)
 		final := atEnd && (!r.Follow || e.settled || e.content.packed)
 		if errors.Is(err, errChanged) {

@@ -85,6 +85,7 @@ type entry struct {
 	charset *charset.Charset
 	content *content
 	recent  []byte // the last bytes before the mark, to notice a file that is written anew
+	until   int64  // if not 0, the offset at which the file is taken to end
 	counted int64  // bytes on disk that have been read
 }
 
@@ -112,10 +113,17 @@ func Open(ctx context.Context, config Config, from []File) (*Reader, error) {
 			r.Follow = false // a pipe is followed until it is closed
 		}
 	}
+	r.Restart(from)
+	return r, nil
+}
+
+// Restart makes the reader go on from other positions.
+func (r *Reader) Restart(from []File) {
+	r.Close()
+	*r = Reader{Config: r.Config, ctx: r.ctx, directory: r.directory}
 	for _, file := range from {
 		r.entries, r.lastID = append(r.entries, &entry{File: file, name: file.Path}), max(r.lastID, file.ID)
 	}
-	return r, nil
 }
 
 // Close releases the open files.

@@ -1,0 +1,182 @@
+package file
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/gale/gale"
+	"github.com/gale/gale/connect/file/internal/durable"
+	"github.com/gale/gale/connect/file/internal/frame"
+	"github.com/gale/gale/connect/file/internal/table"
+)
+
+const (
+	scanSize = 64 << 10
+	lockWait = time.Second
+)
+
+// output is a file of records, opened for one write. Opening it each time lets it be rotated.
+type output struct {
+	*os.File
+	size int64
+}
+
+// withOutput calls use with the file at path, which it makes if need be.
+func withOutput(path string, use func(*output) error) error {
+	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o666)
+	if err != nil {
+		return fileError(path, err)
+	}
+	defer file.Close() // what matters has been synced
+	info, err := file.Stat()
+	if err == nil && !info.Mode().IsRegular() {
+		err = errors.New("not a regular file, so it cannot be synced")
+	}
+	if err == nil && info.Size() == 0 {
+		err = durable.SyncDirectory(path)
+	}
+	if err == nil {
+		err = use(&output{file, info.Size()})
+	}
+	return fileError(path, err)
+}
+
+// append adds text and syncs it, or leaves the file as it was. A failure, such
+// as a full disk, is an outage: the records are not to blame.
+func (o *output) append(text []byte) error {
+	_, err := o.WriteAt(text, o.size)
+	if err == nil {
+		err = o.Sync()
+	}
+	if err != nil {
+		return gale.Outage(errors.Join(err, o.Truncate(o.size)))
+	}
+	o.size += int64(len(text))
+	return nil
+}
+
+func (o *output) cut(size int64) error {
+	o.size = size
+	return errors.Join(o.Truncate(size), o.Sync())
+}
+
+func (o *output) read(from, to int64) ([]byte, error) {
+	text := make([]byte, to-from)
+	_, err := o.ReadAt(text, from)
+	return text, err
+}
+
+// headed puts the header before text if the file is empty.
+func (w writer[T]) headed(size int64, text []byte) []byte {
+	if size > 0 || w.header == nil {
+		return text
+	}
+	return append(table.AppendRow(nil, w.header, w.delimiter), text...)
+}
+
+// checkHeader refuses a table that has other columns.
+func (w writer[T]) checkHeader(o *output) error {
+	if w.header == nil {
+		return nil
+	}
+	head, err := o.read(0, min(o.size, scanSize))
+	if err != nil || bytes.HasPrefix(w.headed(0, nil), head) {
+		return err
+	}
+	first, _, _ := bytes.Cut(bytes.TrimPrefix(head, []byte("\uFEFF")), []byte("\n"))
+	names, _ := table.Fields(nil, string(bytes.TrimSuffix(first, []byte("\r"))), w.delimiter)
+	if !slices.EqualFunc(names, w.header, func(a, b string) bool { return table.Fold(a) == table.Fold(b) }) {
+		return fmt.Errorf("its header is %.200q, not %q; write to another file", first, bytes.TrimSpace(w.headed(0, nil)))
+	}
+	return nil
+}
+
+// mend moves a last record that has no line break, as a crash leaves it, to a
+// file beside this one, whose name it returns. It may be somebody's data.
+func (o *output) mend(delimiter byte) (aside string, err error) {
+	end, err := o.lastBreak(delimiter)
+	if err != nil || end == o.size {
+		return "", err
+	}
+	torn, err := o.read(end, o.size)
+	if err != nil {
+		return "", err
+	}
+	aside = durable.Beside(o.Name(), "torn")
+	if err := withOutput(aside, func(o *output) error { return o.append(append(torn, '\n')) }); err != nil {
+		return "", err
+	}
+	return aside, o.cut(end)
+}
+
+// lastBreak returns where the last whole record ends. In a table only a scan from the start can tell.
+func (o *output) lastBreak(delimiter byte) (int64, error) {
+	if delimiter == 0 {
+		for end, size := o.size, int64(1); end > 0; end, size = max(end-size, 0), scanSize {
+			text, err := o.read(max(end-size, 0), end)
+			if at := bytes.LastIndexAny(text, "\r\n"); at >= 0 || err != nil {
+				return max(end-size, 0) + int64(at) + 1, err
+			}
+		}
+		return 0, nil
+	}
+	rules := frame.Rules{Delimiter: delimiter, MaxSize: math.MaxInt32}
+	var found frame.Result
+	for end, size := int64(0), int64(scanSize); ; {
+		text, err := o.read(end, min(end+size, o.size))
+		if err != nil && !errors.Is(err, io.EOF) {
+			return 0, err
+		}
+		found = rules.Split(text, found.State, false, math.MaxInt, found.Records[:0])
+		if end += int64(found.Used); int64(len(text)) < size {
+			return end, nil
+		}
+		if found.Used == 0 {
+			size *= 2
+		}
+	}
+}
+
+// appendShared adds lines to a file that other processes may be adding to.
+func appendShared(path string, text []byte) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+		return fileError(path, err)
+	}
+	lock := flock.New(durable.Beside(path, "lock"))
+	ctx, cancel := context.WithTimeout(context.Background(), lockWait)
+	defer cancel()
+	if _, err := lock.TryLockContext(ctx, time.Millisecond); ctx.Err() != nil && err != nil {
+		return gale.Outage(fileError(path, errors.New("another run or component has it locked")))
+	} else if err != nil {
+		return fileError(path, err)
+	}
+	defer lock.Close()
+	return withOutput(path, func(o *output) error {
+		if _, err := o.mend(0); err != nil {
+			return err
+		}
+		return o.append(text)
+	})
+}
+
+// fileError names the file, once.
+func fileError(path string, err error) error {
+	if pathErr, ok := err.(*fs.PathError); ok && pathErr.Path == path { //nolint:errorlint // a wrapper would be lost
+		err = pathErr.Err
+	}
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("file: %s: %w", path, err)
+}
