@@ -121,19 +121,23 @@ func (o *Output[T]) EmitTargets(v T, anchors ...Anchor) (tasks []int, err error)
 	return tasks, err
 }
 
-func (o *Output[T]) emit(v T, anchors []Anchor, targets *[]int) error {
+func (o *Output[T]) emit(v T, anchors []Anchor, targets *[]int) (err error) {
 	h := o.holder
 	if h.shared {
 		h.mu.Lock()
 		defer h.leaveAfterEmit()
+		// A grouping's panic on one of the bolt's own goroutines would end the process.
+		defer func() {
+			if value := recover(); value != nil {
+				err = h.emitPanicked(anchors, value)
+			}
+		}()
 	}
 	if h.closed {
 		return ErrStopped
 	}
 	if err := o.port.Refusal(); err != nil {
-		h.task.run.abort(h.task.errorIn(new("Emit"), err))
-		h.failAll(anchors, err)
-		return err
+		return h.refuse(anchors, err)
 	}
 	live, err := h.anchor(anchors)
 	if !live {

@@ -24,7 +24,7 @@ func (d *basicDriver[In, Out]) source() Source {
 	if !d.executing {
 		return Source{}
 	}
-	return *d.chunk.From.(*Source)
+	return d.sources()[d.edge]
 }
 
 func (d *basicDriver[In, Out]) currentRoots() []ledger.Root {

@@ -21,6 +21,7 @@ type cursor[In any] struct {
 	// The run that next is in, or that has just ended if next == end.
 	start, end int
 	nextRun    int
+	edge       uint32
 	root       ledger.Root   // its first root
 	roots      []ledger.Root // all of them, if there are several
 	ctx        context.Context
@@ -49,7 +50,7 @@ func (c *cursor[In]) progress() int {
 func (c *cursor[In]) enterRun() {
 	runs := c.chunk.Runs
 	first, after := runs[c.nextRun], runs[c.nextRun+1]
-	c.root, c.roots = first.Root, c.roots[:0]
+	c.root, c.roots, c.edge = first.Root, c.roots[:0], first.Edge
 	c.start, c.end = int(first.Start), int(after.Start)
 	if c.start != c.end {
 		c.nextRun++
@@ -62,6 +63,9 @@ func (c *cursor[In]) enterRun() {
 		c.roots = append(c.roots, run.Root)
 	}
 }
+
+// sources lists, by edge, where the chunk's tuples came from.
+func (c *cursor[In]) sources() []Source { return c.chunk.From.([]Source) }
 
 // currentRoots lists the messages of the current run.
 func (c *cursor[In]) currentRoots() []ledger.Root {

@@ -2,6 +2,7 @@ package gale
 
 import (
 	"errors"
+	"runtime/debug"
 	"slices"
 	"sync"
 	"time"
@@ -165,6 +166,24 @@ func (h *holder) anchor(anchors []Anchor) (live bool, err error) {
 	return live, nil
 }
 
+// refuse ends the run for a mistake in the wiring.
+func (h *holder) refuse(anchors []Anchor, mistake error) error {
+	h.task.run.abort(h.task.errorIn(new("Emit"), mistake))
+	h.failAll(anchors, mistake)
+	return mistake
+}
+
+// emitPanicked deals with a panic in a key, conversion or custom grouping function.
+func (h *holder) emitPanicked(anchors []Anchor, value any) error {
+	if mistake, ok := value.(wiringError); ok {
+		return h.refuse(anchors, mistake)
+	}
+	err := &PanicError{value, debug.Stack()}
+	h.task.report(err)
+	h.failAll(anchors, err)
+	return err
+}
+
 // failAll fails the messages of a child that was not sent.
 func (h *holder) failAll(anchors []Anchor, cause error) {
 	for _, a := range anchors {
@@ -226,7 +245,13 @@ func (h *holder) extend(a Anchor) {
 
 func (h *holder) expired(a Anchor) bool {
 	state, roots := h.find(a)
-	return state == held.Expired || h.task.run.allFailed(roots)
+	moot := h.task.run.allFailed(roots)
+	if moot && state == held.Held { // the bolt may forget it now, so it must not keep its place
+		h.table.Expire(a.ref)
+		h.publish()
+		h.task.bell.Ring()
+	}
+	return moot || state == held.Expired
 }
 
 // failHeld fails and takes away every held tuple, and returns how many there were.

@@ -47,7 +47,7 @@ func (d *manualDriver[In, Out]) saturated() bool { return d.chunk != nil }
 // execute runs to the end of the chunk, for one call if the task is slow, or
 // until an asynchronous bolt has all that it takes.
 func (d *manualDriver[In, Out]) execute() error {
-	box, values, source := d.holder.task.box, d.chunk.Values, d.chunk.From.(*Source)
+	box, values, sources := d.holder.task.box, d.chunk.Values, d.sources()
 	d.executing = true
 	for d.next < len(values) {
 		if d.next == d.end {
@@ -60,7 +60,7 @@ func (d *manualDriver[In, Out]) execute() error {
 		if !d.admit(&d.current, d.currentRoots()) {
 			break
 		}
-		in := Tuple[In]{values[d.next], d.current, source}
+		in := Tuple[In]{values[d.next], d.current, &sources[d.edge]}
 		d.next++
 		if err := d.bolt.Execute(d.ctx, in, d.out); err != nil {
 			d.exclusively(func() { d.failAfterError(d.current, err) })
@@ -87,7 +87,7 @@ func (d *manualDriver[In, Out]) crashed(cause error) (reported bool) {
 
 // failAfterError fails the tuple of a call that went wrong, whatever the bolt had done with it.
 func (h *holder) failAfterError(a Anchor, cause error) {
-	if state, roots := h.find(a); state == held.Settled {
+	if state, roots := h.find(a); state != held.Held {
 		h.task.report(cause)
 		h.task.run.fail(roots, h.task.cause(cause))
 		return

@@ -60,14 +60,14 @@ func newBoltTasks[In any](n *node, newDriver func(*boltTask, *flow.Inbox[In]) bo
 	for i := range inboxes {
 		inboxes[i] = flow.NewInbox[In]()
 		b := &boltTask{newInstance: newInstance, untold: true}
-		b.init(n, i, flow.NewBoltOutbox(n.column, n.run.mailboxes), inboxes[i].Bell, b.work)
+		b.init(n, i, flow.NewBoltOutbox(n.column, n.run.mailboxes), inboxes[i].Bell, b)
 		b.queue, b.waves = &inboxes[i].Queue, make(chan chan<- struct{}, 1)
 		b.scoped = slices.ContainsFunc(n.origins, func(spout *node) bool { return spout.coordinator })
 		b.patience = cmp.Or(b.info.MessageTimeout, defaultMessageTimeout)
 		b.driver = newDriver(b, inboxes[i])
 		b.execute, b.flush, b.park = b.driver.execute, func() { b.flushIfDue(b.now) }, b.box.Rest
 	}
-	n.newSink = func(box *flow.Outbox, link flow.Link) any {
+	n.newSink = func(box *flow.Outbox, link flow.Link) flow.AnySink {
 		lanes := make([]*flow.Lane[In], len(inboxes))
 		for i, inbox := range inboxes {
 			lanes[i] = flow.NewLane(box, inbox, link)
@@ -93,6 +93,9 @@ func (b *boltTask) work() {
 		for !b.run.aborted() && b.step() {
 		}
 	}
+}
+
+func (b *boltTask) cleanUp() {
 	b.driver.exclusively(b.box.Flush)
 	<-b.turn
 	b.run.record(b.closeInstance())

@@ -18,6 +18,7 @@ type Ticker[O any] interface {
 // it has returned [io.EOF] or is stopping, the bolts upstream have been told,
 // and the task has executed all that they sent. A bolt that holds tuples
 // finishes them here. It is told again whenever more came since, such as replays.
+// Drain does not wait for retries that are in their backoff, so more may follow.
 //
 // O is as for [Ticker]. An error fails every tuple that the task holds; if there
 // are none, it is returned by Run.

@@ -3,6 +3,7 @@ package gale
 import (
 	"fmt"
 	"reflect"
+	"slices"
 
 	"github.com/gale/gale/internal/flow"
 )
@@ -17,17 +18,36 @@ type outlet struct {
 
 // connect builds the task's lanes to everything that subscribes to it.
 func (t *task) connect() {
+	sinks := map[*edge]any{}
 	for _, stream := range t.node.streams {
 		o := &outlet{StreamPlan: stream}
 		t.outlets = append(t.outlets, o)
-		source := &Source{t.node.name, stream.Name, t.info.ID}
 		for _, e := range t.node.outputs {
-			if e.from.stream == stream.Name {
-				sink := e.target.newSink(t.box, flow.Link{Bolt: e.target.column, From: source, Urgent: e.urgent, Sent: &e.sent})
-				o.routes = append(o.routes, e.route(t.info, e.adapt(sink)))
-				o.direct = e.grouping == GroupingDirect
+			if e.from.stream != stream.Name {
+				continue
 			}
+			if sinks[e] == nil {
+				t.addSinks(e.target, sinks)
+			}
+			o.routes = append(o.routes, e.route(t.info, e.adapt(sinks[e])))
+			o.direct = e.grouping == GroupingDirect
 		}
+	}
+}
+
+// addSinks makes the lanes to one bolt, and a flow.Sink over them for each edge that leads there.
+func (t *task) addSinks(bolt *node, sinks map[*edge]any) {
+	edges := slices.DeleteFunc(slices.Clone(bolt.inputs), func(e *edge) bool { return e.source != t.node })
+	link := flow.Link{Bolt: bolt.column, Urgent: edges[0].urgent}
+	var sources []Source
+	for _, e := range edges {
+		sources = append(sources, Source{t.node.name, e.from.stream, t.info.ID})
+		link.Sent = append(link.Sent, &e.sent)
+	}
+	link.From = sources
+	shared := bolt.newSink(t.box, link)
+	for i, e := range edges {
+		sinks[e] = shared.Via(i)
 	}
 }
 

@@ -80,7 +80,7 @@ type run struct {
 type nodeState struct {
 	run     *run
 	tasks   []*task
-	newSink func(*flow.Outbox, flow.Link) any // a bolt's flow.Sink
+	newSink func(*flow.Outbox, flow.Link) flow.AnySink // bolts only
 
 	drains      atomic.Bool // the bolt is a Drainer
 	errors      errorLog

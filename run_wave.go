@@ -8,10 +8,10 @@ import (
 // sendWaves tells Drainers that input is dry, each time a spout runs dry or a
 // Drainer gets more tuples, until the spouts are done.
 func (r *run) sendWaves(spoutsDone <-chan struct{}) {
-	for {
+	for !delivers(spoutsDone) {
 		select {
 		case <-r.waveBell:
-			r.wave()
+			r.wave(spoutsDone)
 		case <-spoutsDone:
 			return
 		case <-r.ctx.Done():
@@ -23,7 +23,7 @@ func (r *run) sendWaves(spoutsDone <-chan struct{}) {
 // wave passes once through the bolts that have no new input coming and lead to
 // a Drainer. A bolt is asked when all its sources have answered, and a task
 // answers once it has executed what it was sent, drained, and flushed.
-func (r *run) wave() {
+func (r *run) wave(spoutsDone <-chan struct{}) {
 	var all sync.WaitGroup
 	passed := map[*node]chan struct{}{}
 	for _, bolt := range r.bolts {
@@ -46,7 +46,7 @@ func (r *run) wave() {
 			for _, source := range sources {
 				<-source
 			}
-			r.askToDrain(bolt)
+			r.askToDrain(bolt, spoutsDone)
 			close(done)
 		})
 	}
@@ -57,8 +57,9 @@ func (n *node) leadsToDrainer() bool {
 	return n.drains.Load() || slices.ContainsFunc(n.reach, func(n *node) bool { return n.drains.Load() })
 }
 
-func (r *run) askToDrain(bolt *node) {
-	if r.aborted() {
+// askToDrain gives up once the spouts are done, as each bolt is then told in its turn to end.
+func (r *run) askToDrain(bolt *node, spoutsDone <-chan struct{}) {
+	if r.aborted() || delivers(spoutsDone) {
 		return
 	}
 	answers := make(chan struct{}, len(bolt.tasks))
@@ -69,6 +70,8 @@ func (r *run) askToDrain(bolt *node) {
 	for range bolt.tasks {
 		select {
 		case <-answers:
+		case <-spoutsDone:
+			return
 		case <-r.ctx.Done():
 			return
 		}

@@ -14,7 +14,7 @@ import (
 // source that blocks as a [BlockingSpout].
 type Spout[T, ID any] interface {
 	// Next emits what is ready, one message or up to [SpoutOutput.Room], and
-	// returns. After an emit it is called again at once; otherwise within 1 to 50
+	// returns. After an emit it is called again at once; otherwise within 1 to 100
 	// ms, unless it has asked with [SpoutOutput.WakeAfter] or [SpoutOutput.WakeOn].
 	//
 	// It returns [io.EOF] when there is no new input; it is called again after

@@ -17,7 +17,7 @@ import (
 const (
 	burstCalls = 512 // calls to Next between two readings of the clock and the mail
 	minPoll    = time.Millisecond
-	maxPoll    = 50 * time.Millisecond
+	maxPoll    = 100 * time.Millisecond
 	// A spout waits for its bolts only inside a call that emits more than this.
 	// Otherwise it must stay free to deliver timeouts.
 	runawayEmits = 16 * maxRoom
@@ -31,6 +31,7 @@ type spoutTask[T, ID any] struct {
 	out         *SpoutOutput[T, ID]
 	burst       func() error
 
+	began    bool
 	active   bool
 	stopping bool
 	empty    int // calls to Next in a row that emitted nothing
@@ -46,7 +47,7 @@ func newSpoutTask[T, ID any](n *node, index int, newInstance func(Task) (any, er
 	owner, graves := len(r.mailboxes), new(ledger.Graves)
 	s.mailbox, s.ledger = flow.NewMailbox(), ledger.New(owner, max(len(r.bolts), 1), graves)
 	r.mailboxes, r.graves = append(r.mailboxes, s.mailbox), append(r.graves, graves)
-	s.init(n, index, flow.NewSpoutOutbox(), s.mailbox.Bell, s.work)
+	s.init(n, index, flow.NewSpoutOutbox(), s.mailbox.Bell, s)
 	s.burst, s.ackBatch = s.callNext, s.ackDone
 	s.box.Crowded = func() {
 		if s.spilled = true; s.box.Emitted()-s.callFrom > runawayEmits {
@@ -70,8 +71,14 @@ func newSpoutTask[T, ID any](n *node, index int, newInstance func(Task) (any, er
 
 func (s *spoutTask[T, ID]) work() {
 	if s.prepareSpout() && s.run.awaitStart(&s.task) {
+		s.began = true
 		for !s.run.aborted() && s.step() {
 		}
+	}
+}
+
+func (s *spoutTask[T, ID]) cleanUp() {
+	if s.began {
 		if s.run.aborted() {
 			s.obey() // input that the spout has in hand must be accounted for
 		}

@@ -56,7 +56,7 @@ func (s Side[T]) Of(main AnyStream) Stream[T] {
 }
 
 // Input is what a bolt subscribes to: one or more streams, each with its grouping.
-// Whatever the grouping, tuples from one task to another arrive in order.
+// Whatever the streams and groupings, tuples from one task to another arrive in order.
 type Input[T any] struct{ links []link }
 
 // link is one subscription. Its functions take and return flow's generic types as any.

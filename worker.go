@@ -38,7 +38,7 @@ type task struct {
 	node     *node
 	info     Task
 	settings settings
-	main     func() // the goroutine's body
+	life     life
 	outlets  []*outlet
 	bell     flow.Bell
 	queue    *flow.Queue // bolts only
@@ -66,6 +66,12 @@ type task struct {
 	_        flow.Pad
 }
 
+// life is the body of a task's goroutine. However work ends, cleanUp follows.
+type life interface {
+	work()
+	cleanUp()
+}
+
 // The user's methods, as named in errors.
 var (
 	inPrepare = new("prepare")
@@ -81,8 +87,8 @@ var (
 	inHandler = new("the dead-letter handler")
 )
 
-func (t *task) init(n *node, index int, box *flow.Outbox, bell flow.Bell, main func()) {
-	t.run, t.node, t.settings, t.box, t.bell, t.main = n.run, n, n.effective, box, bell, main
+func (t *task) init(n *node, index int, box *flow.Outbox, bell flow.Bell, life life) {
+	t.run, t.node, t.settings, t.box, t.bell, t.life = n.run, n, n.effective, box, bell, life
 	t.turn, t.finished = make(chan struct{}), make(chan struct{})
 	t.lastDown.Store(-1)
 	name := n.run.topology.name
@@ -110,18 +116,25 @@ func (t *task) errorIn(method *string, err error) error {
 // start runs the task on a goroutine of its own.
 func (t *task) start() {
 	go func() {
-		returned := false
 		defer func() {
-			if !returned {
-				t.run.abort(t.errorIn(t.calling.Load(), errors.New("it called runtime.Goexit, as t.Fatal does; return an error instead")))
-			}
 			t.box.Stop()
 			t.rests.Start()
 			close(t.finished)
 		}()
-		t.main()
-		returned = true
+		defer t.abortOnGoexit(t.life.cleanUp)
+		t.abortOnGoexit(t.life.work)
 	}()
+}
+
+func (t *task) abortOnGoexit(f func()) {
+	returned := false
+	defer func() {
+		if !returned {
+			t.run.abort(t.errorIn(t.calling.Load(), errors.New("it called runtime.Goexit, as t.Fatal does; return an error instead")))
+		}
+	}()
+	f()
+	returned = true
 }
 
 // call runs user code, and turns a panic into a *PanicError.

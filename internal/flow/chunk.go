@@ -17,6 +17,7 @@ const (
 type Run struct {
 	Root  ledger.Root
 	Start uint32
+	Edge  uint32 // which of its lane's edges the values came over
 }
 
 // Chunk is a reused batch of tuples from one task to another.

@@ -12,18 +12,20 @@ const oneRun = 1 << 32
 
 // Link describes a lane to its two ends.
 type Link struct {
-	Bolt   int32          // the receiver's column in the ledger
-	From   any            // handed to the receiver with each chunk
-	Urgent bool           // chunks overtake those of other lanes
-	Sent   *atomic.Uint64 // counts the tuples that have left
+	Bolt   int32            // the receiver's column in the ledger
+	From   any              // handed to the receiver with each chunk
+	Urgent bool             // chunks overtake those of other lanes
+	Sent   []*atomic.Uint64 // by edge, the tuples that have left
 }
 
-// Lane collects the tuples that one task sends to another over one edge.
+// Lane collects the tuples that one task sends to another. All edges between
+// the two share it, which keeps their tuples in order.
 type Lane[T any] struct {
 	// The writer's. It replaces the slices only under box.mu.
 	values []T
 	runs   []Run
 	root   ledger.Root // box.root when the last run was opened
+	edge   uint32
 	mark   Word
 	box    *Outbox
 
@@ -59,7 +61,7 @@ func (l *Lane[T]) Put(v T) {
 	mark := l.mark.Own()
 	if l.root != box.root {
 		if l.root = box.root; len(box.roots) == 0 {
-			l.runs[mark>>32] = Run{box.root, uint32(mark)}
+			l.runs[mark>>32] = Run{box.root, uint32(mark), l.edge}
 			mark += oneRun
 		} else {
 			mark = l.openSharedRun(mark)
@@ -71,6 +73,14 @@ func (l *Lane[T]) Put(v T) {
 	if n+1 == len(l.values) || box.eager.Load() {
 		box.spill()
 	}
+}
+
+// putVia is Put for a lane with several edges.
+func (l *Lane[T]) putVia(edge uint32, v T) {
+	if l.edge != edge {
+		l.edge, l.root = edge, ledger.NoRoot
+	}
+	l.Put(v)
 }
 
 // openSharedRun starts a run with several roots. It leaves room for one more
@@ -85,7 +95,7 @@ func (l *Lane[T]) openSharedRun(mark uint64) uint64 {
 		l.box.mu.Unlock()
 	}
 	for i, root := range l.box.roots {
-		l.runs[at+i] = Run{root, n}
+		l.runs[at+i] = Run{root, n, l.edge}
 	}
 	return mark + uint64(len(l.box.roots))*oneRun
 }
@@ -133,7 +143,7 @@ func (l *Lane[T]) copyOut(n, opened int) *Chunk[T] {
 	}
 	for _, run := range l.runs[:opened] {
 		if run.Start >= current {
-			c.Runs = append(c.Runs, Run{run.Root, max(run.Start, taken) - taken})
+			c.Runs = append(c.Runs, Run{run.Root, max(run.Start, taken) - taken, run.Edge})
 		}
 	}
 	c.Runs = append(c.Runs, Run{Start: uint32(n) - taken})
@@ -150,7 +160,7 @@ func (l *Lane[T]) send() {
 	}
 	l.outgoing, c.From = nil, l.From
 	n := len(c.Values)
-	l.Sent.Add(uint64(n))
+	l.count(c)
 	empty := l.to.push(c, l.Urgent)
 	if c != l.chunk {
 		l.copies = empty
@@ -162,4 +172,14 @@ func (l *Lane[T]) send() {
 		size = min(4*size, chunkLimit[T](), max(4*maxChunk/len(l.box.lanes), 4*minChunk))
 	}
 	l.start(empty, size)
+}
+
+func (l *Lane[T]) count(c *Chunk[T]) {
+	if len(l.Sent) == 1 {
+		l.Sent[0].Add(uint64(len(c.Values)))
+		return
+	}
+	for i, run := range c.Runs[:len(c.Runs)-1] {
+		l.Sent[run.Edge].Add(uint64(c.Runs[i+1].Start - run.Start))
+	}
 }

@@ -8,7 +8,7 @@ type Sink[T any] struct {
 	Bolt   int32
 	Tasks  []int // ids, rising by one
 	lanes  []*Lane[T]
-	put    func(task int, v T) // in place of lanes, when values change type on the way
+	put    func(task int, v T) // in place of lanes, when those are shared or values change type
 	queues []*Queue
 	unsent func(task int) int
 }
@@ -22,6 +22,17 @@ func NewSink[T any](lanes []*Lane[T], tasks []int) Sink[T] {
 	s.unsent = func(task int) int { return lanes[task].unsent() }
 	return s
 }
+
+// Via returns the Sink for one of the edges that share the lanes of s.
+func (s Sink[T]) Via(edge int) any {
+	if lanes := s.lanes; len(lanes[0].Sent) > 1 {
+		s.lanes, s.put = nil, func(task int, v T) { lanes[task].putVia(uint32(edge), v) }
+	}
+	return s
+}
+
+// AnySink is a Sink of any type, as NewSink returned it.
+type AnySink interface{ Via(edge int) any }
 
 // Convert returns a sink that passes each value through f on its way into s.
 func Convert[A, B any](s Sink[B], f func(A) B) Sink[A] {
