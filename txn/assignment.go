@@ -1,6 +1,7 @@
 package txn
 
 import (
+	"context"
 	"errors"
 	"slices"
 	"time"
@@ -23,16 +24,17 @@ func (c *coordinator) followAssignment(source Assigned) {
 	lanes := map[string]*assignedLane{}
 	poll := time.NewTicker(assignmentPoll)
 	defer poll.Stop()
+	defer c.setOutage(poll, nil)
 	for ending := false; !ending || len(lanes) > 0; <-poll.C {
 		var listed []string
 		if ending = ending || isClosed(c.stopping) || c.ctx.Err() != nil; !ending {
 			var err error
 			listed, err = c.input.partitions(c.ctx)
 			if errors.Is(err, gale.ErrOutage) {
-				c.setOutage(source, err)
+				c.setOutage(poll, err)
 				continue
 			}
-			if c.setOutage(source, nil); !isEOF(err) {
+			if c.setOutage(poll, nil); !isEOF(err) {
 				c.fail(err)
 			}
 			ending = isEOF(err) && len(listed) == 0
@@ -47,7 +49,7 @@ func (c *coordinator) followAssignment(source Assigned) {
 			case !isClosed(l.left):
 			case !stays:
 				delete(lanes, partition)
-				c.release(source, partition)
+				c.release(source, partition, ending)
 			case l.finished:
 				finished++
 			}
@@ -61,12 +63,13 @@ func (c *coordinator) followAssignment(source Assigned) {
 	}
 }
 
-func (c *coordinator) release(source Assigned, partition string) {
-	c.fail(c.input.call(c.task.Context(), func() error {
+// release keeps the lane in the stats only if the run is ending.
+func (c *coordinator) release(source Assigned, partition string, ending bool) {
+	c.fail(c.input.call(context.WithoutCancel(c.ctx), func() error {
 		source.Released(partition)
 		return nil
 	}))
-	if !isClosed(c.stopping) {
+	if !ending {
 		c.mu.Lock()
 		delete(c.ended, c.laneID(partition).String())
 		c.mu.Unlock()
@@ -88,7 +91,7 @@ func (c *coordinator) startAssigned(partition string) *assignedLane {
 			}
 			c.task.ReportError(err)
 			// The wait gives the source time to learn that the partition has gone.
-			if backoff.Sleep(c.ctx, backoff.Delay(fenced, 500*time.Millisecond, 2*time.Second)) != nil || isClosed(a.leave) {
+			if sleep(c.ctx, backoff.Delay(fenced, 500*time.Millisecond, 2*time.Second), a.leave) != nil || isClosed(a.leave) {
 				return
 			}
 		}

@@ -11,7 +11,7 @@ import (
 	"github.com/gale/gale/internal/hook"
 )
 
-// Attempt is one try at one batch.
+// Attempt is one try at one batch. To tell attempts apart, compare Lane, TxID and ID.
 type Attempt struct {
 	Lane Lane
 	// Lineage changes when the lane starts over, because its store was lost or reset.
@@ -24,17 +24,28 @@ type Attempt struct {
 	// Opaque is set if another attempt at this txid may have had other records.
 	Opaque bool
 
-	// About the bolt that was given this attempt.
+	role role
+}
+
+// role describes the bolt that was given an Attempt, so that [Value] can refuse what is unsafe.
+type role struct {
+	early      bool // it does not finish in the commit phase
 	tasks      int
 	sharedKeys bool // several of its tasks may get the same key
 }
 
 // AttemptOf returns the attempt that a bolt's call belongs to, given that call's context.
 func AttemptOf(ctx context.Context) (Attempt, bool) {
-	if w := waveOf(ctx); w != nil && w.attempt != nil {
-		return w.attempt.Attempt, true
+	w := waveOf(ctx)
+	if w == nil || w.attempt == nil {
+		return Attempt{}, false
 	}
-	return Attempt{}, false
+	a := w.attempt.Attempt
+	a.role = role{early: true}
+	if l, ok := ctx.Value(leaseKey{}).(lease); ok {
+		a.role = l.role
+	}
+	return a, true
 }
 
 // attempt is the running state of an Attempt.
@@ -62,6 +73,7 @@ var errCommitted = errors.New("txn: the batch is committed")
 // lease is in the context of a FinishBatch that runs in the commit phase.
 type lease struct {
 	attempt *attempt
+	role    role
 	out     gale.AnyEmitter
 }
 
@@ -74,7 +86,7 @@ type leaseKey struct{}
 //
 // One task at a time has the transaction, and its emits do not wait meanwhile.
 // It commits after the batch's last FinishBatch, so what a committer emits is
-// provisional until then.
+// provisional until then. Calls must not be nested.
 func InTransaction(ctx context.Context, f func(Tx) error) error {
 	l, ok := ctx.Value(leaseKey{}).(lease)
 	if !ok {

@@ -83,24 +83,19 @@ type host[In, Out any] struct {
 	ctx     context.Context
 	current BatchBolt[In, Out]
 
-	task       gale.Task
-	kind       gale.Kind
-	sharedKeys bool
-	newBolt    func(Attempt) BatchBolt[In, Out]
-	bolts      map[*attempt]BatchBolt[In, Out]
+	task    gale.Task
+	kind    gale.Kind
+	role    role
+	newBolt func(Attempt) BatchBolt[In, Out]
+	bolts   map[*attempt]BatchBolt[In, Out]
 }
 
 func newHost[In, Out any](task gale.Task, kind gale.Kind, newBolt func(Attempt) BatchBolt[In, Out]) *host[In, Out] {
-	h := &host[In, Out]{task: task, kind: kind, newBolt: newBolt, bolts: map[*attempt]BatchBolt[In, Out]{}}
-	groupings := map[gale.Grouping]bool{}
-	for _, e := range task.Plan().Edges {
-		if e.To == task.Component && e.Grouping != gale.GroupingControl {
-			groupings[e.Grouping] = true
-		}
+	places, _ := placeAll(task.Plan())
+	return &host[In, Out]{
+		task: task, kind: kind, newBolt: newBolt, bolts: map[*attempt]BatchBolt[In, Out]{},
+		role: role{early: !places[task.Component].commit, tasks: task.Count, sharedKeys: sharesKeys(task)},
 	}
-	oneOwner := len(groupings) == 1 && (groupings[gale.GroupingByKey] || groupings[gale.GroupingGlobal])
-	h.sharedKeys = task.Count > 1 && !oneOwner
-	return h
 }
 
 // Execute recovers panics itself. Left to the engine, one attempt's panic would
@@ -135,6 +130,11 @@ func (h *host[In, Out]) enter(ctx context.Context, in In, out *gale.Emitter[Out]
 	if w.attempt == nil {
 		return nil
 	}
+	// The attempt may have been given up since the engine looked. A fresh instance
+	// in place of the one swept would finish the batch without its tuples.
+	if cause := context.Cause(ctx); cause != nil {
+		return cause
+	}
 	bolt, err := h.boltFor(w.attempt)
 	if err != nil {
 		return err
@@ -144,7 +144,7 @@ func (h *host[In, Out]) enter(ctx context.Context, in In, out *gale.Emitter[Out]
 		return bolt.Execute(ctx, in, out)
 	}
 	if w.commit {
-		ctx = context.WithValue(ctx, leaseKey{}, lease{w.attempt, out})
+		ctx = context.WithValue(ctx, leaseKey{}, lease{w.attempt, h.role, out})
 	}
 	if err := bolt.FinishBatch(ctx, out); err != nil {
 		return err
@@ -158,7 +158,7 @@ func (h *host[In, Out]) boltFor(a *attempt) (BatchBolt[In, Out], error) {
 		return bolt, nil
 	}
 	info := a.Attempt
-	info.tasks, info.sharedKeys = h.task.Count, h.sharedKeys
+	info.role = h.role
 	bolt := h.newBolt(info)
 	if _, marked := bolt.(Committer[In, Out]); marked && h.kind != gale.KindCommitter {
 		return nil, gale.Permanent(fmt.Errorf("a %T is a Committer, which the type that prepare declares hides; add it with txn.AddCommitter", bolt))

@@ -159,14 +159,15 @@ func (l *lane) persist(ctx context.Context, leave <-chan struct{}, call func(con
 }
 
 // inTime counts a store that does not answer within the timeout as down.
-func (l *lane) inTime(ctx context.Context, call func(context.Context) error) error {
+func (l *lane) inTime(ctx context.Context, call func(context.Context) error) (err error) {
+	defer catch(&err)
 	timeout := l.coordinator.task.MessageTimeout
 	if timeout == 0 {
 		return call(ctx)
 	}
 	limited, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	err := call(limited)
+	err = call(limited)
 	if err != nil && limited.Err() != nil && ctx.Err() == nil {
 		return gale.Outage(fmt.Errorf("the store did not answer within %v: %w", timeout, err))
 	}

@@ -3,6 +3,7 @@ package txn
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -64,6 +65,16 @@ func (c *content) seal() {
 	}
 }
 
+// sealed reports whether decoded metadata is as seal leaves it.
+func (c *content) sealed() bool {
+	for i, p := range c.Parts {
+		if p == nil || p.To == nil || p.Records < 0 || i > 0 && c.Parts[i-1].Partition >= p.Partition {
+			return false
+		}
+	}
+	return c.Version == metadataVersion && len(c.Parts) > 0
+}
+
 func (c *content) moves() []Move {
 	moves := make([]Move, len(c.Parts))
 	for i, p := range c.Parts {
@@ -83,14 +94,24 @@ func (c *content) applyTo(positions map[string][]byte) {
 	}
 }
 
+// decodeStrictly refuses unknown fields, and anything after the value.
+func decodeStrictly(stored []byte, value any) error {
+	if !json.Valid(stored) {
+		return errors.New("it is not JSON")
+	}
+	decoder := json.NewDecoder(bytes.NewReader(stored))
+	decoder.DisallowUnknownFields()
+	return decoder.Decode(value)
+}
+
 func decodeContent(b OpenBatch) (*content, error) {
 	var header struct{ Version int }
 	if json.Unmarshal(b.Metadata, &header) == nil && header.Version > metadataVersion {
 		return nil, fmt.Errorf("the metadata of txid %d has format version %d, and this gale reads up to %d; upgrade gale", b.TxID, header.Version, metadataVersion)
 	}
 	var c content
-	err := json.Unmarshal(b.Metadata, &c)
-	if err != nil || c.Version < 1 || len(c.Parts) == 0 || slices.ContainsFunc(c.Parts, func(p *part) bool { return p == nil || p.To == nil }) {
+	err := decodeStrictly(b.Metadata, &c)
+	if err != nil || !c.sealed() {
 		return nil, fmt.Errorf("the stored metadata of txid %d is damaged (%.100q); restore the store from a backup", b.TxID, b.Metadata)
 	}
 	return &c, nil

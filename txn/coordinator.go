@@ -69,12 +69,13 @@ type coordinator struct {
 	// timeout is the message timeout, or the default where that is off.
 	timeout time.Duration
 
-	ctx      context.Context
-	cancel   context.CancelCauseFunc
-	bell     flow.Bell
-	stopping chan struct{}
-	stop     func()
-	done     chan struct{} // nil until the lanes start; closed when all have ended
+	ctx       context.Context
+	cancel    context.CancelCauseFunc
+	bell      flow.Bell
+	stopping  chan struct{}
+	stop      func()
+	delivered bool          // Next has returned err
+	done      chan struct{} // nil until the lanes start; closed when all have ended
 	// commitTurn keeps to one open transaction at a time. Two could wait for each
 	// other through a bolt's queue, where the database cannot see the deadlock.
 	commitTurn chan struct{}
@@ -136,6 +137,7 @@ func (c *coordinator) Next(_ context.Context, out *signals) error {
 	}
 	out.WakeOn(c.bell)
 	if ended {
+		c.delivered = true
 		return cmp.Or(err, io.EOF)
 	}
 	return nil
@@ -174,8 +176,12 @@ func (c *coordinator) Close() error {
 	err := closeInstance(c.input.reader.instance())
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for _, lane := range c.ended {
-		if len(lane.Open) > 0 && c.err == nil {
+	if c.delivered {
+		return err
+	}
+	err = errors.Join(c.err, err)
+	for _, name := range slices.Sorted(maps.Keys(c.ended)) {
+		if lane := c.ended[name]; len(lane.Open) > 0 {
 			err = errors.Join(err, fmt.Errorf("%w before txid %d of lane %q committed; the next run replays it", gale.ErrStopped, lane.Open[0].TxID, lane.Name))
 		}
 	}
@@ -194,12 +200,16 @@ func (c *coordinator) runLanes() {
 
 // fail makes err, if any, end the run once the other lanes have finished.
 func (c *coordinator) fail(err error) {
-	if err == nil || c.ctx.Err() != nil {
+	if err == nil || c.ctx.Err() != nil && (errors.Is(err, context.Canceled) || errors.Is(err, gale.ErrStopped)) {
 		return
 	}
 	c.mu.Lock()
 	c.err = errors.Join(c.err, err)
+	others := len(c.lanes)
 	c.mu.Unlock()
+	if others > 0 { // they may take long, in an outage
+		c.task.ReportError(err)
+	}
 	c.stop()
 }
 

@@ -1,6 +1,7 @@
 package txn
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -32,13 +33,16 @@ func (in *input) call(ctx context.Context, f func() error) (err error) {
 	if err := acquire(ctx, in.turn); err != nil {
 		return err
 	}
-	defer func() {
-		if value := recover(); value != nil {
-			err = &gale.PanicError{Value: value, Stack: debug.Stack()}
-		}
-		<-in.turn
-	}()
+	defer func() { <-in.turn }()
+	defer catch(&err)
 	return f()
+}
+
+// catch, deferred, turns a panic in a source or a store into an error.
+func catch(err *error) {
+	if value := recover(); value != nil {
+		*err = &gale.PanicError{Value: value, Stack: debug.Stack()}
+	}
 }
 
 func (in *input) partitions(ctx context.Context) (names []string, err error) {
@@ -53,6 +57,20 @@ func (in *input) partitions(ctx context.Context) (names []string, err error) {
 		}
 	}
 	return names, err
+}
+
+// check returns an error if the source cannot read one of the stored positions.
+func (in *input) check(positions map[string][]byte, open []*content) (err error) {
+	defer catch(&err)
+	for _, position := range positions {
+		err = cmp.Or(err, in.reader.check(position))
+	}
+	for _, c := range open {
+		for _, p := range c.Parts {
+			err = cmp.Or(err, in.reader.check(p.To))
+		}
+	}
+	return err
 }
 
 // use runs f on a part, and gives the part its number.
@@ -84,7 +102,7 @@ func (g *gathering) gather(ctx context.Context, hurry <-chan struct{}) (c *conte
 	var closes time.Time
 	for idle, outages := 0, 0; ; {
 		var moved bool
-		if err = nil; coordinator.isActive() {
+		if err = nil; coordinator.isActive() && !isClosed(hurry) {
 			moved, err = g.round(ctx)
 		}
 		eof = isEOF(err)

@@ -57,6 +57,9 @@ func (c *coordinator) newLane(partition string, assigned bool) *lane {
 		outcomes: make(chan func()), started: time.Now(),
 		sizer: batch.NewSizer(c.config.batchSize, c.timeout), causes: map[int64]string{},
 	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	l.stats = c.ended[l.id.String()] // the counts go on when a fenced lane is claimed again
 	l.stats.Name = l.id.String()
 	l.ctx, l.cancel = context.WithCancelCause(c.ctx)
 	return l
@@ -111,6 +114,9 @@ func (l *lane) start(leave <-chan struct{}) (claimed bool, err error) {
 		})
 		if err == nil {
 			l.recovered, err = recoverBatches(state)
+		}
+		if err == nil {
+			err = c.input.check(state.Positions, l.recovered)
 		}
 		if err != nil {
 			if errors.Is(err, errLeft) {
@@ -182,6 +188,9 @@ func (l *lane) background(work func() func()) {
 func (l *lane) advance(leave <-chan struct{}) time.Duration {
 	l.publish() // before isActive, so that a Resume in between finds the lane
 	txid, room := l.window.ToPlan()
+	if l.sizer.Guessing() && len(l.window.Planned()) > 0 {
+		room = false // more batches of a size that may be far too large would only time out behind it
+	}
 	if room && l.planning == nil && !l.eof && l.err == nil && !isClosed(leave) && l.coordinator.isActive() {
 		l.plan(txid, leave)
 	}
@@ -366,6 +375,8 @@ func (l *lane) fail(b *batch.Batch[*openBatch], cause *BatchError) {
 		l.err = l.named(cause.Err)
 	case blame == batch.Permanent:
 		l.err = cause
+	case b.Failures() != c.rules.Attempts:
+		l.err = fmt.Errorf("%w; a run has only %d attempt ids for one txid: run again", cause, batch.MaxTries)
 	default:
 		l.err = fmt.Errorf("%w; that makes %d failures in a row: fix the cause and run again, or allow more with gale.Retry", cause, b.Failures())
 	}

@@ -73,7 +73,7 @@ func placeAll(plan gale.Plan) (places map[string]place, mistakes []error) {
 			problem = fmt.Sprintf("it takes both batches of %q and tuples from outside any batch; give each its own bolt", p.spout)
 		case len(spouts) > 1:
 			problem = fmt.Sprintf("it takes the batches of several spouts, %q, which commit apart; give each its own bolt, or read all the input in one source", slices.Sorted(maps.Keys(spouts)))
-		case isBatchBolt(c.Kind) && spouts[""]:
+		case isBatchBolt(c.Kind) && spouts[""] && p.depth == 0: // only the first of a chain
 			problem = "it is a batch bolt with no batch spout upstream; add the spout with txn.AddSpout"
 		case c.Kind == gale.KindBolt && p.spout != "":
 			problem = fmt.Sprintf("it acks by hand, downstream of the batch spout %q; make it a BasicBolt or a BatchBolt", p.spout)

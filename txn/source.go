@@ -75,7 +75,8 @@ type Part[T, P any] struct {
 // Reader is an [Opaque] source. P is a position within a partition.
 type Reader[T, P any] interface {
 	// Partitions lists the partitions, by names that last. It is called before
-	// each batch, so more may appear. A source that has only one returns [""].
+	// each batch, so more may appear, until all that are listed have returned
+	// io.EOF. A source that has only one returns [""].
 	Partitions(ctx context.Context) ([]string, error)
 	// Read returns up to limit records that follow a position: usually the End of
 	// the last Part, but after a failure an earlier one.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -20,6 +21,8 @@ type reader interface {
 	// reload gets back the records of a part that an earlier run stored.
 	reload(ctx context.Context, p *part) error
 	committed(ctx context.Context, partition string, position []byte) error
+	// check returns an error if a stored position is not one of this source.
+	check(position []byte) error
 }
 
 // emitter runs on each task of a batch spout.
@@ -32,9 +35,13 @@ func decodePosition[P any](stored []byte) (position P, err error) {
 	if len(stored) == 0 {
 		return position, nil
 	}
-	decoder := json.NewDecoder(bytes.NewReader(stored))
-	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(&position); err != nil {
+	err = decodeStrictly(stored, &position)
+	if string(bytes.TrimSpace(stored)) == "null" { // decodes into anything, as the beginning
+		if zero, _ := json.Marshal(position); string(zero) != "null" {
+			err = errors.New("it is null")
+		}
+	}
+	if err != nil {
 		return position, gale.Permanent(fmt.Errorf("the stored position %.200s is not one of this source: %w; use the source that stored it, or a new name for the spout", stored, err))
 	}
 	return position, nil
@@ -57,12 +64,20 @@ func (s positioned[P]) committed(ctx context.Context, partition string, stored [
 	return listener.Committed(ctx, partition, position)
 }
 
-// advance encodes the position that a source reached from another. It returns
-// nil if the source had nothing new.
-func (positioned[P]) advance(from, to P, records int) ([]byte, error) {
+func (positioned[P]) check(stored []byte) error {
+	_, err := decodePosition[P](stored)
+	return err
+}
+
+// advance encodes the position that a source reached from a stored one. It
+// returns nil if the source had nothing new.
+func (positioned[P]) advance(stored []byte, to P, records int) ([]byte, error) {
+	from, err := decodePosition[P](stored) // anew, since the source may have changed its copy into to
+	if err != nil {
+		return nil, err
+	}
 	var encoded [3][]byte
 	for i, position := range []P{to, from, *new(P)} {
-		var err error
 		if encoded[i], err = json.Marshal(position); err != nil {
 			return nil, fmt.Errorf("a position of type %T cannot be stored: %w", to, err)
 		}
@@ -73,8 +88,19 @@ func (positioned[P]) advance(from, to P, records int) ([]byte, error) {
 		return nil, nil
 	case stayed:
 		return nil, fmt.Errorf("the source gave %d records and stayed at position %.200s; return the position after them, in exported fields", records, encoded[0])
+	case !survivesJSON[P](encoded[0]):
+		return nil, fmt.Errorf("the position %.200s changes when it is read back from JSON; use concrete types, and []byte for text that is not UTF-8", encoded[0])
 	}
 	return encoded[0], nil
+}
+
+func survivesJSON[P any](encoded []byte) bool {
+	position, err := decodePosition[P](encoded)
+	if err != nil {
+		return false
+	}
+	again, err := json.Marshal(position)
+	return err == nil && bytes.Equal(again, encoded)
 }
 
 // isEOF is false for a wrapped EOF, which is a broken connection.
@@ -86,7 +112,11 @@ type plannedReader[M any] struct {
 }
 
 func (plannedReader[M]) partitions(context.Context) ([]string, error) { return []string{""}, nil }
-func (plannedReader[M]) reload(context.Context, *part) error          { return nil }
+
+func (plannedReader[M]) reload(_ context.Context, p *part) error {
+	p.count = p.Records
+	return nil
+}
 
 // extend plans the whole batch anew, since metadata cannot be joined.
 func (r plannedReader[M]) extend(ctx context.Context, p *part, room int) (bool, error) {
@@ -99,7 +129,7 @@ func (r plannedReader[M]) extend(ctx context.Context, p *part, room int) (bool, 
 	if planErr != nil && !isEOF(planErr) {
 		return false, planErr
 	}
-	to, err := r.advance(previous, metadata, records)
+	to, err := r.advance(p.From, metadata, records)
 	if err != nil {
 		return false, err
 	}
@@ -110,7 +140,7 @@ func (r plannedReader[M]) extend(ctx context.Context, p *part, room int) (bool, 
 	if planErr == nil && records < limit {
 		// If nothing follows a short batch, there is no use in waiting for it to fill.
 		next, more, err := r.planner.Plan(ctx, metadata, 1)
-		if after, _ := r.advance(metadata, next, more); after != nil {
+		if after, _ := r.advance(to, next, more); after != nil {
 			p.closed = true
 		} else if isEOF(err) {
 			planErr = io.EOF
@@ -149,7 +179,7 @@ func (r bufferingReader[T, P]) extend(ctx context.Context, p *part, room int) (b
 	if readErr != nil && !isEOF(readErr) {
 		return false, readErr
 	}
-	to, err := r.advance(from, read.End, len(read.Records)+len(read.Rejected))
+	to, err := r.advance(p.end(), read.End, len(read.Records)+len(read.Rejected))
 	if err != nil {
 		return false, err
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"unicode/utf8"
 
 	"github.com/gale/gale"
 )
@@ -18,8 +19,9 @@ const valueVersion = 1
 //
 // The txid is kept per value and not per task, so parallelism may change at any
 // time. What cannot be made safe is refused with a permanent error: a value
-// written by two tasks or two lanes, and a store that was lost, reset or
-// restored while the values were kept.
+// written outside the commit phase, by two tasks or by two lanes, and a store
+// that was lost or reset while the values were kept. A store restored from a
+// backup is noticed only at a value that is ahead of it: restore both together.
 type Value[V any] struct {
 	Value V `json:"value"`
 	// Previous is the value before that txid. Only [UpdateOpaque] keeps it.
@@ -34,30 +36,36 @@ type Stamp struct {
 	Lineage string `json:"lineage"`
 	TxID    int64  `json:"txid"`
 	Attempt int64  `json:"attempt"`
+	// Undoable says that [UpdateOpaque] wrote the value, so that Previous holds.
+	Undoable bool `json:"undoable,omitempty"`
 	// Keys is set only in the entry that [UpdateOpaque] keeps for itself.
 	Keys []string `json:"keys,omitempty"`
 }
 
-func stampOf(a Attempt) Stamp {
-	return Stamp{Version: valueVersion, Lane: a.Lane.String(), Lineage: a.Lineage, TxID: a.TxID, Attempt: a.ID}
+func stampOf(a Attempt, undoable bool) Stamp {
+	return Stamp{Version: valueVersion, Lane: a.Lane.String(), Lineage: a.Lineage, TxID: a.TxID, Attempt: a.ID, Undoable: undoable}
 }
 
-// admits returns why a may not write over s, or nil.
-func (s Stamp) admits(a Attempt) error {
+var errEarly = gale.Permanent(errors.New("txn: outside the commit phase batches come in any order, so a txid cannot guard a value; write it in a committer's FinishBatch, with the attempt that the committer was made for"))
+
+// admits returns why a may not replace s, or nil.
+func (s Stamp) admits(a Stamp) error {
 	var problem string
 	switch {
 	case s.Version == 0 && s.TxID == 0:
 		return nil
 	case s.Version < 1 || s.Version > valueVersion:
 		problem = fmt.Sprintf("has format version %d, and this gale reads version %d; upgrade gale, or restore the value if it is damaged", s.Version, valueVersion)
-	case s.Lane != a.Lane.String():
+	case s.Lane != a.Lane:
 		problem = fmt.Sprintf("belongs to lane %q, whose txids are not those of %q; keep each lane's values apart, or commit in the store's transaction", s.Lane, a.Lane)
 	case s.Lineage != a.Lineage:
 		problem = "was written before the lane's state was lost or reset, so its input would count twice; restore that state, or delete the values too"
-	case s.TxID > a.TxID || s.TxID == a.TxID && s.Attempt > a.ID:
+	case s.TxID > a.TxID || s.TxID == a.TxID && s.Attempt > a.Attempt:
 		problem = fmt.Sprintf("is already at txid %d, attempt %d: another run has taken over, or the store was restored from an older backup; use the newer state", s.TxID, s.Attempt)
-	case s.TxID == a.TxID && s.Attempt == a.ID:
+	case s.TxID == a.TxID && s.Attempt == a.Attempt:
 		problem = "was already written in this attempt; update each value once per batch, from one task"
+	case s.TxID == a.TxID && s.Undoable != a.Undoable:
+		problem = fmt.Sprintf("was written at txid %d by the other of Update and UpdateOpaque; let that batch commit before changing from one to the other", s.TxID)
 	default:
 		return nil
 	}
@@ -69,18 +77,21 @@ func (s Stamp) admits(a Attempt) error {
 // attempt that the committer was made for, and then always store the Value.
 func (v *Value[V]) Update(a Attempt, change func(V) V) error {
 	switch {
+	case a.role.early:
+		return errEarly
 	case a.Opaque:
 		return gale.Permanent(errors.New("txn: the source is opaque, so a replay may differ from the attempt that wrote the value; use txn.UpdateOpaque"))
-	case a.sharedKeys:
+	case a.role.sharedKeys:
 		return gale.Permanent(errors.New("txn: several tasks of this bolt may write the same value; group its input with ByKey or Global, or give it one task"))
 	}
-	if err := v.Stamp.admits(a); err != nil {
+	stamp := stampOf(a, false)
+	if err := v.Stamp.admits(stamp); err != nil {
 		return err
 	}
 	if v.Stamp.TxID != a.TxID {
 		v.Value = change(v.Value)
 	}
-	v.Stamp = stampOf(a)
+	v.Stamp = stamp
 	return nil
 }
 
@@ -99,17 +110,26 @@ const JournalKey = "__gale_journal"
 // does not have. So call it in every FinishBatch, even with no changes, from a
 // committer with one task. Apply must not modify the value that it is given.
 func UpdateOpaque[V, C any](ctx context.Context, a Attempt, table Table[V], changes map[string]C, apply func(V, C) V) error {
-	if a.tasks > 1 {
+	if a.role.early {
+		return errEarly
+	}
+	if a.role.tasks > 1 {
 		return gale.Permanent(errors.New("txn: UpdateOpaque keeps one journal for the table, which tasks cannot share; give the committer gale.Parallelism(1), and sum in a BatchBolt before it"))
 	}
-	if _, reserved := changes[JournalKey]; reserved {
-		return gale.Permanent(fmt.Errorf("txn: the key %q is reserved; give your keys a prefix", JournalKey))
+	for key := range changes {
+		if key == JournalKey {
+			return gale.Permanent(fmt.Errorf("txn: the key %q is reserved; give your keys a prefix", key))
+		}
+		if !utf8.ValidString(key) {
+			return gale.Permanent(fmt.Errorf("txn: the key %.100q is not UTF-8, so the journal would not survive JSON; encode such keys, in hex for example", key))
+		}
 	}
+	stamp := stampOf(a, true)
 	journal, err := table.Get(ctx, JournalKey)
 	if err != nil {
 		return err
 	}
-	if err := journal.Stamp.admits(a); err != nil {
+	if err := journal.Stamp.admits(stamp); err != nil {
 		return fmt.Errorf("key %q: %w", JournalKey, err)
 	}
 	keys := slices.Collect(maps.Keys(changes))
@@ -117,7 +137,7 @@ func UpdateOpaque[V, C any](ctx context.Context, a Attempt, table Table[V], chan
 		keys = append(keys, journal.Stamp.Keys...)
 	}
 	slices.Sort(keys)
-	journal.Stamp = stampOf(a)
+	journal.Stamp = stamp
 	journal.Stamp.Keys = slices.Compact(keys)
 	if err := table.Put(ctx, JournalKey, journal); err != nil {
 		return err
@@ -127,13 +147,13 @@ func UpdateOpaque[V, C any](ctx context.Context, a Attempt, table Table[V], chan
 		if err != nil {
 			return err
 		}
-		if err := v.Stamp.admits(a); err != nil {
+		if err := v.Stamp.admits(stamp); err != nil {
 			return fmt.Errorf("key %q: %w", key, err)
 		}
 		if v.Stamp.TxID != a.TxID {
 			v.Previous = v.Value
 		}
-		v.Value, v.Stamp = v.Previous, stampOf(a)
+		v.Value, v.Stamp = v.Previous, stamp
 		if change, ok := changes[key]; ok {
 			v.Value = apply(v.Previous, change)
 		}

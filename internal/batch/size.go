@@ -12,9 +12,10 @@ const (
 
 // Sizer finds the number of records per batch that the bolts get through in good time.
 type Sizer struct {
-	size    int
-	fixed   bool
-	timeout time.Duration
+	size     int
+	fixed    bool
+	observed bool
+	timeout  time.Duration
 }
 
 // NewSizer returns a sizer that keeps to the fixed size, or adapts if that is 0.
@@ -28,12 +29,16 @@ func NewSizer(fixed int, timeout time.Duration) *Sizer {
 // Size is the most records for the next batch.
 func (s *Sizer) Size() int { return s.size }
 
+// Guessing reports whether the size rests on nothing yet.
+func (s *Sizer) Guessing() bool { return !s.fixed && !s.observed }
+
 // Observe takes the time that a batch spent in each phase. The size shrinks only
 // when the timeout comes near, since a phase may be slow whatever the size.
 func (s *Sizer) Observe(records int, processing, committing time.Duration) {
 	if s.fixed || records == 0 {
 		return
 	}
+	s.observed = true
 	safe := s.timeout / 8
 	scaled := func(allowed, took time.Duration) int {
 		return int(float64(records) * min(float64(allowed)/float64(max(took, 1)), maxGrowth))
