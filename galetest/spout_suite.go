@@ -93,6 +93,7 @@ func deliversEveryRecord(s *subject) error {
 	if err := r.awaitAcksHeard(); err != nil {
 		return err
 	}
+	time.Sleep(50 * time.Millisecond) // so that the spout finds its source empty
 	if !s.finite && s.grow() {
 		if err := r.awaitAcked(s.all(), "were added during the run, and never came"); err != nil {
 			return err
