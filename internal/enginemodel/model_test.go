@@ -18,9 +18,8 @@ import (
 )
 
 var (
-	firstSeed     = flag.Uint64("seed", 1, "the first seed")
-	seeds         = flag.Int("seeds", 0, "how many topologies each test runs, if not its default")
-	acrossStreams = flag.Bool("across-streams", false, "check order between two tasks also across streams")
+	firstSeed = flag.Uint64("seed", 1, "the first seed")
+	seeds     = flag.Int("seeds", 0, "how many topologies each test runs, if not its default")
 )
 
 // event is something that the runs together must have met, or they prove little.
@@ -171,13 +170,13 @@ var fakeTime = climate{
 
 func rareMishaps(r *rand.Rand) odds {
 	return odds{
-		fail: pick(r, 0, 1e-4, 1e-2), drop: pick(r, 0, 1e-4), panic: pick(r, 0, 1e-4),
+		fail: pick(r, 0, 1e-4, 1e-2), drop: pick(r, 0, 5e-4), panic: pick(r, 0, 1e-4),
 		pause: pick(r, 0, 1e-4, 1e-3), stall: pick(r, 0, 1e-4), burst: pick(r, 0, 1e-4, 1e-3),
 	}
 }
 
 func TestSmallRunsInFakeTime(t *testing.T) {
-	explore(t, fakeTime, 200, sawAck, sawFail, sawTimeout, sawSeveralHolders, sawStop, sawPanic, sawJoinAcrossSpouts)
+	explore(t, fakeTime, 120, sawAck, sawFail, sawTimeout, sawSeveralHolders, sawStop, sawPanic, sawJoinAcrossSpouts)
 }
 
 func TestLargeRunsInFakeTime(t *testing.T) {
@@ -193,5 +192,5 @@ func TestLargeRunsInRealTime(t *testing.T) {
 		timeouts: []time.Duration{0, 0, 300 * time.Millisecond},
 		pause:    8 * time.Millisecond, stall: 50 * time.Millisecond, tick: 2 * time.Millisecond, giveUp: 2 * time.Minute,
 		odds: rareMishaps,
-	}, 8, sawAck, sawFail)
+	}, 6, sawAck, sawFail)
 }

@@ -190,12 +190,7 @@ func (w *world) checkHolders(m *message, now time.Duration, named []string) {
 type writer struct {
 	emitted int
 	mu      sync.Mutex
-	latest  map[path]*tuple
-}
-
-type path struct {
-	receiver int
-	stream   *stream
+	latest  map[int]*tuple // by receiving task, whatever the stream
 }
 
 // newTuple enters an emit in the trees of its roots. For a direct stream it also chooses the task.
@@ -228,18 +223,14 @@ func (w *world) arrive(to *actor, t *tuple, source gale.Source) *delivery {
 	if want := (gale.Source{Component: t.stream.from.name, Stream: t.stream.name, Task: t.sender}); source != want {
 		w.violate("%s got a tuple with source %v, want %v", to.name, source, want)
 	}
-	way := path{to.task.ID, t.stream}
-	if *acrossStreams {
-		way.stream = nil
-	}
 	t.writer.mu.Lock()
-	if last := t.writer.latest[way]; last != nil && last.sequence >= t.sequence {
+	if last := t.writer.latest[to.task.ID]; last != nil && last.sequence >= t.sequence {
 		w.violate("%s got emit %d of task %d (stream %s) after emit %d (stream %s)", to.name, t.sequence, t.sender, t.stream.name, last.sequence, last.stream.name)
 	}
 	if t.writer.latest == nil {
-		t.writer.latest = map[path]*tuple{}
+		t.writer.latest = map[int]*tuple{}
 	}
-	t.writer.latest[way] = t
+	t.writer.latest[to.task.ID] = t
 	t.writer.mu.Unlock()
 
 	for _, d := range t.copies {
