@@ -29,8 +29,17 @@ type Header struct {
 	Names     []string
 	Rows      int // up to and including the header, counting blank ones
 
-	line int
-	fit  float64 // the share of the rows below that are as wide
+	line    int
+	fitting []int   // the lines of the rows below that are as wide
+	fit     float64 // their share
+}
+
+func (h Header) hasRow(line int) bool {
+	return len(h.Names) > 1 && h.fit > 0.5 && slices.Contains(h.fitting, line)
+}
+
+func numeric(fields []string) bool {
+	return strings.Trim(strings.Join(fields, ""), "0123456789+-.") == ""
 }
 
 type row struct {
@@ -57,6 +66,10 @@ func (s Search) Find(raw []byte, cs *charset.Charset, final bool) (Header, error
 			found = append(found, describe(rows, at, delimiter))
 		}
 	}
+	// A row of one table is not the header of another, as "1,5;2,5" might seem.
+	found = slices.DeleteFunc(slices.Clone(found), func(h Header) bool {
+		return slices.ContainsFunc(found, func(above Header) bool { return above.hasRow(h.line) })
+	})
 	top := slices.IndexFunc(first, func(r row) bool { return r.err != nil || Filled(r.fields) > 0 })
 	switch {
 	case top < 0:
@@ -75,6 +88,9 @@ func (s Search) Find(raw []byte, cs *charset.Charset, final bool) (Header, error
 	best := found[0]
 	if len(found) > 1 && len(best.Names) > 1 && rank(best, found[1]) == 0 {
 		return best, fmt.Errorf("line %d: both %q and %q could separate the columns; name the delimiter", best.line, best.Delimiter, found[1].Delimiter)
+	}
+	if len(s.Columns) == 0 && best.line > first[top].line && Filled(first[top].fields) == 1 && (len(best.fitting) == 0 && best.Rows > top+2 || best.fit < 0.5 || numeric(best.Names)) {
+		return describe(first, top, delimiters[0]), nil // one column, with a delimiter in a value
 	}
 	if len(s.Columns) == 0 && best.fit < 0.5 {
 		return best, fmt.Errorf("line %d is not as wide as most rows below it, so it may be a title; name the columns that the header has", best.line)
@@ -121,16 +137,16 @@ func describe(rows []row, at int, delimiter byte) Header {
 	for len(h.Names) > 1 && h.Names[len(h.Names)-1] == "" {
 		h.Names = h.Names[:len(h.Names)-1]
 	}
-	var below, fitting float64
+	var below float64
 	for _, r := range rows[at+1:] {
 		if Filled(r.fields) > 0 {
 			if below++; Fits(r.fields, len(h.Names)) {
-				fitting++
+				h.fitting = append(h.fitting, r.line)
 			}
 		}
 	}
 	if below > 0 {
-		h.fit = fitting / below
+		h.fit = float64(len(h.fitting)) / below
 	}
 	return h
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -175,23 +176,26 @@ func (s *survey) findCopy(e *entry) bool {
 		return false
 	}
 	named := func(path string) bool { return rotatedFrom(path, e.origin()) || rotatedFrom(path, e.Path) }
-	for _, p := range s.candidates(e, func(path string) bool { return named(path) || s.byPath[path] != nil || path == e.Path }) {
-		recent := modified(p.info) >= e.Modified-int64(clockSlack)
-		switch {
-		case p.Identity == e.Identity && p.path == e.Path:
-		case named(p.path) && recent && (s.claim(e, p) || s.claimShorter(e, p)):
-			return true
-		case (e.Mark.Offset >= headSize || p.packed || p.path == e.Path && !s.Follow) && s.claim(e, p):
-			return true
-		}
-	}
-	return false
+	candidates := s.candidates(e, func(path string) bool { return named(path) || s.byPath[path] != nil || path == e.Path })
+	likely := func(p *probe) bool { return named(p.path) && modified(p.info) >= e.Modified-int64(clockSlack) }
+	return slices.ContainsFunc(candidates, func(p *probe) bool {
+		replaces := p.path == e.Path
+		evident := likely(p) || e.Mark.Offset >= headSize || p.packed || replaces && !s.Follow
+		return evident && (!replaces || p.Identity != e.Identity) && s.claim(e, p)
+	}) || slices.ContainsFunc(candidates, func(p *probe) bool { return likely(p) && s.claimShorter(e, p) })
 }
 
-// claimShorter accepts a copy that lacks the last lines read: those written between the copying and the truncation.
+// claimShorter accepts a copy that lacks the last lines read: those written
+// between the copying and the truncation. Its checksum cannot be checked, so it
+// must be about as old as those lines, and older if even its head is incomplete.
 func (s *survey) claimShorter(e *entry, p *probe) bool {
-	original := s.probe(e.Path)
-	if !s.Follow || original.Identity != e.Identity || e.Head.Length < headSize || !e.Head.begins(p.head) {
+	latest := e.Modified
+	if int64(len(p.head)) >= e.Head.Length {
+		if latest += int64(clockSlack); !e.Head.begins(p.head) {
+			return false
+		}
+	}
+	if !s.Follow || s.probe(e.Path).Identity != e.Identity || modified(p.info) > latest || len(p.head) == 0 {
 		return false
 	}
 	c, err := reopen(p.path, p.Identity)
@@ -203,7 +207,9 @@ func (s *survey) claimShorter(e *entry, p *probe) bool {
 	if !errors.Is(err, io.EOF) {
 		return false
 	}
-	end.Lines = e.Mark.Lines
+	if end.Lines = e.Mark.Lines; e.unread() {
+		s.Report(fileError(e.name, fmt.Errorf("data is lost: what followed line %d was written between the copying of the file and its truncation", end.Lines)))
+	}
 	e.Mark, e.recent = end, nil
 	s.remember(e, c)
 	s.attach(e, p)

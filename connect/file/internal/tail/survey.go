@@ -190,6 +190,14 @@ func modified(info fs.FileInfo) int64 {
 	return info.ModTime().UnixNano()
 }
 
+// generation puts rotated files before those that have taken their place.
+func (e *entry) generation() int {
+	if e.Origin != "" || e.orphan {
+		return 0
+	}
+	return 1
+}
+
 // settle finishes the files that their writers have left, and adds up what is unread.
 func (s *survey) settle() {
 	s.unread = 0
@@ -199,7 +207,7 @@ func (s *survey) settle() {
 				e.Size, e.ready, e.settled, e.changed = info.Size(), true, false, s.now
 			}
 		}
-		switch left := e.Origin != "" || e.orphan || e.Packed; {
+		switch left := e.generation() == 0 || e.Packed; {
 		case !e.wanted:
 			continue
 		case e.orphan && e.content == nil, e.orphan && e.settled && !e.ready:
@@ -211,7 +219,8 @@ func (s *survey) settle() {
 		s.unread += max(e.Size-e.counted, 0)
 	}
 	if len(s.rotated) > 0 {
-		s.turn = 0 // older generations first
+		s.turn = 0
 	}
+	slices.SortStableFunc(s.entries, func(a, b *entry) int { return a.generation() - b.generation() })
 	s.rotated = nil
 }

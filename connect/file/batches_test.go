@@ -1,0 +1,227 @@
+package file_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/gale/gale"
+	"github.com/gale/gale/connect/file"
+	"github.com/gale/gale/txn"
+)
+
+// ledger commits what each batch had, and remembers every attempt.
+type ledger[T any] struct {
+	store txn.Store
+	// fail, if set, is asked before each commit.
+	fail func(txn.Attempt) error
+
+	mu       sync.Mutex
+	attempts map[int64][][]file.Record[T]
+	added    []T
+	letters  []gale.DeadLetter
+}
+
+func newLedger[T any]() *ledger[T] {
+	return &ledger[T]{store: txn.NewMemoryStore(), attempts: map[int64][][]file.Record[T]{}}
+}
+
+type gatherer[T any] struct {
+	values []T
+	finish func([]T) error
+}
+
+func (g *gatherer[T]) Execute(_ context.Context, value T, _ *gale.Emitter[gale.None]) error {
+	g.values = append(g.values, value)
+	return nil
+}
+
+func (g *gatherer[T]) FinishBatch(context.Context, *gale.Emitter[gale.None]) error {
+	return g.finish(g.values)
+}
+
+func (l *ledger[T]) topology(source txn.Source[file.Record[T]], options ...gale.SpoutOption) *gale.Topology {
+	l.added, l.letters = nil, nil
+	topology := gale.New("test", quiet)
+	records := txn.AddSpout(topology, "in", l.store, source, options...)
+	txn.AddCommitter(topology, "keep", records.Global(), txn.PerAttempt(func(a txn.Attempt) *gatherer[file.Record[T]] {
+		return &gatherer[file.Record[T]]{finish: func(records []file.Record[T]) error {
+			l.mu.Lock()
+			defer l.mu.Unlock()
+			if l.attempts[a.TxID] = append(l.attempts[a.TxID], records); l.fail != nil {
+				if err := l.fail(a); err != nil {
+					return err
+				}
+			}
+			l.added = append(l.added, outcome[T]{records: records}.values()...)
+			return nil
+		}}
+	}))
+	txn.AddCommitter(topology, "letters", txn.DeadLetters.Of(records).Global(), txn.PerAttempt(func(txn.Attempt) *gatherer[gale.DeadLetter] {
+		return &gatherer[gale.DeadLetter]{finish: func(letters []gale.DeadLetter) error {
+			l.letters = append(l.letters, letters...)
+			return nil
+		}}
+	}))
+	return topology
+}
+
+// run returns what a run added.
+func (l *ledger[T]) run(t *testing.T, format file.Format[T], paths ...string) ([]T, error) {
+	err := l.topology(file.Batches(format, paths), txn.BatchSize(7)).Run(t.Context())
+	return l.added, err
+}
+
+func (l *ledger[T]) adds(t *testing.T, format file.Format[T], paths ...string) []T {
+	t.Helper()
+	added, err := l.run(t, format, paths...)
+	must(t, err)
+	return added
+}
+
+func TestBatchesAddWhatWasAppended(t *testing.T) {
+	l, dir := newLedger[string](), t.TempDir()
+	a, b := write(t, filepath.Join(dir, "a"), joined(numbers(0, 20))), write(t, filepath.Join(dir, "b"), gzipped("b\n"))
+	wantEqual(t, l.adds(t, file.Lines(), a, a), numbers(0, 20)...)
+	commits := len(l.attempts)
+	wantEqual(t, l.adds(t, file.Lines(), a))
+	wantEqual(t, []int{len(l.attempts)}, commits)
+
+	write(t, a, "unended")
+	wantEqual(t, l.adds(t, file.Lines(), b), "b")
+	wantEqual(t, l.adds(t, file.Lines(), dir), "unended")
+	write(t, a, "\nnext\n")
+	write(t, b, gzipped("c\n"))
+	wantEqual(t, l.adds(t, file.Lines(), dir), "next", "c")
+
+	// An editor saves to a new file, and a user may move it.
+	must(t, os.Rename(write(t, a+".new", content(t, a)+"edited\n"), a))
+	wantEqual(t, l.adds(t, file.Lines(), a), "edited")
+	must(t, os.Rename(a, a+".txt"))
+	wantEqual(t, l.adds(t, file.Lines(), write(t, a+".txt", "moved\n")), "moved")
+}
+
+func TestBatchesRefuseChangedInput(t *testing.T) {
+	text := joined(numbers(0, 500)) + "last"
+	for name, c := range map[string]struct{ text, want string }{
+		"shorter":         {text[:100], "rewritten"},
+		"emptied":         {"", "rewritten"},
+		"one byte inside": {strings.Replace(text, "0000250", "0000x50", 1) + "\nmore\n", "rewritten"},
+		"last line":       {strings.Replace(text, "last", "lost", 1), "rewritten"},
+		"continued":       {text + "ing\n", "line 501 had no line break"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			l, path := newLedger[string](), write(t, inTemp(t, "in"), text)
+			l.adds(t, file.Lines(), path)
+			must(t, os.WriteFile(path, []byte(c.text), 0o666))
+			for range 2 {
+				added, err := l.run(t, file.Lines(), path)
+				wantError(t, err, path, c.want)
+				wantEqual(t, added)
+			}
+			must(t, os.WriteFile(path, []byte(text+"\nrestored\n"), 0o666))
+			wantEqual(t, l.adds(t, file.Lines(), path), "restored")
+		})
+	}
+	_, err := newLedger[string]().run(t, file.Lines(), "-")
+	wantError(t, err, "stdin", "cannot be read again")
+}
+
+func TestReplayInALaterRunIsIdentical(t *testing.T) {
+	for name, save := range savings {
+		t.Run(name, func(t *testing.T) {
+			l, dir := newLedger[sale](), t.TempDir()
+			var want []sale
+			for f := range 3 {
+				text := "Title\nregion,unit_price\nbad\n"
+				for i := range 8 {
+					want = append(want, sale{fmt.Sprint(f, "\n", i), 1})
+					text += fmt.Sprintf("\"%d\n%d\",1\n", f, i)
+				}
+				write(t, filepath.Join(dir, fmt.Sprint(f)), save(text))
+			}
+			l.fail = func(a txn.Attempt) error {
+				if len(l.attempts[a.TxID]) == 1 {
+					return gale.Permanent(errors.New("crash"))
+				}
+				return nil
+			}
+			var got []sale
+			for runs := 0; ; runs++ {
+				added, err := l.run(t, file.CSV[sale](), dir)
+				if got = append(got, added...); err == nil && runs >= 4 {
+					break
+				}
+				wantError(t, err, "crash")
+			}
+			wantEqual(t, got, want...)
+			for _, attempts := range l.attempts {
+				wantEqual(t, attempts[1], attempts[0]...)
+			}
+		})
+	}
+}
+
+func TestBatchesRejectMalformedRecords(t *testing.T) {
+	l, path := newLedger[int](), write(t, inTemp(t, "in"), "1\nx\n3\n")
+	topology := l.topology(file.Batches(file.JSONLines[int](), []string{path}))
+	must(t, topology.Run(t.Context()))
+	wantEqual(t, l.added, 1, 3)
+	wantLetters(t, l.letters, path+":2: not valid JSON")
+	g := topology.Stats().Component("in/coordinator").Gauges
+	wantEqual(t, []float64{g[gale.GaugeInputDone], g[gale.GaugeInputTotal], g[gale.GaugeLagBytes]}, 6, 6, 0)
+}
+
+func TestFollowedBatchesSurviveReplaysAndRotation(t *testing.T) {
+	l, path := newLedger[string](), inTemp(t, "app.log")
+	l.fail = func(a txn.Attempt) error {
+		if a.TxID%3 == 0 && len(l.attempts[a.TxID]) == 1 {
+			return errors.New("again")
+		}
+		return nil
+	}
+	ctx, stop := context.WithCancel(t.Context())
+	done, topology := make(chan error, 1), l.topology(file.Batches(file.Lines(), []string{path + "*"}, file.Follow()), txn.BatchSize(30), txn.BatchInterval(0))
+	go func() { done <- topology.Run(ctx) }()
+	for i := range 4 {
+		write(t, path, joined(numbers(i*100, i*100+50)))
+		await(t, func() bool {
+			l.mu.Lock()
+			defer l.mu.Unlock()
+			return len(l.added) >= i*100+50
+		})
+		write(t, path, joined(numbers(i*100+50, i*100+100)))
+		must(t, os.Rename(path, fmt.Sprint(path, ".", i)))
+	}
+	stop()
+	wantError(t, <-done, context.Canceled.Error())
+	got := slices.Clone(l.added)
+	wantEqual(t, append(got, l.adds(t, file.Lines(), path+"*")...), numbers(0, 400)...)
+}
+
+func TestBatchPositionFormat(t *testing.T) {
+	stored := content(t, "testdata/batch-position-v1.json")
+	path := write(t, inTemp(t, "moved"), joined(numbers(0, 203)))
+	from := func(position string) ([]string, error) {
+		l := newLedger[string]()
+		state, err := l.store.Claim(t.Context(), txn.Lane{Topology: "test", Spout: "in"})
+		must(t, err)
+		tx, err := l.store.Begin(t.Context(), txn.Commit{Claim: state.Claim, TxID: 1, Moves: []txn.Move{{To: []byte(position)}}})
+		must(t, err)
+		must(t, tx.Commit(t.Context()))
+		return l.run(t, file.Lines(), path)
+	}
+	added, err := from(stored)
+	must(t, err)
+	wantEqual(t, added, numbers(200, 203)...)
+	_, err = from(strings.Replace(stored, `"version":1`, `"version":2`, 1))
+	wantError(t, err, "version 2")
+	_, err = from(strings.Replace(stored, `"offset":`, `"offset":-`, 1))
+	wantError(t, err, "damaged")
+}
