@@ -161,13 +161,14 @@ func (b *boltTask) executeSome() {
 		b.restart(inExecute, err)
 	}
 	b.now = b.run.clock()
-	b.driver.exclusively(b.flush)
 	if n := b.driver.progress(); n > 0 {
 		took := max(b.now-start-(b.box.Waits.Total()-waited), 0) + b.stalled
 		b.stalled = 0
 		b.queue.Finish(n, took)
 		b.latency.Add(took/time.Duration(n), n)
 	}
+	// After Finish: a spout that answers an ack with an emit must find this task free.
+	b.driver.exclusively(b.flush)
 	if b.box.Blocked() {
 		b.driver.exclusively(b.box.Flush)
 		b.box.WaitRoom()

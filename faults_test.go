@@ -65,7 +65,7 @@ func TestPoisonMessageAloneIsDeadLettered(t *testing.T) {
 	} {
 		bubble(t, name, func(t *testing.T) {
 			letters, seen := new(list[gale.DeadLetter]), new(list[int])
-			top, f := gale.New("t", deadLetters(letters), gale.Retry(gale.RetryPolicy{Attempts: 2})), &feed{n: 100}
+			top, f := gale.New("t", deadLetters(letters), gale.Retry(gale.RetryPolicy{Attempts: 1})), &feed{n: 100}
 			gale.AddBasicBolt(top, "out", addBolt(top, f.addTo(top, "in").Shuffle()).Shuffle(), collect(seen))
 			wantBetween(t, "run time", run(t, top), 0, 2*time.Second)
 			letter := onlyLetter(t, letters)

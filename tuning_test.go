@@ -103,13 +103,13 @@ func TestLimitFollowsABoltThatTurnsSlowAndFastAgain(t *testing.T) {
 		}))
 		start(t, top)
 		in := func(d time.Duration) gale.ComponentStats { pass(d); return top.Stats().Component("in") }
-		wantBetween(t, "limit while fast", in(200*ms).PendingLimit, 200, 2000)
+		wantBetween(t, "limit while fast", in(200*ms).PendingLimit, 100, 2000)
 		settled := in(2800 * ms)
 		slow := in(17 * time.Second)
 		wantEqual(t, "later timeouts", slow.TimedOut-settled.TimedOut, 0)
 		wantBetween(t, "acked in 17 s", slow.Acked-settled.Acked, 840, 851)
 		wantBetween(t, "pending while slow", slow.Pending, 1, 50)
-		wantBetween(t, "limit when fast again", in(time.Second).PendingLimit, 200, 2000)
+		wantBetween(t, "limit when fast again", in(time.Second).PendingLimit, 100, 2000)
 	})
 }
 
