@@ -97,6 +97,8 @@ func (s *memorySource[T]) Read(ctx context.Context) (T, int64, error) {
 }
 
 // each lets an iterator run on the reading goroutine as it is, with no coroutine.
+//
+//nolint:unused // called through the generic interface iterable
 func (s *memorySource[T]) each() iter.Seq2[T, int64] {
 	if s.all == nil {
 		return nil
@@ -114,8 +116,13 @@ func (*memorySource[T]) Ack(int64)          {}
 func (*memorySource[T]) Fail(int64, error)  {}
 func (*memorySource[T]) cannotReplay() bool { return true }
 
-// stopGrace is how long a stopping spout waits for a Read to notice.
-const stopGrace = 100 * time.Millisecond
+// iterable is a source that pushes its messages, unless each returns nil.
+type iterable[T, ID any] interface{ each() iter.Seq2[T, ID] }
+
+var (
+	_ iterable[int, int64] = (*memorySource[int])(nil)
+	_ stopper[int, int]    = (*blockingSpout[int, int])(nil)
+)
 
 type readMessage[T, ID any] struct {
 	value T
@@ -185,7 +192,7 @@ func (s *blockingSpout[T, ID]) readAll() {
 }
 
 func (s *blockingSpout[T, ID]) readUntilError() error {
-	if source, ok := s.BlockingSpout.(interface{ each() iter.Seq2[T, ID] }); ok && source.each() != nil {
+	if source, ok := s.BlockingSpout.(iterable[T, ID]); ok && source.each() != nil {
 		source.each()(s.put)
 		return io.EOF
 	}
@@ -229,12 +236,14 @@ func (s *blockingSpout[T, ID]) put(v T, id ID) bool {
 	return s.ctx.Err() == nil
 }
 
+//nolint:unused // called through the generic interface stopper
 func (s *blockingSpout[T, ID]) stop(out *SpoutOutput[T, ID]) {
 	s.cancel()
 	if s.exited == nil {
 		return
 	}
-	grace := time.NewTimer(stopGrace)
+	const timeToNotice = 100 * time.Millisecond // for a Read, that its context has ended
+	grace := time.NewTimer(timeToNotice)
 	defer grace.Stop()
 	select {
 	case <-s.exited:

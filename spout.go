@@ -134,8 +134,10 @@ type keeper[ID any] interface {
 	take(slot uint32) (value any, stream string, emit func(ID, history))
 }
 
+//nolint:unused // called through the generic interface keeper
 func (o *SpoutOutput[T, ID]) drop(slot uint32) { o.values[slot] = *new(T) }
 
+//nolint:unused // called through the generic interface keeper
 func (o *SpoutOutput[T, ID]) take(slot uint32) (any, string, func(ID, history)) {
 	v, stream := o.values[slot], ""
 	o.drop(slot)

@@ -63,7 +63,7 @@ func (t *Table) Add(roots []ledger.Root, now time.Duration) Ref {
 		e.expired = 0
 	}
 	e.roots, e.since = e.roots[:0], now
-	for _, root := range roots { // nearly always one: a loop beats a call to copy
+	for _, root := range roots { //nolint:staticcheck // nearly always one: a loop beats a call to copy
 		e.roots = append(e.roots, root)
 	}
 	return Ref{index, e.generation}
