@@ -1,0 +1,28 @@
+package kafka
+
+import (
+	"crypto/tls"
+	"log/slog"
+
+	"github.com/gale/gale/internal/kafkaconn"
+)
+
+// Connection says how to reach a cluster. It prints and logs as its brokers alone.
+type Connection struct {
+	// Brokers are some of the cluster's addresses, each as host:port. The default port is 9092.
+	Brokers []string
+	// TLS switches TLS on. An empty [tls.Config] trusts the system's authorities.
+	TLS *tls.Config
+	// SASL is "PLAIN", "SCRAM-SHA-256" or "SCRAM-SHA-512", or empty for no login.
+	SASL     string
+	User     string
+	Password string
+}
+
+func (c Connection) String() string { return kafkaconn.Settings(c).String() }
+
+// GoString keeps the password out of %#v.
+func (c Connection) GoString() string { return "kafka.Connection{" + c.String() + "}" }
+
+// LogValue keeps the password out of logs.
+func (c Connection) LogValue() slog.Value { return slog.StringValue(c.String()) }

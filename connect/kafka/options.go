@@ -1,0 +1,89 @@
+package kafka
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/gale/gale"
+	"github.com/gale/gale/internal/kafkaconn"
+	"github.com/gale/gale/internal/kafkaread"
+)
+
+// ErrLost matches the report that records were gone before they were processed:
+// deleted by retention, truncated, or compacted out of a batch that had to be replayed.
+var ErrLost = kafkaread.ErrLost
+
+// Option is a setting for [Spout] and [BatchSource].
+type Option func(*settings)
+
+type settings struct {
+	kafkaread.Config
+	maxQueue int
+}
+
+// ReadToEnd stops at the end that each partition had when the run began.
+func ReadToEnd() Option { return func(s *settings) { s.ToEnd = true } }
+
+// StartAtEnd leaves out what a topic holds when it is read for the first time.
+// The default is to start at the oldest record. A stored position always wins.
+func StartAtEnd() Option { return func(s *settings) { s.StartAtEnd = true } }
+
+// ReadUncommitted also reads the records of open and aborted transactions.
+func ReadUncommitted() Option { return func(s *settings) { s.Uncommitted = true } }
+
+// AllowLoss reports [ErrLost] in the log and the stats, and goes on with the
+// oldest record that is left. Without it that error ends the run.
+//
+// It makes a [BatchSource] opaque, since a replay may then have fewer records.
+func AllowLoss() Option { return func(s *settings) { s.AllowLoss = true } }
+
+// SessionTimeout sets how long the group of a [Spout] waits for a silent member
+// before it moves that member's partitions. The default is 20 seconds, and brokers
+// usually take 6 seconds or more. A [BatchSource] has no group, and ignores it.
+func SessionTimeout(d time.Duration) Option { return func(s *settings) { s.SessionTimeout = d } }
+
+func newSettings(connection Connection, topics []string, options []Option) settings {
+	s := settings{maxQueue: 1 << 18}
+	s.Connection, s.Topics = kafkaconn.Settings(connection), slices.Compact(slices.Sorted(slices.Values(topics)))
+	s.SessionTimeout, s.Handover = 20*time.Second, 10*time.Second
+	for _, option := range options {
+		option(&s)
+	}
+	return s
+}
+
+// open reports all mistakes together, those given included, or else connects.
+func (s settings) open(task gale.Task, wake func(), mistakes ...error) (*kafkaread.Consumer, error) {
+	if _, err := s.Connection.Options(); err != nil {
+		mistakes = append(mistakes, err)
+	}
+	if len(s.Topics) == 0 || s.Topics[0] == "" {
+		mistakes = append(mistakes, errors.New("a topic's name is missing"))
+	}
+	if s.SessionTimeout < time.Second || s.SessionTimeout > 30*time.Minute {
+		mistakes = append(mistakes, fmt.Errorf("the session timeout is %v, want 1s to 30m", s.SessionTimeout))
+	}
+	if err := errors.Join(mistakes...); err != nil {
+		return nil, fmt.Errorf("kafka: %w", err)
+	}
+	s.Logger, s.Report, s.Wake = cmp.Or(task.Logger, slog.Default()), task.ReportError, wake
+	s.Lag = func(lag int64) { task.SetGauge(gale.GaugeLag, float64(lag)) }
+	consumer, err := kafkaread.Open(task.Context(), s.Config)
+	if err != nil {
+		return nil, fmt.Errorf("kafka: %w", err)
+	}
+	return consumer, nil
+}
+
+func need(given bool, mistake string) error {
+	if given {
+		return nil
+	}
+	return errors.New(mistake)
+}
+
+const noDecoder = "no decoder; use Raw, Text, JSON or your own"

@@ -1,0 +1,81 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/gale/gale"
+	"github.com/gale/gale/internal/kafkaconn"
+	"github.com/gale/gale/internal/kafkawrite"
+)
+
+// Sink returns a bolt, for [gale.AddBolt], that writes each value to a topic at
+// least once. It acks when all replicas in sync have the record. Keys are spread
+// over partitions as the Java client does it.
+//
+// A value fails with a [gale.Permanent] error if encode returns one other than
+// [ErrSkip], or if Kafka refuses the record. The bolt's tasks call encode
+// concurrently, and the record's bytes must not change afterwards.
+func Sink[T any](connection Connection, topic string, encode func(T) (Record, error)) func(gale.Task) (gale.Bolt[T, gale.None], error) {
+	return func(task gale.Task) (gale.Bolt[T, gale.None], error) {
+		producer, err := openProducer(task, connection, topic, encode != nil)
+		if err != nil {
+			return nil, err
+		}
+		return &sink[T]{task: task, producer: producer, encode: encode}, nil
+	}
+}
+
+func openProducer(task gale.Task, connection Connection, topic string, hasEncoder bool) (*kafkawrite.Producer, error) {
+	if !hasEncoder {
+		return nil, errors.New("kafka: no encoder; use Raw, EncodeJSON or your own")
+	}
+	producer, err := kafkawrite.Open(task.Context(), kafkawrite.Config{
+		Connection: kafkaconn.Settings(connection), Topic: topic, MessageTimeout: task.MessageTimeout, SetOutage: task.SetOutage,
+	})
+	if err != nil {
+		return nil, fmt.Errorf("kafka: %w", err)
+	}
+	return producer, nil
+}
+
+func unencodable(err error) error {
+	return gale.Permanent(fmt.Errorf("kafka: cannot encode the value: %w", err))
+}
+
+type sink[T any] struct {
+	task     gale.Task
+	producer *kafkawrite.Producer
+	encode   func(T) (Record, error)
+	out      *gale.Output[gale.None] // safe for the client's goroutines
+}
+
+func (s *sink[T]) Execute(ctx context.Context, in gale.Tuple[T], out *gale.Output[gale.None]) error {
+	if s.out == nil {
+		s.out = out.Async(kafkawrite.MaxRecords)
+	}
+	record, err := s.encode(in.Value)
+	if errors.Is(err, ErrSkip) {
+		s.out.Ack(in.Anchor)
+		return nil
+	} else if err != nil {
+		return unencodable(err)
+	}
+	anchor := in.Anchor
+	s.producer.Send(ctx, record.toClient(), func(err error) {
+		if err != nil {
+			s.out.Fail(anchor, err)
+		} else {
+			s.out.Ack(anchor)
+		}
+	})
+	return nil
+}
+
+// Close waits for untracked tuples, which nothing else does, until the drain deadline.
+func (s *sink[T]) Close() error {
+	s.producer.Flush(s.task.Context())
+	s.producer.Close()
+	return nil
+}

@@ -1,0 +1,48 @@
+package kafka
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/gale/gale"
+	"github.com/gale/gale/internal/kafkaread"
+	"github.com/gale/gale/txn"
+)
+
+// BatchSource returns the source of a transactional topology that reads every
+// partition of some topics, those added later included. Offsets are kept in the
+// topology's [txn.Store] and there is no consumer group, so results written in the
+// store's transaction take effect exactly once.
+//
+// A replay is identical, so decode must give the same result each time. If
+// retention or compaction has changed a batch that must be replayed after a
+// restart, the run ends with [ErrLost]. A record for which decode returns an error
+// other than [ErrSkip] goes to [txn.DeadLetters] as a [Record].
+func BatchSource[T any](connection Connection, topics []string, decode func(Record) (T, error), options ...Option) txn.Source[T] {
+	settings := newSettings(connection, topics, options)
+	prepare := func(task gale.Task) (*kafkaread.Batches[T], error) {
+		consumer, err := settings.open(task, func() {}, need(decode != nil, noDecoder))
+		if err != nil {
+			return nil, err
+		}
+		if err := consumer.Start(); err != nil {
+			return nil, errors.Join(fmt.Errorf("kafka: %w", err), consumer.Close())
+		}
+		return kafkaread.NewBatches(consumer, func(r *kgo.Record, part *txn.Part[T, kafkaread.Position]) {
+			switch value, err := decode(fromClient(r)); {
+			case err == nil:
+				part.Records = append(part.Records, value)
+			case !errors.Is(err, ErrSkip):
+				part.Rejected = append(part.Rejected, gale.DeadLetter{
+					Origin: origin(r.Topic, r.Partition, r.Offset), Value: fromClient(r), Cause: undecodable(r, err),
+				})
+			}
+		}), nil
+	}
+	if settings.AllowLoss {
+		return txn.Opaque(prepare)
+	}
+	return txn.Partitioned(prepare)
+}

@@ -1,0 +1,221 @@
+package kafkaread
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/gale/gale"
+	"github.com/gale/gale/internal/kafkaconn"
+	"github.com/gale/gale/txn"
+)
+
+const (
+	positionVersion = 1
+	// maxPartBytes keeps one read of large records well within a batch's size.
+	maxPartBytes = 8 << 20
+	// recordBytes is roughly what a decoded record takes besides its key and value.
+	recordBytes = 32
+)
+
+// Position is what a [txn.Store] keeps for a partition. The zero value is the beginning.
+type Position struct {
+	Version int   `json:"version"`
+	Offset  int64 `json:"offset"` // the next to read
+	// First is where reading began, which a replay of the first batch needs.
+	First int64 `json:"first"`
+	// Records counts those kept or rejected since First, so that a replay can tell that some have gone.
+	Records int64  `json:"records"`
+	TopicID string `json:"topic_id,omitempty"`
+}
+
+// Batches reads a consumer's partitions for package txn, as a [txn.Rereader] and
+// a [txn.CommitListener]. It is not safe for concurrent use.
+type Batches[T any] struct {
+	consumer *Consumer
+	decode   func(*kgo.Record, *txn.Part[T, Position])
+
+	cursors   map[kafkaconn.Partition]cursor
+	committed kafkaconn.Offsets
+	resumed   map[string]bool // topics with a position from an earlier run
+	logStarts kafkaconn.Offsets
+}
+
+// cursor is the position from which the partition's claim goes on.
+type cursor struct {
+	claim *Claim
+	at    Position
+}
+
+// NewBatches takes over a started consumer. decode adds a record to the part's Records, its Rejected, or neither.
+func NewBatches[T any](consumer *Consumer, decode func(*kgo.Record, *txn.Part[T, Position])) *Batches[T] {
+	return &Batches[T]{
+		consumer: consumer, decode: decode,
+		cursors: map[kafkaconn.Partition]cursor{}, committed: kafkaconn.Offsets{}, resumed: map[string]bool{},
+	}
+}
+
+// Partitions lists all partitions, whether or not there is a group.
+func (b *Batches[T]) Partitions(context.Context) (names []string, _ error) {
+	for _, partition := range b.consumer.Partitions() {
+		names = append(names, partition.String())
+	}
+	return names, nil
+}
+
+// Read returns what is buffered, and does not wait for more.
+func (b *Batches[T]) Read(ctx context.Context, name string, from Position, limit int) (part txn.Part[T, Position], err error) {
+	partition, err := locate(name, from)
+	if err != nil {
+		return part, err
+	}
+	if part.End, err = b.resolve(ctx, partition, from); err != nil {
+		return part, err
+	}
+	claim := b.claimAt(partition, part.End)
+	for claim != nil && err == nil && part.Bytes < maxPartBytes {
+		room := limit - len(part.Records) - len(part.Rejected)
+		if room <= 0 {
+			break
+		}
+		var records []*kgo.Record
+		var next int64
+		if records, next, err = claim.Take(min(room, 4096)); len(records) == 0 && next == part.End.Offset {
+			break
+		}
+		b.add(&part, records)
+		part.End.Offset = next
+	}
+	part.End.Records += int64(len(part.Records) + len(part.Rejected))
+	b.cursors[partition] = cursor{claim, part.End}
+	switch {
+	case err == io.EOF: //nolint:errorlint // Take returns it bare
+		return part, err
+	case part.End != from:
+		return part, nil // an error comes again
+	case err != nil:
+		return part, err
+	}
+	return part, b.consumer.Err()
+}
+
+func (b *Batches[T]) add(part *txn.Part[T, Position], records []*kgo.Record) {
+	for _, r := range records {
+		if !r.Attrs.IsControl() {
+			b.decode(r, part)
+			part.Bytes += len(r.Key) + len(r.Value) + recordBytes
+		}
+	}
+}
+
+func (b *Batches[T]) claimAt(partition kafkaconn.Partition, at Position) *Claim {
+	current, known := b.consumer.Claim(partition), b.cursors[partition]
+	// Without a group, a claim is replaced only to go on after a loss.
+	if current != nil && known.at == at && (current == known.claim || b.consumer.config.Group == "") {
+		return current
+	}
+	claim := b.consumer.Seek(partition, at.Offset)
+	if committed, ok := b.committed[partition]; ok && claim != nil {
+		claim.Finish(committed)
+	}
+	return claim
+}
+
+func locate(name string, position Position) (kafkaconn.Partition, error) {
+	partition, ok := kafkaconn.ParsePartition(name)
+	switch {
+	case position.Version > positionVersion:
+		return partition, fmt.Errorf("kafka: the stored position of %q has version %d, and this release knows %d; use a newer gale", name, position.Version, positionVersion)
+	case !ok || position != Position{} && (position.Version < 1 || min(position.Offset, position.First, position.Records) < 0):
+		return partition, fmt.Errorf("kafka: the stored position of %q is damaged or another source's; restore it, or give the spout a new name", name)
+	}
+	return partition, nil
+}
+
+// resolve turns the beginning into an offset, and makes sure that any other position is one in this topic.
+func (b *Batches[T]) resolve(ctx context.Context, partition kafkaconn.Partition, from Position) (Position, error) {
+	c := b.consumer
+	if from != (Position{}) {
+		err := b.checkTopic(partition, from)
+		switch {
+		case err == nil:
+			return from, nil
+		case !c.config.AllowLoss:
+			return from, fmt.Errorf("kafka: %v: %w; to read the new one from its start, run with AllowLoss", partition, err)
+		}
+		c.config.Report(fmt.Errorf("kafka: %v: %w; reading the new one from its start", partition, err))
+		b.resumed[partition.Topic] = true
+	}
+	start, ok := c.opened.Ends[partition]
+	if !ok || !c.config.StartAtEnd || b.resumed[partition.Topic] {
+		if _, ok = b.logStarts[partition]; !ok {
+			var err error
+			b.logStarts, err = c.LogStarts(ctx)
+			if _, ok = b.logStarts[partition]; !ok {
+				if err == nil {
+					err = gale.Outage(fmt.Errorf("kafka: %v has no leader yet", partition))
+				}
+				return from, err
+			}
+		}
+		start = b.logStarts[partition]
+		delete(b.logStarts, partition) // it is good for now only
+	}
+	return Position{Version: positionVersion, Offset: start, First: start, TopicID: c.opened.IDs[partition.Topic]}, nil
+}
+
+func (b *Batches[T]) checkTopic(partition kafkaconn.Partition, position Position) error {
+	if id := b.consumer.opened.IDs[partition.Topic]; id != "" && position.TopicID != "" && id != position.TopicID {
+		return fmt.Errorf("%w: the stored offset is in another topic of that name, since deleted or in another cluster", ErrLost)
+	}
+	return nil
+}
+
+// Reread fetches a stored batch again, and fails unless it is whole.
+func (b *Batches[T]) Reread(ctx context.Context, name string, from, to Position) (part txn.Part[T, Position], err error) {
+	partition, err := locate(name, from)
+	if err == nil {
+		_, err = locate(name, to)
+	}
+	if err != nil {
+		return part, err
+	}
+	if from == (Position{}) {
+		from.Offset = to.First
+	}
+	b.resumed[partition.Topic] = true
+	var records []*kgo.Record
+	if err = b.checkTopic(partition, to); err == nil {
+		records, err = b.consumer.ReadRange(ctx, partition, from.Offset, to.Offset)
+	}
+	b.add(&part, records)
+	if had, has := to.Records-from.Records, int64(len(part.Records)+len(part.Rejected)); err == nil && had != has {
+		err = fmt.Errorf("%w: offsets %d to %d gave %d records and now give %d, because of compaction or a changed decoder", ErrLost, from.Offset, to.Offset-1, had, has)
+	}
+	if errors.Is(err, ErrLost) {
+		err = fmt.Errorf("kafka: %v: an unfinished batch cannot be replayed: %w; to go on with what is there, run with AllowLoss", partition, err)
+	}
+	part.End = to
+	return part, err
+}
+
+// Committed counts a position as finished, for the lag and for the group's offsets.
+func (b *Batches[T]) Committed(_ context.Context, name string, position Position) error {
+	partition, err := locate(name, position)
+	if err != nil {
+		return err
+	}
+	b.committed[partition] = position.Offset
+	if known, ok := b.cursors[partition]; !ok {
+		b.resumed[partition.Topic] = true
+	} else if known.claim != nil {
+		known.claim.Finish(position.Offset)
+	}
+	return nil
+}
+
+// Close closes the consumer.
+func (b *Batches[T]) Close() error { return b.consumer.Close() }

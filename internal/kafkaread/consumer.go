@@ -1,0 +1,281 @@
+// Package kafkaread fetches Kafka partitions ahead into small buffers, alone or
+// as a member of a consumer group.
+//
+// A [Consumer] has a [Claim] on each partition that it reads. Its user takes
+// records from the claim and says how far they are finished. The consumer does
+// the rest on goroutines of its own: it polls (poll.go), watches the logs' ends
+// (watch.go), and follows the group and commits (group.go).
+//
+// Locks are taken in the order commitTurn, mu. No request is made under mu.
+package kafkaread
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/gale/gale"
+	"github.com/gale/gale/internal/kafkaconn"
+)
+
+// requestTimeout bounds a request made in the background.
+const requestTimeout = 5 * time.Second
+
+// Config says what to read. Its functions are called on the consumer's goroutines and must not block.
+type Config struct {
+	Connection kafkaconn.Settings
+	Topics     []string
+	// Group is the consumer group. Without one, [Consumer.Seek] adds partitions.
+	Group          string
+	SessionTimeout time.Duration
+	// Handover is the longest wait for a revoked partition's taken records to finish.
+	Handover time.Duration
+
+	Uncommitted bool // also read open and aborted transactions
+	ToEnd       bool // claims end where the logs ended at Open
+	StartAtEnd  bool // for topics on which the group has committed nothing
+	AllowLoss   bool // report a position that is no longer in the log, and go on
+
+	Logger *slog.Logger
+	Report func(error)
+	// Lag is told about once a second how many offsets of the claims are not finished.
+	Lag func(int64)
+	// Wake is called when there may be records, other claims, an end or an error.
+	Wake func()
+}
+
+// Consumer reads topics. Its methods are safe for concurrent use.
+type Consumer struct {
+	config Config
+	// admin makes all requests but those of the group and the fetches ahead.
+	admin  *kgo.Client
+	opened kafkaconn.Survey
+	starts kafkaconn.Offsets // for partitions without a commit; the default is the log's start
+
+	ctx     context.Context
+	cancel  context.CancelFunc
+	workers sync.WaitGroup
+	start   func() error
+	client  *kgo.Client   // set by start
+	ready   chan struct{} // closed once client is set
+	nudge   chan struct{} // wakes the poller
+
+	commitTurn sync.Mutex
+
+	mu        sync.Mutex
+	claims    map[kafkaconn.Partition]*Claim
+	listed    []*Claim                     // the same in order, replaced whole
+	ends      kafkaconn.Offsets            // the latest known, for every partition
+	reached   map[kafkaconn.Partition]bool // the group has committed up to the end, under ToEnd
+	interrupt context.CancelFunc           // ends the poll in progress
+	joined    bool                         // the group has given this member its share, even an empty one
+	outage    error
+	failure   error
+}
+
+// Open connects and checks the topics. Nothing is fetched or joined before [Consumer.Start].
+func Open(ctx context.Context, config Config) (*Consumer, error) {
+	admin, err := config.Connection.Dial(ctx, kgo.RequestRetries(2))
+	if err != nil {
+		return nil, err
+	}
+	c := &Consumer{
+		config: config, admin: admin, ready: make(chan struct{}), nudge: make(chan struct{}, 1), interrupt: func() {},
+		claims: map[kafkaconn.Partition]*Claim{}, reached: map[kafkaconn.Partition]bool{},
+	}
+	c.opened, err = kafkaconn.CheckTopics(ctx, admin, c.endEdge(), config.Topics...)
+	if err == nil && config.Group != "" {
+		err = c.checkGroup(ctx)
+	}
+	if err != nil {
+		admin.Close()
+		return nil, err
+	}
+	c.ends = maps.Clone(c.opened.Ends)
+	c.ctx, c.cancel = context.WithCancel(context.WithoutCancel(ctx))
+	c.start = sync.OnceValue(c.connect)
+	return c, nil
+}
+
+func (c *Consumer) endEdge() kafkaconn.Edge {
+	if c.config.Uncommitted {
+		return kafkaconn.End
+	}
+	return kafkaconn.Stable
+}
+
+func (c *Consumer) isolation() kgo.IsolationLevel {
+	if c.config.Uncommitted {
+		return kgo.ReadUncommitted()
+	}
+	return kgo.ReadCommitted()
+}
+
+// Start begins to fetch, and joins the group. Later calls do nothing.
+func (c *Consumer) Start() error { return c.start() }
+
+func (c *Consumer) connect() (err error) {
+	options := []kgo.Opt{
+		kgo.FetchIsolationLevel(c.isolation()), kgo.ConsumeResetOffset(kgo.NoResetOffset()),
+		kgo.KeepControlRecords(), // markers take up offsets, and lag must get past them
+		kgo.FetchMaxWait(fetchWait), kgo.FetchMaxBytes(16 << 20),
+	}
+	if c.config.Group != "" {
+		options = append(options, c.groupOptions()...)
+	}
+	if c.client, err = c.config.Connection.Client(options...); err != nil {
+		return err
+	}
+	close(c.ready)
+	c.workers.Go(c.poll)
+	c.workers.Go(func() { c.every(watchInterval, c.watch) })
+	if c.config.Group != "" {
+		c.workers.Go(func() { c.every(commitInterval, c.commitInBackground) })
+	}
+	return nil
+}
+
+func (c *Consumer) every(interval time.Duration, f func(context.Context)) {
+	ticker := time.NewTicker(interval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ticker.C:
+			ctx, cancel := context.WithTimeout(c.ctx, requestTimeout)
+			f(ctx)
+			cancel()
+		case <-c.ctx.Done():
+			return
+		}
+	}
+}
+
+// Close commits what is finished, leaves the group and disconnects. Call it
+// once, when nobody uses the consumer any more.
+func (c *Consumer) Close() (err error) {
+	c.cancel()
+	c.workers.Wait()
+	if c.client != nil {
+		c.publishLag()
+		if c.config.Group != "" {
+			err = c.leave()
+		}
+		c.client.Close()
+	}
+	c.admin.Close()
+	return err
+}
+
+// Opened describes the topics as they were at [Open]. Do not change it.
+func (c *Consumer) Opened() kafkaconn.Survey { return c.opened }
+
+// Partitions lists the topics' partitions in order, new ones included unless ToEnd is set.
+func (c *Consumer) Partitions() []kafkaconn.Partition {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	known := c.ends
+	if c.config.ToEnd {
+		known = c.opened.Ends
+	}
+	return slices.SortedFunc(maps.Keys(known), kafkaconn.Partition.Compare)
+}
+
+// Claims lists the current claims in order. Do not change the slice.
+func (c *Consumer) Claims() []*Claim {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.listed
+}
+
+// Claim returns the current claim on a partition, or nil.
+func (c *Consumer) Claim(partition kafkaconn.Partition) *Claim {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.claims[partition]
+}
+
+// Seek replaces the claim on a partition with one that starts at offset. In a
+// group it returns nil for a partition that is not this member's.
+func (c *Consumer) Seek(partition kafkaconn.Partition, offset int64) *Claim {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if old := c.claims[partition]; c.config.Group != "" && (old == nil || old.leaving) {
+		return nil
+	}
+	claim := c.newClaim(partition, offset)
+	claim.misplaced = true
+	c.wakePoller()
+	return claim
+}
+
+// LogStarts returns the oldest offset that each partition still has.
+func (c *Consumer) LogStarts(ctx context.Context) (kafkaconn.Offsets, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	starts, err := kafkaconn.ListOffsets(ctx, c.admin, kafkaconn.Start, c.config.Topics...)
+	return starts, c.classify(err)
+}
+
+// Err returns what keeps records from coming: an error that is final, or one marked as [gale.Outage].
+func (c *Consumer) Err() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.failure != nil {
+		return c.failure
+	}
+	return c.outage
+}
+
+// AtEnd reports whether, under ToEnd, every partition has been taken to its end
+// here, or committed to its end by the group.
+func (c *Consumer) AtEnd() bool {
+	if !c.config.ToEnd {
+		return false
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for partition := range c.opened.Ends {
+		if claim := c.claims[partition]; claim != nil && !claim.ended() || claim == nil && !c.reached[partition] {
+			return false
+		}
+	}
+	return true
+}
+
+// classify names the cluster in an error, and marks it as an outage unless it will last.
+func (c *Consumer) classify(err error) error {
+	if err == nil {
+		return nil
+	}
+	err = fmt.Errorf("kafka: %v: %w", c.config.Connection, err)
+	if kafkaconn.IsMisconfigured(err) {
+		return err
+	}
+	return gale.Outage(err)
+}
+
+// note records the outcome of a request as the state of the cluster.
+func (c *Consumer) note(err error) {
+	if c.ctx.Err() != nil {
+		return
+	}
+	err = c.classify(err)
+	c.mu.Lock()
+	changed := (err == nil) != (c.outage == nil)
+	if err == nil || errors.Is(err, gale.ErrOutage) {
+		c.outage = err
+	} else if c.failure == nil {
+		c.failure, changed = err, true
+	}
+	c.mu.Unlock()
+	if changed {
+		c.config.Wake()
+	}
+}

@@ -1,0 +1,84 @@
+package kafkaread
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/gale/gale/internal/kafkaconn"
+)
+
+// ReadRange returns what a partition has now from one offset up to another,
+// markers included. It needs no claim and disturbs none. The error matches
+// [ErrLost] if the log no longer covers the range.
+func (c *Consumer) ReadRange(ctx context.Context, partition kafkaconn.Partition, from, to int64) (all []*kgo.Record, err error) {
+	for at := from; at < to; {
+		records, next, err := c.fetch(ctx, partition, at)
+		if err == nil && next <= at {
+			err = c.explainShortLog(ctx, partition, to)
+		}
+		if errors.Is(err, kerr.OffsetOutOfRange) {
+			return nil, fmt.Errorf("%w: the log no longer has offsets %d to %d, because of retention or truncation", ErrLost, from, to-1)
+		} else if err != nil {
+			return nil, c.classify(fmt.Errorf("fetching %v: %w", partition, err))
+		}
+		all, at = append(all, between(records, at, to)...), next
+	}
+	return all, nil
+}
+
+// explainShortLog tells a log that was cut from a new leader that is catching up.
+func (c *Consumer) explainShortLog(ctx context.Context, partition kafkaconn.Partition, want int64) error {
+	ends, err := kafkaconn.ListOffsets(ctx, c.admin, kafkaconn.End, partition.Topic)
+	switch {
+	case err != nil:
+		return err
+	case ends[partition] < want:
+		return kerr.OffsetOutOfRange
+	}
+	return kerr.OffsetNotAvailable
+}
+
+// fetch makes one request to the partition's leader. Unlike a poll, it tells how far it got.
+func (c *Consumer) fetch(ctx context.Context, partition kafkaconn.Partition, offset int64) (records []*kgo.Record, next int64, err error) {
+	ctx, cancel := context.WithTimeout(ctx, 6*requestTimeout)
+	defer cancel()
+	metadata, err := kadm.NewClient(c.admin).Metadata(ctx, partition.Topic)
+	if err != nil {
+		return nil, 0, err
+	}
+	detail := metadata.Topics[partition.Topic]
+	place, ok := detail.Partitions[partition.Number]
+	if !ok || place.Leader < 0 {
+		return nil, 0, kerr.LeaderNotAvailable
+	}
+
+	wanted := kmsg.NewFetchRequestTopicPartition()
+	wanted.Partition, wanted.FetchOffset, wanted.PartitionMaxBytes = partition.Number, offset, 1<<20
+	topic := kmsg.NewFetchRequestTopic()
+	topic.Topic, topic.TopicID, topic.Partitions = partition.Topic, detail.ID, []kmsg.FetchRequestTopicPartition{wanted}
+	request := kmsg.NewPtrFetchRequest()
+	request.Topics = []kmsg.FetchRequestTopic{topic}
+	if !c.config.Uncommitted {
+		request.IsolationLevel = 1
+	}
+	response, err := request.RequestWith(ctx, c.admin.Broker(int(place.Leader)))
+	if err == nil {
+		err = kerr.ErrorForCode(response.ErrorCode)
+	}
+	if err != nil {
+		return nil, 0, err
+	}
+	if len(response.Topics) != 1 || len(response.Topics[0].Partitions) != 1 {
+		return nil, 0, errors.New("the broker did not answer for the partition")
+	}
+	fetched, next := kgo.ProcessFetchPartition(kgo.ProcessFetchPartitionOpts{
+		KeepControlRecords: true, Offset: offset, IsolationLevel: c.isolation(), Topic: partition.Topic, Partition: partition.Number,
+	}, &response.Topics[0].Partitions[0], kgo.DefaultDecompressor(), nil)
+	return fetched.Records, next, fetched.Err
+}

@@ -1,0 +1,256 @@
+package kafkaread
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/gale/gale/internal/backoff"
+	"github.com/gale/gale/internal/kafkaconn"
+)
+
+const commitInterval = time.Second
+
+func (c *Consumer) groupOptions() []kgo.Opt {
+	return []kgo.Opt{
+		kgo.ConsumerGroup(c.config.Group), kgo.ConsumeTopics(c.config.Topics...), kgo.DisableAutoCommit(),
+		kgo.SessionTimeout(c.config.SessionTimeout), kgo.HeartbeatInterval(min(c.config.SessionTimeout/4, time.Second)),
+		// A poll's records reach their claims before a rebalance can replace those.
+		kgo.BlockRebalanceOnPoll(),
+		kgo.OnPartitionsAssigned(func(context.Context, *kgo.Client, map[string][]int32) {
+			c.mu.Lock()
+			defer c.mu.Unlock()
+			c.joined = true
+		}),
+		kgo.AdjustFetchOffsetsFn(c.assigned), kgo.OnPartitionsRevoked(c.revoked), kgo.OnPartitionsLost(c.lost),
+	}
+}
+
+// checkGroup finds a missing permission at the start, and settles where to begin.
+func (c *Consumer) checkGroup(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, 3*kafkaconn.StartTimeout) // a new cluster first creates its offsets topic
+	defer cancel()
+	committed, err := c.groupOffsets(ctx)
+	for tries := 1; err != nil; tries++ {
+		if kafkaconn.IsMisconfigured(err) || backoff.Sleep(ctx, backoff.Delay(tries, 50*time.Millisecond, time.Second)) != nil {
+			return err
+		}
+		committed, err = c.groupOffsets(ctx)
+	}
+	if c.config.StartAtEnd {
+		c.starts = maps.Clone(c.opened.Ends)
+		for known := range committed {
+			// A partition that was added to a topic already being read has only news.
+			maps.DeleteFunc(c.starts, func(p kafkaconn.Partition, _ int64) bool { return p.Topic == known.Topic })
+		}
+	}
+	return nil
+}
+
+// groupOffsets returns what the group has committed, and notes who has reached the end.
+func (c *Consumer) groupOffsets(ctx context.Context) (kafkaconn.Offsets, error) {
+	fetched, err := kadm.NewClient(c.admin).FetchOffsets(ctx, c.config.Group)
+	if err == nil {
+		err = fetched.Error()
+	}
+	if err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
+		return nil, fmt.Errorf("reading the offsets of group %q: %w", c.config.Group, err)
+	}
+	committed := kafkaconn.Offsets{}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	fetched.Each(func(o kadm.OffsetResponse) {
+		partition := kafkaconn.Partition{Topic: o.Topic, Number: o.Partition}
+		if end, ours := c.opened.Ends[partition]; ours && o.At >= 0 {
+			committed[partition] = o.At
+			// A commit past the end may be wrong. Whoever is given the partition checks that.
+			c.reached[partition] = o.At == end || o.At > end && c.joined
+		}
+	})
+	return committed, nil
+}
+
+// assigned makes the claims, and gives each partition an exact offset to start from.
+func (c *Consumer) assigned(ctx context.Context, offsets map[string]map[int32]kgo.Offset) (map[string]map[int32]kgo.Offset, error) {
+	committed, starts := kafkaconn.Offsets{}, kafkaconn.Offsets{}
+	var logStarts kafkaconn.Offsets
+	for topic, numbers := range offsets {
+		for number, offset := range numbers {
+			partition := kafkaconn.Partition{Topic: topic, Number: number}
+			at := offset.EpochOffset().Offset
+			committed[partition] = at
+			if start, ok := c.starts[partition]; ok && at < 0 {
+				at = start
+			}
+			for tries := 0; at < 0; tries++ {
+				if start, ok := logStarts[partition]; ok {
+					at = start
+				} else if err := backoff.Sleep(ctx, time.Duration(min(tries, 10))*100*time.Millisecond); err != nil {
+					return nil, err
+				} else {
+					logStarts, _ = c.LogStarts(ctx) // watch reports what is wrong
+				}
+			}
+			starts[partition] = at
+		}
+	}
+	c.mu.Lock()
+	for partition, start := range starts {
+		c.newClaim(partition, start).committed = committed[partition]
+	}
+	c.wakePoller()
+	c.mu.Unlock()
+	c.log("kafka: partitions assigned", slices.Collect(maps.Keys(starts)))
+	c.config.Wake()
+	return byTopic(starts, exactly), nil
+}
+
+// revoked lets what was taken finish, and commits it, so that the next owner repeats nothing.
+func (c *Consumer) revoked(_ context.Context, _ *kgo.Client, topics map[string][]int32) {
+	claims := c.stopHandingOut(topics)
+	if len(claims) == 0 {
+		return
+	}
+	ctx, cancel := context.WithTimeout(c.ctx, c.config.Handover)
+	defer cancel()
+	for _, p := range claims {
+		// A claim that is leaving no longer changes taken.
+		for p.finished.Load() < p.taken && backoff.Sleep(ctx, 2*time.Millisecond) == nil {
+		}
+	}
+	if err := c.commitFirmly(); err != nil {
+		c.config.Report(err)
+	}
+	c.release("kafka: partitions handed over", claims)
+}
+
+// lost commits nothing: the partitions may have another owner already.
+func (c *Consumer) lost(_ context.Context, _ *kgo.Client, topics map[string][]int32) {
+	c.release("kafka: partitions lost with the group membership; their unfinished records will be repeated", c.stopHandingOut(topics))
+}
+
+func (c *Consumer) stopHandingOut(topics map[string][]int32) (claims []*Claim) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, p := range c.listed {
+		if slices.Contains(topics[p.Topic], p.Number) {
+			p.leaving, p.chunks = true, nil
+			claims = append(claims, p)
+		}
+	}
+	return claims
+}
+
+// release waits for a commit in progress, which would otherwise go out after the
+// rebalance and could set the next owner back.
+func (c *Consumer) release(message string, claims []*Claim) {
+	c.commitTurn.Lock()
+	defer c.commitTurn.Unlock()
+	var partitions []kafkaconn.Partition
+	c.mu.Lock()
+	for _, p := range claims {
+		c.drop(p.Partition)
+		partitions = append(partitions, p.Partition)
+	}
+	c.relist()
+	c.wakePoller()
+	c.mu.Unlock()
+	c.log(message, partitions)
+	c.config.Wake()
+}
+
+func (c *Consumer) log(message string, partitions []kafkaconn.Partition) {
+	if len(partitions) > 0 {
+		slices.SortFunc(partitions, kafkaconn.Partition.Compare)
+		c.config.Logger.Info(message, "group", c.config.Group, "partitions", fmt.Sprint(partitions))
+	}
+}
+
+// commit stores every finished offset that the group does not have yet.
+func (c *Consumer) commit(ctx context.Context) (err error) {
+	c.commitTurn.Lock()
+	defer c.commitTurn.Unlock()
+	offsets, claims := kafkaconn.Offsets{}, map[kafkaconn.Partition]*Claim{}
+	c.mu.Lock()
+	for _, p := range c.listed {
+		if finished := p.finished.Load(); finished != p.committed {
+			offsets[p.Partition], claims[p.Partition] = finished, p
+		}
+	}
+	c.mu.Unlock()
+	if len(offsets) == 0 {
+		return nil
+	}
+	<-c.ready
+	request := byTopic(offsets, func(offset int64) kgo.EpochOffset { return kgo.EpochOffset{Epoch: -1, Offset: offset} })
+	c.client.CommitOffsetsSync(ctx, request, func(_ *kgo.Client, _ *kmsg.OffsetCommitRequest, response *kmsg.OffsetCommitResponse, requestErr error) {
+		if err = requestErr; err != nil {
+			return
+		}
+		for _, topic := range response.Topics {
+			for _, result := range topic.Partitions {
+				if result.ErrorCode != 0 {
+					err = kerr.ErrorForCode(result.ErrorCode)
+				}
+			}
+		}
+	})
+	if err == nil {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		for partition, p := range claims {
+			p.committed = offsets[partition]
+		}
+	}
+	return err
+}
+
+// commitInBackground leaves a failure that may pass to the next commit.
+func (c *Consumer) commitInBackground(ctx context.Context) {
+	if err := c.commit(ctx); kafkaconn.IsMisconfigured(err) {
+		c.note(c.explainGroup(err))
+	}
+}
+
+// commitFirmly is for a commit that no other will follow.
+func (c *Consumer) commitFirmly() error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(c.ctx), requestTimeout)
+	defer cancel()
+	for {
+		err := c.commit(ctx)
+		if err == nil {
+			return nil
+		}
+		if kafkaconn.IsMisconfigured(err) || errors.Is(err, kerr.UnknownMemberID) || backoff.Sleep(ctx, 50*time.Millisecond) != nil {
+			return fmt.Errorf("kafka: the last commit for group %q failed, so some finished records will be repeated: %w", c.config.Group, err)
+		}
+	}
+}
+
+func (c *Consumer) leave() error {
+	c.client.AllowRebalance()
+	err := c.commitFirmly()
+	c.release("kafka: leaving the group", c.Claims())
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(c.ctx), requestTimeout)
+	defer cancel()
+	if err != nil {
+		cancel()
+	}
+	_ = c.client.LeaveGroupContext(ctx) // at worst the others wait for the session timeout
+	return err
+}
+
+func (c *Consumer) explainGroup(err error) error {
+	if errors.Is(err, kerr.InvalidSessionTimeout) {
+		return fmt.Errorf("group %q: %w; set SessionTimeout, now %v, within the broker's group.min.session.timeout.ms and group.max.session.timeout.ms", c.config.Group, err, c.config.SessionTimeout)
+	}
+	return fmt.Errorf("group %q: %w", c.config.Group, err)
+}

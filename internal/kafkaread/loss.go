@@ -1,0 +1,68 @@
+package kafkaread
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/gale/gale/internal/kafkaconn"
+)
+
+// ErrLost matches every report of records that Kafka no longer has.
+var ErrLost = errors.New("records are lost")
+
+// checkSuspects compares doubtful positions with the logs. It reports false if it has to try again.
+func (c *Consumer) checkSuspects() bool {
+	c.mu.Lock()
+	var suspects []*Claim
+	for _, p := range c.listed {
+		if p.suspect {
+			suspects = append(suspects, p)
+		}
+	}
+	c.mu.Unlock()
+	if len(suspects) == 0 {
+		return true
+	}
+	ctx, cancel := context.WithTimeout(c.ctx, requestTimeout)
+	defer cancel()
+	starts, startErr := kafkaconn.ListOffsets(ctx, c.admin, kafkaconn.Start, c.config.Topics...)
+	ends, endErr := kafkaconn.ListOffsets(ctx, c.admin, kafkaconn.End, c.config.Topics...)
+	c.note(errors.Join(startErr, endErr))
+
+	defer c.config.Wake()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, p := range suspects {
+		start, hasStart := starts[p.Partition]
+		end, hasEnd := ends[p.Partition]
+		if hasStart && hasEnd && !p.leaving {
+			p.suspect, p.misplaced = false, true
+			if p.fetched < start || p.fetched > end {
+				c.lose(p, start)
+			}
+		}
+	}
+	return !slices.ContainsFunc(c.listed, func(p *Claim) bool { return p.suspect })
+}
+
+// lose handles a log that cannot be read from the claim's position, but from
+// another. What is buffered already is still handed out first. It needs mu.
+func (c *Consumer) lose(p *Claim, resume int64) {
+	what := fmt.Sprintf("offsets %d to %d were deleted before they were read, by retention or by hand", p.fetched, resume-1)
+	if resume <= p.fetched {
+		what = fmt.Sprintf("the log no longer reaches offset %d, so it was truncated or the topic was created anew", p.fetched)
+	}
+	if !c.config.AllowLoss {
+		p.err = fmt.Errorf("kafka: %v: %w: %s; to go on from offset %d, run with AllowLoss", p.Partition, ErrLost, what, resume)
+		return
+	}
+	c.config.Report(fmt.Errorf("kafka: %v: %w: %s; going on from offset %d", p.Partition, ErrLost, what, resume))
+	if resume > p.fetched {
+		p.add(nil, resume)
+	} else {
+		p = c.newClaim(p.Partition, resume)
+	}
+	p.misplaced = true
+}

@@ -1,0 +1,194 @@
+// Package kafkawrite writes records to Kafka, and says of each failure whether
+// it is an outage or the record's own fault.
+package kafkawrite
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/gale/gale"
+	"github.com/gale/gale/internal/backoff"
+	"github.com/gale/gale/internal/kafkaconn"
+)
+
+const (
+	// MaxRecords and maxBytes bound what waits for the broker. Beyond them, Send waits.
+	MaxRecords = 1 << 16
+	maxBytes   = 64 << 20
+
+	defaultBatchBytes = 1_000_012 // what brokers have always taken by default
+)
+
+// Config says where to write.
+type Config struct {
+	Connection kafkaconn.Settings
+	Topic      string
+	// MessageTimeout is the engine's, or 0. A write is given up well within it.
+	MessageTimeout time.Duration
+	// SetOutage, if set, is told when the broker stops confirming, and with nil when that is over.
+	SetOutage func(error)
+	// Options are added to the client's, and override them.
+	Options []kgo.Opt
+}
+
+// Producer writes to one topic. Its methods are safe for concurrent use.
+type Producer struct {
+	config Config
+	client *kgo.Client
+	// alone sends one record at a time, to find out which of a refused batch was at fault.
+	alone     *kgo.Client
+	aloneTurn sync.Mutex
+
+	// confirmed counts the records that got an answer, even a refusal.
+	sent, settled, confirmed atomic.Int64
+	stopWatching             func()
+}
+
+// Open connects and checks the topic.
+func Open(ctx context.Context, config Config) (*Producer, error) {
+	batchBytes, err := check(ctx, config)
+	if err != nil {
+		return nil, err
+	}
+	if config.MessageTimeout <= 0 {
+		config.MessageTimeout = 30 * time.Second
+	}
+	options := append([]kgo.Opt{
+		kgo.DefaultProduceTopic(config.Topic), kgo.RequiredAcks(kgo.AllISRAcks()),
+		// Keys are hashed with murmur2, as the Java client does.
+		kgo.RecordPartitioner(kgo.UniformBytesPartitioner(64<<10, true, true, nil)),
+		kgo.ProducerBatchMaxBytes(batchBytes), kgo.ProducerLinger(0),
+		kgo.MaxBufferedRecords(MaxRecords), kgo.MaxBufferedBytes(maxBytes),
+		// The engine replays what is given up, so the client must not keep it too.
+		kgo.RecordDeliveryTimeout(max(config.MessageTimeout/2, time.Second)), kgo.AllowIdempotentProduceCancellation(),
+	}, config.Options...)
+	p := &Producer{config: config, stopWatching: func() {}}
+	if p.client, err = config.Connection.Client(options...); err != nil {
+		return nil, err
+	}
+	if p.alone, err = config.Connection.Client(options...); err != nil {
+		p.client.Close()
+		return nil, err
+	}
+	if config.SetOutage != nil {
+		stop, stopped := make(chan struct{}), make(chan struct{})
+		p.stopWatching = func() { close(stop); <-stopped }
+		go func() {
+			defer close(stopped)
+			p.watch(stop)
+		}()
+	}
+	return p, nil
+}
+
+// check returns the largest batch that the topic takes.
+func check(ctx context.Context, config Config) (batchBytes int32, err error) {
+	if config.Topic == "" {
+		return 0, errors.New("no topic; name the one to write to")
+	}
+	client, err := config.Connection.Dial(ctx, kgo.RequestRetries(2))
+	if err != nil {
+		return 0, err
+	}
+	defer client.Close()
+	if _, err := kafkaconn.CheckTopics(ctx, client, kafkaconn.End, config.Topic); err != nil {
+		return 0, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, kafkaconn.StartTimeout)
+	defer cancel()
+	described, _ := kadm.NewClient(client).DescribeTopicConfigs(ctx, config.Topic) // a writer need not have this permission
+	for _, topic := range described {
+		for _, setting := range topic.Configs {
+			if limit, err := strconv.Atoi(setting.MaybeValue()); err == nil && setting.Key == "max.message.bytes" {
+				return int32(min(max(limit, 512), maxBytes)), nil
+			}
+		}
+	}
+	return defaultBatchBytes, nil
+}
+
+// Send writes a record and calls done, once, on any goroutine: with nil when all
+// replicas in sync have it, with a [gale.Permanent] error if Kafka will never take
+// it, and otherwise with a [gale.Outage], in which case it may have been written.
+// done must not block.
+func (p *Producer) Send(ctx context.Context, record *kgo.Record, done func(error)) {
+	p.sent.Add(1)
+	p.client.Produce(ctx, record, func(record *kgo.Record, err error) {
+		if !kafkaconn.IsRefusal(err) {
+			p.settle(err, done)
+			return
+		}
+		go func() {
+			p.aloneTurn.Lock()
+			defer p.aloneTurn.Unlock()
+			p.settle(p.alone.ProduceSync(ctx, record).FirstErr(), done)
+		}()
+	})
+}
+
+func (p *Producer) settle(err error, done func(error)) {
+	defer p.settled.Add(1)
+	switch topic := p.config.Topic; {
+	case err == nil:
+		p.confirmed.Add(1)
+		done(nil)
+	case errors.Is(err, kerr.MessageTooLarge):
+		p.confirmed.Add(1)
+		done(gale.Permanent(fmt.Errorf("kafka: the record is too large for topic %q: %w; raise the topic's max.message.bytes", topic, err)))
+	case kafkaconn.IsRefusal(err):
+		p.confirmed.Add(1)
+		done(gale.Permanent(fmt.Errorf("kafka: topic %q refuses the record: %w; a compacted topic needs keys, and a topic may limit timestamps", topic, err)))
+	default:
+		// Even a lost permission is no fault of the record, which must not become a dead letter.
+		done(gale.Outage(fmt.Errorf("kafka: writing to topic %q at %v: %w", topic, p.config.Connection, err)))
+	}
+}
+
+// watch reports an outage while records wait and none is answered. It does so
+// before they time out, which then uses up none of their attempts.
+func (p *Producer) watch(stop <-chan struct{}) {
+	interval := min(max(p.config.MessageTimeout/4, 10*time.Millisecond), 2*time.Second)
+	ticker := time.NewTicker(interval)
+	defer ticker.Stop()
+	var confirmed int64
+	for waited, down := false, false; ; {
+		select {
+		case <-stop:
+			return
+		case <-ticker.C:
+		}
+		now, waiting := p.confirmed.Load(), p.sent.Load() > p.settled.Load()
+		switch {
+		case !down && waited && now == confirmed:
+			down = true
+			p.config.SetOutage(fmt.Errorf("kafka: %v confirms no writes to topic %q", p.config.Connection, p.config.Topic))
+		case down && now != confirmed:
+			down = false
+			p.config.SetOutage(nil)
+		}
+		waited, confirmed = waiting, now
+	}
+}
+
+// Flush waits until every record is settled, or ctx ends.
+func (p *Producer) Flush(ctx context.Context) {
+	for p.sent.Load() > p.settled.Load() && backoff.Sleep(ctx, time.Millisecond) == nil {
+	}
+}
+
+// Close fails what is not confirmed yet, and returns after the last call to a done function.
+func (p *Producer) Close() {
+	p.stopWatching()
+	p.client.Close()
+	p.alone.Close()
+	p.Flush(context.Background())
+}
