@@ -1,0 +1,137 @@
+package sqldb
+
+import (
+	"math"
+	"time"
+
+	"github.com/shopspring/decimal"
+
+	"github.com/gale/gale/connect/internal/dialect"
+)
+
+// Column names a column of a table, and says how to get its value from a tuple.
+// The function that does so is called by several tasks at once.
+//
+// In an [Upsert] each column also has a role, given by one of the methods Key,
+// Sum, Min, Max and Replace. Methods return a changed copy.
+type Column[T any] struct {
+	field
+	value  func(T) cell // nil for a Count
+	text   func(T) string
+	isNull func(T) bool
+}
+
+// field is a column apart from the type of the tuples.
+type field struct {
+	name     string
+	kind     dialect.Kind
+	role     dialect.Role
+	nullable bool
+	count    bool
+	maxChars int // of the column that exists; 0 for no limit
+}
+
+func newColumn[T, V any](name string, kind dialect.Kind, value func(T) V, toCell func(V) cell) Column[T] {
+	c := Column[T]{field: field{name: name, kind: kind}}
+	if value != nil {
+		c.value = func(tuple T) cell { return toCell(value(tuple)) }
+	}
+	return c
+}
+
+// Text is a column of strings. They compare by their bytes. PostgreSQL holds
+// only valid UTF-8 without NUL; for anything else use [Bytes].
+func Text[T any](name string, value func(T) string) Column[T] {
+	c := newColumn(name, dialect.Text, value, func(s string) cell { return cell{text: s} })
+	c.text = value
+	return c
+}
+
+// Bytes is a column of byte strings. A nil slice is an empty one.
+func Bytes[T any](name string, value func(T) []byte) Column[T] {
+	return newColumn(name, dialect.Bytes, value, func(b []byte) cell { return cell{text: string(b)} })
+}
+
+// Int is a column of integers. A sum that overflows is an error.
+func Int[T any](name string, value func(T) int64) Column[T] {
+	return newColumn(name, dialect.Int, value, func(n int64) cell { return cell{number: n} })
+}
+
+// Decimal is a column of exact numbers, with up to 1,000 digits on either side
+// of the point: NUMERIC on PostgreSQL, and text on SQLite.
+func Decimal[T any](name string, value func(T) decimal.Decimal) Column[T] {
+	return newColumn(name, dialect.Decimal, value, func(d decimal.Decimal) cell { return cell{decimal: d} })
+}
+
+// Float is a column of floating-point numbers other than NaN. It can be neither
+// a Key nor a Sum, whose result would depend on how the batches fall.
+func Float[T any](name string, value func(T) float64) Column[T] {
+	return newColumn(name, dialect.Float, value, func(f float64) cell { return cell{number: int64(math.Float64bits(f))} })
+}
+
+// Bool is a column of truth values, which on SQLite are 0 and 1.
+func Bool[T any](name string, value func(T) bool) Column[T] {
+	return newColumn(name, dialect.Bool, value, func(b bool) cell {
+		if b {
+			return cell{number: 1}
+		}
+		return cell{}
+	})
+}
+
+// Time is a column of instants in the years 1 to 9999, cut to the microsecond:
+// TIMESTAMPTZ on PostgreSQL, and on SQLite text such as 2026-01-31T09:05:00.000000Z.
+func Time[T any](name string, value func(T) time.Time) Column[T] {
+	return newColumn(name, dialect.Time, value, func(t time.Time) cell {
+		if year := t.UTC().Year(); year < 1 || year > 9999 {
+			return cell{number: noTime}
+		}
+		return cell{number: t.UnixMicro()}
+	})
+}
+
+// Count is a column that counts the tuples with each key. It takes no other role.
+func Count[T any](name string) Column[T] {
+	return Column[T]{field: field{name: name, kind: dialect.Int, role: dialect.Sum, count: true}}
+}
+
+// Key makes the column part of the key, by which tuples find their row.
+func (c Column[T]) Key() Column[T] { c.role = dialect.Key; return c }
+
+// Sum makes an [Int] or a [Decimal] the sum of the values with each key.
+func (c Column[T]) Sum() Column[T] { c.role = dialect.Sum; return c }
+
+// Min makes the column the least of the values with each key.
+func (c Column[T]) Min() Column[T] { c.role = dialect.Min; return c }
+
+// Max makes the column the greatest of the values with each key.
+func (c Column[T]) Max() Column[T] { c.role = dialect.Max; return c }
+
+// Replace makes the column the last value to arrive with each key. That needs
+// one owner per key: see [txn.NeedOneOwner].
+func (c Column[T]) Replace() Column[T] { c.role = dialect.Replace; return c }
+
+// NullIf makes the value NULL in the tuples for which isNull is true. Sum, Min
+// and Max pass over a NULL. A Key cannot have one.
+func (c Column[T]) NullIf(isNull func(T) bool) Column[T] {
+	c.isNull, c.nullable = isNull, isNull != nil
+	return c
+}
+
+// cellOf returns the column's value in a tuple.
+func (c *Column[T]) cellOf(tuple T) cell {
+	switch {
+	case c.count:
+		return cell{number: 1}
+	case c.nullable && c.isNull(tuple):
+		return cell{null: true}
+	}
+	return c.value(tuple)
+}
+
+// readRow puts a tuple's values in cells.
+func readRow[T any](columns []Column[T], tuple T, cells []cell) {
+	for i := range columns {
+		cells[i] = columns[i].cellOf(tuple)
+	}
+}

@@ -1,0 +1,157 @@
+package sqldb
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/gale/gale/connect/internal/dialect"
+	"github.com/gale/gale/txn"
+)
+
+// DB is an open database. It is safe for concurrent use.
+//
+// As a [txn.Store] it keeps its state in tables whose names begin with "gale_",
+// which the first Claim creates.
+type DB struct {
+	d *dialect.Database
+	// writer makes this process's transactions queue here, where the database has
+	// one lock for all and would have them poll for it.
+	writer chan struct{}
+}
+
+var _ txn.Store = (*DB)(nil)
+
+// New is for the packages sqlite and postgres: call their Open instead.
+func New(ctx context.Context, database *dialect.Database) (*DB, error) {
+	db := &DB{d: database}
+	if database.OneWriter {
+		db.writer = make(chan struct{}, 1)
+	}
+	if err := db.read(ctx, func(tx *sql.Tx) error { return db.checkState(ctx, tx) }); err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	return db, nil
+}
+
+// SQL returns the pool of connections, for queries and for setting up tables.
+// What goes through it is no part of any batch: in a committer, use [DB.InTransaction].
+func (db *DB) SQL() *sql.DB { return db.d.Pool }
+
+// Close closes the connections. Call it after the topology's Run has returned.
+func (db *DB) Close() error { return db.d.Pool.Close() }
+
+// explain names the database in an error, and marks it if it is an outage.
+func (db *DB) explain(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", db.d.Name, db.d.Mark(err))
+}
+
+// writeTx is a writing transaction. Calling end rolls it back, unless it has committed.
+type writeTx struct {
+	*sql.Tx
+	life context.Context
+	end  func()
+}
+
+func (db *DB) begin(ctx context.Context) (*writeTx, error) {
+	if db.d.ReadOnly {
+		return nil, errors.New("it was opened with ReadOnly; open it without to write")
+	}
+	release := func() {}
+	if db.writer != nil {
+		select {
+		case db.writer <- struct{}{}:
+			release = sync.OnceFunc(func() { <-db.writer })
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+	life, cancel := context.WithCancel(ctx)
+	tx, err := db.d.BeginWrite(life)
+	if err != nil {
+		cancel()
+		release()
+		return nil, err
+	}
+	context.AfterFunc(life, release)
+	return &writeTx{Tx: tx, life: life, end: func() { cancel(); release() }}, nil
+}
+
+// rollBack, unlike end alone, keeps the connection for reuse.
+func (tx *writeTx) rollBack() error {
+	defer tx.end()
+	if err := tx.Rollback(); !errors.Is(err, sql.ErrTxDone) {
+		return err
+	}
+	return nil
+}
+
+// write runs f in a transaction, and commits if it returns nil.
+func (db *DB) write(ctx context.Context, f func(*sql.Tx) error) error {
+	tx, err := db.begin(ctx)
+	if err != nil {
+		return db.explain(err)
+	}
+	defer func() { _ = tx.rollBack() }() // if it fails, the connection is gone and the transaction with it
+	if err = f(tx.Tx); err == nil {
+		err = tx.Commit()
+	}
+	return db.explain(orEnded(ctx, err))
+}
+
+// read runs f on a snapshot.
+func (db *DB) read(ctx context.Context, f func(*sql.Tx) error) error {
+	tx, err := db.d.Pool.BeginTx(ctx, &db.d.Snapshot)
+	if err != nil {
+		return db.explain(err)
+	}
+	defer func() { _ = tx.Rollback() }()
+	return db.explain(orEnded(ctx, f(tx)))
+}
+
+// orEnded reports an ended context as that, and not as whatever it broke.
+func orEnded(ctx context.Context, err error) error {
+	if err != nil && ctx.Err() != nil {
+		return ctx.Err()
+	}
+	return err
+}
+
+// query scans each row that a query selects into a new V, whose fields are listed by a function.
+func query[V any](ctx context.Context, q dialect.Querier, fields func(*V) []any, statement string, args ...any) ([]V, error) {
+	rows, err := q.QueryContext(ctx, statement, args...)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var all []V
+	for rows.Next() {
+		var v V
+		if err := rows.Scan(fields(&v)...); err != nil {
+			if rows.Err() != nil {
+				return nil, rows.Err()
+			}
+			return nil, damaged("%v", err)
+		}
+		all = append(all, v)
+	}
+	return all, rows.Err()
+}
+
+// columnsOf returns a table's columns, or none if it does not exist.
+func (db *DB) columnsOf(ctx context.Context, q dialect.Querier, table string) ([]dialect.Column, error) {
+	return query(ctx, q, func(c *dialect.Column) []any { return []any{&c.Name, &c.Type, &c.Required, &c.MaxChars} }, db.d.ColumnsQuery, table)
+}
+
+// lockSchema is needed because PostgreSQL's CREATE TABLE IF NOT EXISTS fails when two race.
+func (db *DB) lockSchema(ctx context.Context, tx *sql.Tx) (err error) {
+	if db.d.LockSchema != "" {
+		_, err = tx.ExecContext(ctx, db.d.LockSchema)
+	}
+	return err
+}
