@@ -39,7 +39,7 @@ func (d *basicDriver[In, Out]) adopt(instance any) (tick, drain func() error) {
 	bolt := instance.(BasicBolt[In, Out])
 	d.bolt, d.ctx = bolt, t.ctx
 	d.function, _ = instance.(funcBolt[In, Out])
-	if inject := t.run.topology.hooks.Inject[t.node.name]; inject != nil {
+	if inject := d.injection(); inject != nil {
 		d.function = func(ctx context.Context, in In, out *Emitter[Out]) error {
 			if err := inject(in); err != nil {
 				return err
@@ -84,6 +84,7 @@ func (d *basicDriver[In, Out]) execute() error {
 				d.fail(err)
 			}
 			if box.Slow() {
+				d.noteProgress()
 				break
 			}
 		}
@@ -96,6 +97,14 @@ func (d *basicDriver[In, Out]) execute() error {
 	}
 	d.executing = false
 	return nil
+}
+
+// noteProgress restarts the timeout of a coordinator's signal. A batch is
+// replayed whole, so one that timed out while moving would do so for ever.
+func (d *basicDriver[In, Out]) noteProgress() {
+	if d.task.scoped {
+		d.task.run.extend(d.cursor.currentRoots())
+	}
 }
 
 func (d *basicDriver[In, Out]) skip() {

@@ -67,6 +67,21 @@ func (c *cursor[In]) enterRun() {
 // sources lists, by edge, where the chunk's tuples came from.
 func (c *cursor[In]) sources() []Source { return c.chunk.From.([]Source) }
 
+// injection returns the bolt's Inject hook, if any, shielded from a coordinator's signals.
+func (c *cursor[In]) injection() func(any) error {
+	r := c.task.run
+	inject := r.topology.hooks.Inject[c.task.node.name]
+	if inject == nil {
+		return nil
+	}
+	return func(value any) error {
+		if r.byName[c.sources()[c.edge].Component].coordinator {
+			return nil
+		}
+		return inject(value)
+	}
+}
+
 // currentRoots lists the messages of the current run.
 func (c *cursor[In]) currentRoots() []ledger.Root {
 	if len(c.roots) > 0 || c.root == 0 {

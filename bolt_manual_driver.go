@@ -31,7 +31,7 @@ func (b injectedBolt[In, Out]) Execute(ctx context.Context, in Tuple[In], out *O
 func (d *manualDriver[In, Out]) adopt(instance any) (tick, drain func() error) {
 	t := d.holder.task
 	d.bolt, d.ctx = instance.(Bolt[In, Out]), t.ctx
-	if inject := t.run.topology.hooks.Inject[t.node.name]; inject != nil {
+	if inject := d.injection(); inject != nil {
 		d.bolt = injectedBolt[In, Out]{d.bolt, inject}
 	}
 	d.exclusively(func() {

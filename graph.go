@@ -111,10 +111,13 @@ func (g *graph) addNode(c *component) {
 		coordinator: hooks.Coordinators[c.name],
 	}
 	g.nodes = append(g.nodes, n)
-	if g.byName[c.name] != nil {
+	first := cmp.Or(g.byName[c.name], n)
+	g.byName[c.name] = first
+	if n.coordinator && first.coordinator {
+		return // its batch spout has the same stem and options, and answers for them
+	}
+	if first != n {
 		g.complain(n, "another component has this name; rename one of them")
-	} else {
-		g.byName[c.name] = n
 	}
 	if problem := nameProblem(c.name); problem != "" {
 		g.complain(n, "the name %s", problem)
