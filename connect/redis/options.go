@@ -1,0 +1,68 @@
+package redis
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+)
+
+// Option is a setting for a component of this package.
+type Option func(*settings)
+
+type settings struct {
+	tls            *tls.Config
+	user, password string
+	consumer       string
+	claimAfter     time.Duration
+	stopAtEnd      bool
+}
+
+// TLS connects with these settings, such as a private authority or a client
+// certificate, whatever the URL's scheme. With nil the scheme decides.
+func TLS(config *tls.Config) Option { return func(s *settings) { s.tls = config } }
+
+// Login sets the ACL user and the password. Either, if empty, is taken from the URL.
+func Login(user, password string) Option {
+	return func(s *settings) { s.user, s.password = user, password }
+}
+
+// Consumer names this process within the group of a [Spout]. The name should
+// outlast a restart, and differ between processes that run at the same time. The
+// default is the host's name.
+func Consumer(name string) Option { return func(s *settings) { s.consumer = name } }
+
+// ClaimAfter sets how long a consumer must be silent before a [Spout] takes over
+// its pending entries. The default is 30 seconds, and the least one second.
+func ClaimAfter(d time.Duration) Option { return func(s *settings) { s.claimAfter = d } }
+
+// StopAtEnd makes a [Spout] or a [Source] end after the entries that were there when it began to read.
+func StopAtEnd() Option { return func(s *settings) { s.stopAtEnd = true } }
+
+func newSettings(options []Option) settings {
+	s := settings{claimAfter: 30 * time.Second}
+	for _, option := range options {
+		option(&s)
+	}
+	return s
+}
+
+// checkInput reports what is wrong with the arguments that both kinds of input take.
+func checkInput(streams []string, hasDecoder bool) error {
+	var mistakes []error
+	if len(streams) == 0 {
+		mistakes = append(mistakes, errors.New("redis: no streams; name at least one"))
+	}
+	for i, stream := range streams {
+		if stream == "" {
+			mistakes = append(mistakes, errors.New("redis: a stream's name is empty; give its key"))
+		} else if slices.Contains(streams[:i], stream) {
+			mistakes = append(mistakes, fmt.Errorf("redis: stream %q is named twice; name it once", stream))
+		}
+	}
+	if !hasDecoder {
+		mistakes = append(mistakes, errors.New("redis: no decoder; use Entries, JSON or a function of yours"))
+	}
+	return errors.Join(mistakes...)
+}

@@ -1,0 +1,166 @@
+package redis
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+
+	"github.com/gale/gale"
+	"github.com/gale/gale/txn"
+)
+
+// Source reads streams from their start in a transactional topology, each as one
+// partition. Its positions are in the [txn.Store]: it uses no consumer group and
+// writes nothing to Redis. An entry that decode refuses goes to [txn.DeadLetters].
+//
+// A replay is identical, so entries must stay in the stream until their batch has committed.
+func Source[T any](url string, streams []string, decode func(Entry) (T, error), options ...Option) txn.Source[T] {
+	s, streams := newSettings(options), slices.Clone(streams)
+	return txn.Partitioned(func(task gale.Task) (*source[T], error) {
+		if err := checkInput(streams, decode != nil); err != nil {
+			return nil, err
+		}
+		client, err := connect(task, url, s)
+		if err != nil {
+			return nil, err
+		}
+		r := &source[T]{
+			client: client, task: task, decode: decode, stopAtEnd: s.stopAtEnd,
+			names: streams, streams: map[string]*progress{}, losses: losses{task: task},
+		}
+		for _, name := range streams {
+			r.streams[name] = &progress{size: 16, committed: -1}
+		}
+		return r, nil
+	})
+}
+
+const positionVersion = 1
+
+// position is a reader's place, as read.lua describes it.
+type position struct {
+	Version int    `json:"version"`
+	ID      string `json:"id"`
+	Seen    int64  `json:"seen"`
+}
+
+var entryID = regexp.MustCompile(`^\d{1,20}-\d{1,20}$`)
+
+// resolved returns the position with the zero value spelled out.
+func (p position) resolved(stream string) (position, error) {
+	switch {
+	case p == position{}:
+		return position{positionVersion, "0-0", -1}, nil
+	case p.Version != positionVersion:
+		return p, fmt.Errorf("redis: the stored position in stream %q has format version %d, and this gale reads version %d; upgrade gale", stream, p.Version, positionVersion)
+	case !entryID.MatchString(p.ID):
+		return p, fmt.Errorf("redis: the stored position in stream %q is damaged: %q is no entry id; restore the store from a backup", stream, p.ID)
+	}
+	return p, nil
+}
+
+type source[T any] struct {
+	*client
+	task      gale.Task
+	decode    func(Entry) (T, error)
+	stopAtEnd bool
+	names     []string
+	streams   map[string]*progress
+	losses    losses
+}
+
+type progress struct {
+	end              string
+	size             int   // of the next read
+	added, committed int64 // entries; committed is -1 until known
+}
+
+func (s *source[T]) Partitions(ctx context.Context) ([]string, error) {
+	for _, name := range s.names {
+		if p := s.streams[name]; p.end == "" {
+			var err error
+			if p.end, err = s.startStream(ctx, name, "", s.stopAtEnd); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return s.names, nil
+}
+
+func (s *source[T]) Read(ctx context.Context, stream string, from position, limit int) (part txn.Part[T, position], err error) {
+	if from, err = from.resolved(stream); err != nil {
+		return part, err
+	}
+	p := s.streams[stream]
+	read, err := s.readStream(ctx, stream, min(limit, p.size), p.end, "after", from.ID, from.Seen)
+	if err != nil {
+		return part, err
+	}
+	s.losses.unread(stream, read)
+	if len(read.entries) > 0 {
+		p.size = fitting(len(read.entries), read.bytes)
+	}
+	if p.added = read.added; p.committed < 0 {
+		p.committed = read.seen - int64(len(read.entries))
+	}
+	s.reportLag()
+	s.decodeInto(&part, read.entries, read.bytes)
+	part.End = position{positionVersion, read.id, read.seen}
+	if read.ended && s.stopAtEnd {
+		return part, io.EOF
+	}
+	return part, nil
+}
+
+// Reread leaves it to package txn to refuse a stretch that has lost entries.
+func (s *source[T]) Reread(ctx context.Context, stream string, from, to position) (part txn.Part[T, position], err error) {
+	if from, err = from.resolved(stream); err != nil {
+		return part, err
+	}
+	if part.End, err = to.resolved(stream); err != nil {
+		return part, err
+	}
+	for after := from.ID; after != part.End.ID; {
+		reply, err := s.do(ctx, "XRANGE", stream, "("+after, part.End.ID, "COUNT", maxReadEntries)
+		if err != nil {
+			return part, inStream(stream, err)
+		}
+		entries, bytes := entriesOf(stream, reply)
+		if len(entries) == 0 {
+			break
+		}
+		s.decodeInto(&part, entries, bytes)
+		after = entries[len(entries)-1].ID.Entry
+	}
+	return part, nil
+}
+
+func (s *source[T]) decodeInto(part *txn.Part[T, position], entries []Entry, bytes int) {
+	part.Bytes += bytes
+	part.Records = slices.Grow(part.Records, len(entries))
+	for _, entry := range entries {
+		if value, err := s.decode(entry); err != nil {
+			part.Rejected = append(part.Rejected, gale.DeadLetter{Origin: entry.ID.String(), Value: entry, Cause: err})
+		} else {
+			part.Records = append(part.Records, value)
+		}
+	}
+}
+
+func (s *source[T]) Committed(_ context.Context, stream string, at position) error {
+	if p, stillRead := s.streams[stream]; stillRead {
+		p.committed = at.Seen
+		s.reportLag()
+	}
+	return nil
+}
+
+func (s *source[T]) reportLag() {
+	var lag int64
+	for _, p := range s.streams {
+		lag += max(p.added-max(p.committed, 0), 0)
+	}
+	s.task.SetGauge(gale.GaugeLag, float64(lag))
+}

@@ -1,0 +1,112 @@
+package redis
+
+import (
+	"context"
+	"encoding/json"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/gale/gale"
+	"github.com/gale/gale/galetest"
+	"github.com/gale/gale/txn"
+)
+
+func discard(context.Context, int, *gale.Emitter[gale.None]) error { return nil }
+
+func (s *server) source(streams ...string) txn.Source[int] {
+	return Source(s.URL(), streams, number, StopAtEnd())
+}
+
+func sourceStats(topology *gale.Topology) gale.ComponentStats {
+	return topology.Stats().Component("in/coordinator")
+}
+
+func TestSourceCountsUnreadEntriesThatAreGone(t *testing.T) {
+	testRemovals(t, func(s *server, stream string) func() (int, gale.ComponentStats) {
+		store := txn.NewMemoryStore()
+		return func() (int, gale.ComponentStats) {
+			s.do("DEL", s.key("times"))
+			topology := s.counting(s.URL(), store, s.source(stream), 1, txn.BatchSize(4))
+			galetest.Run(s.t, topology)
+			return int(s.do("HLEN", s.key("times")).(int64)), sourceStats(topology)
+		}
+	})
+}
+
+func TestSourceRereadsAnOpenBatch(t *testing.T) {
+	t.Parallel()
+	s, store := sharedServer(t), txn.NewMemoryStore()
+	source := s.source(s.fill(s.key("a"), 0, 2500), s.fill(s.key("b"), 2500, 2600))
+	stopping := hookedStore{store, func(txn.Commit) error { return gale.Permanent(errInjected) }}
+	first := s.counting(s.URL(), stopping, source, 1, txn.BatchSize(2000))
+	if wantError(t, run(t, first), "injected"); sourceStats(first).Gauges[gale.GaugeLag] != 2600 {
+		t.Fatalf("gauges %v, want a lag of 2600", sourceStats(first).Gauges)
+	}
+	second := s.counting(s.URL(), store, source, 2, txn.BatchSize(500))
+	galetest.Run(t, second)
+	s.wantCounted(2600, true)
+	if lag, ok := sourceStats(second).Gauges[gale.GaugeLag]; !ok || lag != 0 {
+		t.Fatalf("gauges %v, want a lag of 0", sourceStats(second).Gauges)
+	}
+}
+
+func TestSourceRefusesAnOpenBatchThatLostEntries(t *testing.T) {
+	t.Parallel()
+	s, store := sharedServer(t), txn.NewMemoryStore()
+	stream := s.fill(s.key("s"), 0, 10)
+	stopping := hookedStore{store, func(txn.Commit) error { return gale.Permanent(errInjected) }}
+	wantError(t, run(t, s.counting(s.URL(), stopping, s.source(stream), 1)), "injected")
+	s.do("XTRIM", stream, "MAXLEN", 8)
+	wantError(t, run(t, s.counting(s.URL(), store, s.source(stream), 1)), "now has 8")
+}
+
+func TestSourceReportsAStreamThatWentBack(t *testing.T) {
+	t.Parallel()
+	s, store := sharedServer(t), txn.NewMemoryStore()
+	stream := s.fill(s.key("s"), 0, 10)
+	galetest.Run(t, s.counting(s.URL(), store, s.source(stream), 1))
+	s.do("DEL", stream)
+	topology := s.counting(s.URL(), store, s.source(s.fill(stream, 10, 15)), 1)
+	galetest.Run(t, topology)
+	wantReported(t, sourceStats(topology), "has gone back")
+	s.wantCounted(15, true)
+}
+
+func TestSourceRejectsAnUndecodableEntry(t *testing.T) {
+	t.Parallel()
+	s := sharedServer(t)
+	stream := s.fill(s.key("s"), 0, 2)
+	s.do("XADD", stream, "7-0", "n", "seven")
+	topology := s.counting(s.URL(), txn.NewMemoryStore(), s.source(stream), 1)
+	letters := txn.DeadLetters.Of(gale.StreamNamed[int](topology, "in", gale.DefaultStream))
+	txn.AddCommitter(topology, "letters", letters.Global(), Committer(s.URL(), func(l gale.DeadLetter, c *Changes) error {
+		c.SetField(s.key("letters"), l.Origin, l.Value.(Entry).Fields["n"])
+		return nil
+	}))
+	galetest.Run(t, topology)
+	s.wantCounted(2, true)
+	s.want("seven", "HGET", s.key("letters"), stream+"/7-0")
+}
+
+func TestPositionFormat(t *testing.T) {
+	fixture, err := os.ReadFile("testdata/position-v1.json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	want := position{1, "4-0", 4}
+	var got position
+	if err := json.Unmarshal(fixture, &got); err != nil {
+		t.Fatal(err)
+	}
+	if got, err = got.resolved("s"); err != nil || got != want {
+		t.Fatalf("read %v, %v", got, err)
+	}
+	if written, _ := json.Marshal(want); string(written) != strings.TrimSpace(string(fixture)) {
+		t.Fatalf("wrote %s", written)
+	}
+	_, err = position{2, "4-0", 4}.resolved("s")
+	wantError(t, err, "format version 2")
+	_, err = position{1, "4", 4}.resolved("s")
+	wantError(t, err, "damaged")
+}

@@ -1,0 +1,99 @@
+package redis
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/gale/gale"
+)
+
+// Spout reads streams as a member of a consumer group, at least once, with
+// [gale.Retry] switched on. It makes the group, at the start of each stream, if
+// there is none. Each task is a consumer, and calls decode; an entry that decode
+// refuses becomes a dead letter.
+//
+// An entry is acked in Redis only when its message is finished. A task first
+// reads what it left pending in an earlier run, and takes over what dead
+// consumers left: see [Consumer] and [ClaimAfter].
+func Spout[T any](url string, streams []string, group string, decode func(Entry) (T, error), options ...Option) func(gale.Task) (gale.Spout[T, ID], error) {
+	s, streams := newSettings(options), slices.Clone(streams)
+	return func(task gale.Task) (gale.Spout[T, ID], error) {
+		name, err := consumerName(s, task)
+		mistakes := []error{err, checkInput(streams, decode != nil)}
+		if group == "" {
+			mistakes = append(mistakes, errors.New("redis: the consumer group has no name; give it one"))
+		}
+		if s.claimAfter < time.Second {
+			mistakes = append(mistakes, fmt.Errorf("redis: ClaimAfter is %v, want 1s or more", s.claimAfter))
+		}
+		if err := errors.Join(mistakes...); err != nil {
+			return nil, err
+		}
+		client, err := connect(task, url, s)
+		if err != nil {
+			return nil, err
+		}
+		task.SetDefault(gale.Retry(gale.RetryPolicy{}))
+		return &spout[T]{decode: decode, consumer: newConsumer(task, client, s, streams, group, name)}, nil
+	}
+}
+
+func consumerName(s settings, task gale.Task) (string, error) {
+	process := s.consumer
+	if process == "" {
+		var err error
+		if process, err = os.Hostname(); err != nil {
+			return "", fmt.Errorf("redis: %w; name the process with redis.Consumer", err)
+		}
+	}
+	return fmt.Sprintf("gale/%s/%s/%s/%d", process, task.Topology, task.Component, task.Index), nil
+}
+
+// spout is the half that runs on the task. All I/O is the consumer's.
+type spout[T any] struct {
+	decode   func(Entry) (T, error)
+	consumer *consumer
+	started  bool
+	ready    []Entry
+}
+
+func (s *spout[T]) Next(_ context.Context, out *gale.SpoutOutput[T, ID]) error {
+	if !s.started {
+		s.started = true
+		go s.consumer.run()
+	}
+	if len(s.ready) == 0 {
+		var err error
+		if s.ready, err = s.consumer.take(); len(s.ready) == 0 {
+			out.WakeOn(s.consumer.wakeSpout)
+			return err
+		}
+	}
+	n := min(out.Room(), len(s.ready))
+	for _, entry := range s.ready[:n] {
+		if value, err := s.decode(entry); err != nil {
+			out.Reject(entry, entry.ID, err)
+		} else {
+			out.Emit(value, entry.ID)
+		}
+	}
+	clear(s.ready[:n])
+	s.ready = s.ready[n:]
+	return nil
+}
+
+func (s *spout[T]) Ack(id ID) { s.consumer.finish(id) }
+
+// Fail comes only when the run stops first. The entry stays pending, for the next run.
+func (s *spout[T]) Fail(ID, error) {}
+
+func (s *spout[T]) Close() error {
+	if !s.started {
+		return s.consumer.client.Close()
+	}
+	return s.consumer.close()
+}

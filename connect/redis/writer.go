@@ -1,0 +1,148 @@
+package redis
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/gale/gale"
+)
+
+const (
+	writeEvery  = 20 * time.Millisecond
+	writeTuples = 4096
+)
+
+// Writer is [Committer] for a plain topology, and so at least once: a tuple that
+// is replayed adds again. Add it with [gale.AddBolt]. It writes every 4,096
+// tuples, or at each tick, 20 ms apart by default, and acks after the write.
+//
+// An error from update fails the tuple. So does a change that Redis cannot make,
+// such as one to a key of another type: for good, and without the tuples around it.
+func Writer[T any](url string, update func(T, *Changes) error, options ...Option) func(gale.Task) (gale.Bolt[T, gale.None], error) {
+	s := newSettings(options)
+	return func(task gale.Task) (gale.Bolt[T, gale.None], error) {
+		if update == nil {
+			return nil, errNoUpdate
+		}
+		client, err := connect(task, url, s)
+		if err != nil {
+			return nil, err
+		}
+		task.SetDefault(gale.TickEvery(writeEvery))
+		return &writer[T]{client: client, task: task, update: update}, nil
+	}
+}
+
+type writer[T any] struct {
+	*client
+	task    gale.Task
+	update  func(T, *Changes) error
+	changes Changes
+	held    []heldTuple
+
+	down    error // why the last write failed
+	backoff time.Duration
+	retryAt time.Time
+}
+
+type heldTuple struct {
+	anchor   gale.Anchor
+	from, to int // in changes
+}
+
+func (w *writer[T]) Execute(ctx context.Context, in gale.Tuple[T], out *gale.Output[gale.None]) error {
+	from := len(w.changes.list)
+	if err := w.update(in.Value, &w.changes); err != nil {
+		w.changes.list = w.changes.list[:from]
+		return err
+	}
+	if w.held = append(w.held, heldTuple{in.Anchor, from, len(w.changes.list)}); len(w.held) >= writeTuples {
+		w.flush(ctx, out)
+	}
+	return nil
+}
+
+func (w *writer[T]) Tick(ctx context.Context, out *gale.Output[gale.None]) error {
+	w.flush(ctx, out)
+	return nil
+}
+
+func (w *writer[T]) Drain(ctx context.Context, out *gale.Output[gale.None]) error {
+	w.flush(ctx, out)
+	return nil
+}
+
+func (w *writer[T]) flush(ctx context.Context, out *gale.Output[gale.None]) {
+	// The replay of an expired tuple brings its changes again.
+	if live := slices.DeleteFunc(w.held, func(t heldTuple) bool { return out.Expired(t.anchor) }); len(live) > 0 {
+		w.settle(ctx, live, out)
+	}
+	clear(w.changes.list)
+	w.held, w.changes.list = w.held[:0], w.changes.list[:0]
+}
+
+// settle writes tuples and acks or fails them. A refusal has written nothing, so it can look for the culprits by halves.
+func (w *writer[T]) settle(ctx context.Context, tuples []heldTuple, out *gale.Output[gale.None]) {
+	err := w.write(ctx, tuples)
+	if half := len(tuples) / 2; half > 0 && errors.Is(err, gale.ErrPermanent) {
+		w.settle(ctx, tuples[:half], out)
+		w.settle(ctx, tuples[half:], out)
+		return
+	}
+	for _, t := range tuples {
+		if err == nil {
+			out.Ack(t.anchor)
+		} else {
+			out.Fail(t.anchor, err)
+		}
+	}
+}
+
+func (w *writer[T]) write(ctx context.Context, tuples []heldTuple) error {
+	total := tally{}
+	for _, t := range tuples {
+		if err := total.add(w.changes.list[t.from:t.to]...); err != nil {
+			return err
+		}
+	}
+	if len(total) == 0 {
+		return nil
+	}
+	if time.Now().Before(w.retryAt) {
+		return w.down
+	}
+	answered := warnIfSlow(w.task, w.client)
+	err := w.apply(ctx, total, marker{})
+	answered()
+	if err == nil || errors.Is(err, gale.ErrPermanent) {
+		w.down, w.backoff = nil, 0
+	} else {
+		// A revoked password or right is not the tuples' fault either.
+		err = gale.Outage(err)
+		w.down, w.backoff = err, nextBackoff(w.backoff)
+		w.retryAt = time.Now().Add(w.backoff)
+	}
+	w.task.SetOutage(w.down)
+	return err
+}
+
+// warnIfSlow declares an outage if the server has not answered well before messages time out.
+func warnIfSlow(task gale.Task, c *client) (answered func()) {
+	patience := replyTimeout
+	if task.MessageTimeout > 0 {
+		patience = task.MessageTimeout / 2
+	}
+	warned := make(chan struct{})
+	timer := time.AfterFunc(patience, func() {
+		defer close(warned)
+		task.SetOutage(fmt.Errorf("redis: %s: no answer for %v", c.addr, patience))
+	})
+	return func() {
+		if !timer.Stop() {
+			<-warned
+		}
+	}
+}

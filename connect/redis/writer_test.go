@@ -1,0 +1,51 @@
+package redis
+
+import (
+	"testing"
+
+	"github.com/gale/gale"
+	"github.com/gale/gale/galetest"
+)
+
+func TestWriterFailsOnlyTheCulprits(t *testing.T) {
+	t.Parallel()
+	s := sharedServer(t)
+	s.do("RPUSH", s.key("list"), "x")
+	feed := galetest.NewFeed(append([]int{0, -1, 1, -2}, numbers(2, 200)...)...)
+	topology := gale.New("test", quiet)
+	gale.AddBolt(topology, "count", gale.AddSpout(topology, "in", feed.Spout).Shuffle(), Writer(s.URL(), func(n int, c *Changes) error {
+		_ = countInto(s.prefix)(n, c)
+		switch n {
+		case -1:
+			c.Add(s.key("list"), 1)
+		case -2:
+			return errInjected
+		}
+		return nil
+	}), gale.Parallelism(2))
+	galetest.Run(t, topology)
+	feed.WantFailed(t, -1, -2)
+	feed.WantAcked(t, numbers(0, 200)...)
+	s.wantCounted(200, true)
+}
+
+func TestWriterWaitsWhileTheServerLoads(t *testing.T) {
+	t.Parallel()
+	s := sharedServer(t)
+	p := newProxy(s)
+	p.loading.Store(true)
+	feed := galetest.NewOpenFeed[int]()
+	topology := gale.New("test", quiet)
+	values := gale.AddSpout(topology, "in", feed.Spout, gale.Retry(gale.RetryPolicy{Attempts: 1}))
+	gale.AddBolt(topology, "count", values.Shuffle(), Writer(p.url, countInto(s.prefix)))
+	running := galetest.Start(t, topology)
+	feed.Send(0, 1, 2)
+	running.Until(func() bool { return topology.Stats().Component("in").Failed > 6 })
+	if topology.Stats().Component("count").Outage == "" || len(feed.Acked()) > 0 {
+		t.Fatalf("no outage shows, or %v were acked unwritten", feed.Acked())
+	}
+	p.loading.Store(false)
+	running.Until(func() bool { return len(feed.Acked()) == 3 })
+	s.wantCounted(3, true)
+	running.Until(func() bool { return topology.Stats().Component("count").Outage == "" })
+}
