@@ -1,0 +1,185 @@
+package dashboard
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gale/gale"
+)
+
+type level string
+
+const (
+	problem level = "problem" // work is held up
+	warning level = "warning" // work is slower than it could be, or is being repeated
+	note    level = "note"    // part of normal running
+)
+
+var levels = []level{problem, warning, note}
+
+const (
+	saturated  = 0.8 // the busy share from which a task limits the rate
+	fullQueue  = 0.9
+	stuckAfter = 5.0 // seconds
+	// Skew shows from skewedAt times an even share, once there are skewSample tuples per task.
+	skewedAt   = 1.5
+	skewSample = 100
+)
+
+// bottleneck names the component that limits the rate, if any does.
+func bottleneck(s snapshot) string {
+	if s.State != gale.StateRunning && s.State != gale.StateDraining {
+		return ""
+	}
+	var busiest, lastFull component
+	for _, c := range s.Components {
+		if c.Busy > busiest.Busy {
+			busiest = c
+		}
+		if c.QueueFill >= fullQueue {
+			lastFull = c
+		}
+	}
+	if busiest.Busy >= saturated {
+		return busiest.Name
+	}
+	// A bolt that works on other goroutines is never busy. Queues fill from it backwards.
+	return lastFull.Name
+}
+
+// skew is the load of a bolt's fullest task over an even share. It is 0 unless keys decide the load.
+func skew(c component, edges []edge) float64 {
+	keyed := slices.ContainsFunc(edges, func(e edge) bool {
+		return e.To == c.Name && (e.Grouping == gale.GroupingByKey || e.Grouping == gale.GroupingPartialKey)
+	})
+	tasks := int64(len(c.Tasks))
+	if !keyed || tasks < 2 || c.received() < skewSample*tasks {
+		return 0
+	}
+	return float64(c.Tasks[c.fullestTask()].received()*tasks) / float64(c.received())
+}
+
+func (f figures) received() int64 { return f.Acked + f.Failed + f.Skipped + f.Pending + f.Queued }
+
+func (c component) fullestTask() (fullest int) {
+	for i, t := range c.Tasks {
+		if t.received() > c.Tasks[fullest].received() {
+			fullest = i
+		}
+	}
+	return fullest
+}
+
+var stateTexts = map[gale.State]string{
+	gale.StateNew:      "The topology has not been started.",
+	gale.StateStarting: "Tasks are being prepared. Nothing is read until all are ready.",
+	gale.StatePaused:   "The topology is paused. Open messages finish, and no new ones are read.",
+	gale.StateDraining: "The topology is stopping, and waits for its open messages.",
+	gale.StateStopped:  "The run has ended. These are its final figures.",
+}
+
+// diagnose says in plain words what holds the topology up, the worst first.
+func diagnose(s snapshot) list[finding] {
+	var all list[finding]
+	if text := stateTexts[s.State]; text != "" {
+		all = append(all, finding{Level: note, Code: "state", Text: text})
+	}
+	if s.State == gale.StateStopped {
+		return all
+	}
+	for _, c := range s.Components {
+		add := func(l level, code, detail, format string, args ...any) {
+			all = append(all, finding{l, code, c.Name, fmt.Sprintf(format, args...), detail})
+		}
+		if c.Outage != "" {
+			add(problem, "outage", c.Outage, "%s reports that an outside system is down. Its work is retried until that is back.", quote(c.Name))
+		}
+		diagnoseOpenWork(c, add)
+		diagnoseLoad(c, c.Name == s.Bottleneck, add)
+	}
+	slices.SortStableFunc(all, func(a, b finding) int {
+		return cmp.Compare(slices.Index(levels, a.Level), slices.Index(levels, b.Level))
+	})
+	return all
+}
+
+type addFinding func(l level, code, detail, format string, args ...any)
+
+func diagnoseOpenWork(c component, add addFinding) {
+	name := quote(c.Name)
+	if len(c.Oldest) > 0 && c.Oldest[0].Age >= stuckAfter {
+		m, what := c.Oldest[0], "A message"
+		if c.Kind == gale.KindBatchSpout {
+			what = "A batch"
+		}
+		add(problem, "stuck", m.ID, "%s from %s has been open for %v.%s", what, name, time.Duration(m.Age)*time.Second, heldBy(m.Holders))
+	}
+	for _, l := range c.Lanes {
+		if i := slices.IndexFunc(l.Open, func(b batch) bool { return b.Cause != "" }); i >= 0 {
+			add(warning, "replay", l.Open[i].Cause, "Batch %d of %s failed and is being replayed. Later batches commit after it.", l.Open[i].TxID, name)
+		}
+	}
+	if i := slices.IndexFunc(c.Tasks, func(t figures) bool { return t.PendingLimit > 0 && t.Pending >= t.PendingLimit }); i >= 0 {
+		add(note, "pending_limit", "", "%s is at its pending limit of %d, and reads no more until a message finishes.", taskName(c, i), c.Tasks[i].PendingLimit)
+	}
+	switch {
+	case c.Retrying == 1:
+		add(note, "retrying", "", "1 message from %s failed and waits for a retry.", name)
+	case c.Retrying > 1:
+		add(note, "retrying", "", "%d messages from %s failed and wait for a retry.", c.Retrying, name)
+	}
+}
+
+func diagnoseLoad(c component, isBottleneck bool, add addFinding) {
+	name, skewed := quote(c.Name), c.Skew >= skewedAt
+	if isBottleneck {
+		reason := "its queue is full, and none after it is"
+		if c.Busy >= saturated {
+			reason = fmt.Sprintf("it works %.0f%% of the time", 100*c.Busy)
+		}
+		advice := " More tasks may help."
+		if skewed || c.isSpout() || c.Outage != "" {
+			advice = ""
+		}
+		add(warning, "bottleneck", "", "%s is the bottleneck: %s.%s", name, reason, advice)
+	}
+	if skewed {
+		l := note
+		if isBottleneck {
+			l = warning
+		}
+		add(l, "skew", "", "Keys are uneven: task %d of %s gets %.0f%% of the tuples, where %.0f%% would be even. More tasks do not split a hot key; PartialKey does.",
+			c.fullestTask(), name, 100*c.Skew/float64(len(c.Tasks)), 100/float64(len(c.Tasks)))
+	}
+	if i := slices.IndexFunc(c.Tasks, func(t figures) bool { return t.QueueFill >= fullQueue }); i >= 0 {
+		add(note, "queue_full", "", "%s has a full queue, so whatever sends to it waits.", taskName(c, i))
+	}
+}
+
+func heldBy(holders []string) string {
+	var names []string
+	for _, name := range holders {
+		names = append(names, quote(name))
+	}
+	switch last := len(names) - 1; last {
+	case -1:
+		return ""
+	case 0:
+		return " " + names[0] + " holds it."
+	default:
+		return " " + strings.Join(names[:last], ", ") + " and " + names[last] + " hold it."
+	}
+}
+
+// taskName starts a sentence about one task.
+func taskName(c component, task int) string {
+	if len(c.Tasks) == 1 {
+		return quote(c.Name)
+	}
+	return fmt.Sprintf("Task %d of %s", task, quote(c.Name))
+}
+
+func quote(name string) string { return "“" + name + "”" }
