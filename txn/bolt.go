@@ -64,14 +64,18 @@ func addBolt[In, Out any, B BatchBolt[In, Out]](t *gale.Topology, name string, k
 	var prepareHost func(gale.Task) (*host[In, Out], error)
 	if prepare != nil {
 		prepareHost = func(task gale.Task) (*host[In, Out], error) {
-			newBolt, err := prepare(task)
+			var newBolt func(Attempt) B
+			var err error
+			oneLane := needsOneLane(task, func() { newBolt, err = prepare(task) })
 			if err == nil && newBolt == nil {
 				err = errors.New("it returned nil; return a function or an error")
 			}
 			if err != nil {
 				return nil, err
 			}
-			return newHost(task, kind, func(a Attempt) BatchBolt[In, Out] { return newBolt(a) }), nil
+			h := newHost(task, kind, func(a Attempt) BatchBolt[In, Out] { return newBolt(a) })
+			h.oneLane = oneLane
+			return h, nil
 		}
 	}
 	return gale.AddBasicBolt(t, name, in, prepareHost, options...)
@@ -86,6 +90,7 @@ type host[In, Out any] struct {
 	task    gale.Task
 	kind    gale.Kind
 	role    role
+	oneLane bool // it cannot take the lanes of an Assigned source
 	newBolt func(Attempt) BatchBolt[In, Out]
 	bolts   map[*attempt]BatchBolt[In, Out]
 }
@@ -156,6 +161,9 @@ func (h *host[In, Out]) enter(ctx context.Context, in In, out *gale.Emitter[Out]
 func (h *host[In, Out]) boltFor(a *attempt) (BatchBolt[In, Out], error) {
 	if bolt, ok := h.bolts[a]; ok {
 		return bolt, nil
+	}
+	if h.oneLane && a.Lane.Partition != "" {
+		return nil, errManyLanes
 	}
 	info := a.Attempt
 	info.role = h.role

@@ -17,9 +17,10 @@ import (
 // ends with [ErrFenced].
 //
 // [gale.Parallelism] sets the tasks that emit, and [gale.MessageTimeout] how long
-// each step of a batch may take. [gale.Retry] sets the backoff between replays,
+// a batch may go without progress. [gale.Retry] sets the backoff between replays,
 // the first of which comes at once, and how many failures of one batch end the
-// run. The plan and the stats show a second component, name+"/coordinator".
+// run. [gale.MaxPending] and [gale.DeadLetters] have no effect: see [MaxOpen] and
+// [DeadLetters]. The plan and the stats show a second component, name+"/coordinator".
 func AddSpout[T any](t *gale.Topology, name string, store Store, source Source[T], options ...gale.SpoutOption) gale.Stream[T] {
 	register(t, coordinatorOf(name), gale.KindCoordinator)
 	register(t, name, gale.KindBatchSpout)
