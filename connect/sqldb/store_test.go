@@ -13,6 +13,7 @@ import (
 
 	"github.com/gale/gale"
 	"github.com/gale/gale/connect/sqldb"
+	"github.com/gale/gale/galetest"
 	"github.com/gale/gale/txn"
 )
 
@@ -141,4 +142,29 @@ func countShuffled(ctx context.Context, b backend, address string, worker, batch
 		return 0, err
 	}
 	return topology.Stats().Component("in/coordinator").Lanes[0].Replays, nil
+}
+
+func TestConformance(t *testing.T) {
+	onBoth(t, func(t *testing.T, b backend) {
+		count := func(t *testing.T, address, query string) (n int) {
+			must(t, b.connect(t, address).SQL().QueryRow(query).Scan(&n))
+			return n
+		}
+		b.create(t) // skips once for all the checks
+		galetest.TestStore(t, galetest.StoreFixture{
+			Create: func(t *testing.T) string {
+				address := b.create(t)
+				exec(t, b.connect(t, address), "CREATE TABLE results (n INTEGER)")
+				return address
+			},
+			Open: func(t *testing.T, address string) txn.Store { return b.connect(t, address) },
+			Size: func(t *testing.T, address string) int {
+				return count(t, address, "SELECT (SELECT count(*) FROM gale_lanes) + (SELECT count(*) FROM gale_batches) + (SELECT count(*) FROM gale_positions)")
+			},
+			Write: func(ctx context.Context, tx txn.Tx) error {
+				return sqldb.ExecIn(ctx, tx, "INSERT INTO results VALUES (1)")
+			},
+			Results: func(t *testing.T, address string) int { return count(t, address, "SELECT count(*) FROM results") },
+		})
+	})
 }
