@@ -252,6 +252,8 @@ func (s *blockingSpout[T, ID]) stop(out *SpoutOutput[T, ID]) {
 	_ = s.emitRead(out, math.MaxInt) // the reader's error is only its answer to the stop
 }
 
+func (s *blockingSpout[T, ID]) Wrapped() any { return s.BlockingSpout }
+
 func (s *blockingSpout[T, ID]) cannotReplay() bool {
 	source, ok := s.BlockingSpout.(forgetful)
 	return ok && source.cannotReplay()

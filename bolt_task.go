@@ -136,6 +136,7 @@ func (b *boltTask) step() bool {
 		}
 		wake = min(wake, b.nextTick)
 	}
+	b.receiveVisits()
 	wake = min(wake, b.answerWave())
 	if b.run.aborted() { // perhaps because the task could not be prepared again
 		return false

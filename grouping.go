@@ -25,7 +25,7 @@ const (
 
 func (s Stream[T]) grouped(grouping Grouping, route func(Task, flow.Sink[T]) any) Input[T] {
 	return Input[T]{[]link{{
-		from: s.ref, emits: reflect.TypeFor[T](), grouping: grouping,
+		from: s.ref, emits: reflect.TypeFor[T](), grouping: grouping, boxed: boxedLinkOf(s),
 		adapt: func(sink any) any { return sink },
 		route: func(sender Task, sink any) any { return route(sender, sink.(flow.Sink[T])) },
 	}}}
@@ -48,9 +48,9 @@ func (s Stream[T]) Shuffle() Input[T] {
 // ByKey sends all tuples with equal keys to the same task. The sending tasks
 // call key, concurrently, and only if the bolt has more than one task.
 func (s Stream[T]) ByKey(key func(T) Key) Input[T] {
-	return s.grouped(GroupingByKey, func(_ Task, sink flow.Sink[T]) any {
-		return flow.ToOwner(sink, hashing(key))
-	}).requiring("key", key != nil)
+	in := s.grouped(GroupingByKey, func(_ Task, sink flow.Sink[T]) any { return flow.ToOwner(sink, hashing(key)) })
+	in.links[0].boxed.key = func(v any) Key { return key(unboxed[T](v)) }
+	return in.requiring("key", key != nil)
 }
 
 // PartialKey sends each tuple to one of two tasks fixed by its key: the one

@@ -41,7 +41,11 @@ func (t *task) addSinks(bolt *node, sinks map[*edge]any) {
 	link := flow.Link{Bolt: bolt.column, Urgent: edges[0].urgent}
 	var sources []Source
 	for _, e := range edges {
-		sources = append(sources, Source{t.node.name, e.from.stream, t.info.ID})
+		source := Source{t.node.name, e.from.stream, t.info.ID}
+		if ref := e.standsFor; ref != nil {
+			source = Source{Component: ref.component, Stream: ref.stream}
+		}
+		sources = append(sources, source)
 		link.Sent = append(link.Sent, &e.sent)
 	}
 	link.From = sources

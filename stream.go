@@ -67,6 +67,9 @@ type link struct {
 	urgent   bool
 	missing  string // a function that the user passed as nil
 
+	boxed     boxedLink
+	standsFor *streamRef // the stream that the bolt takes its tuples to be from, if not from
+
 	// adapt turns a Sink of the bolt's type into one of the stream's.
 	adapt func(sink any) any
 	// route turns that into a sending task's Route, or for a direct grouping leaves it as it is.
@@ -100,5 +103,5 @@ func Convert[From, To any](in Input[From], f func(From) To) Input[To] {
 type Source struct {
 	Component string
 	Stream    string
-	Task      int // the sender's [Task.ID]
+	Task      int // the sender's [Task.ID], or 0 if the tuple came through Kafka
 }

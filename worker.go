@@ -60,9 +60,11 @@ type task struct {
 	dry      atomic.Bool // a spout that has no new input
 	down     atomic.Pointer[error]
 	lastDown atomic.Int64 // when the last outage ended
-	reports  sync.Mutex   // guards gauges and spout
+	reports  sync.Mutex   // guards gauges, spout and visits
 	gauges   map[string]float64
 	spout    spoutReport
+	visits   []visit
+	visited  atomic.Bool // there are visits
 	_        flow.Pad
 }
 
@@ -167,6 +169,11 @@ func (t *task) prepare(newInstance func(Task) (any, error)) bool {
 			return errors.New("it returned nil; return an instance or an error")
 		}
 		t.instance = instance
+		if prepared := t.run.topology.hooks.Prepared; prepared != nil {
+			if err := prepared(info, instance); err != nil {
+				return err
+			}
+		}
 		return errors.Join(append(t.node.methodMistakes(reflect.TypeOf(instance)), t.settings.mistakes()...)...)
 	})
 	if err == nil {

@@ -31,6 +31,9 @@ type Topology struct {
 	// Observe sees every error that a component reports.
 	Observe func(component string, err error)
 
+	// Prepared sees each new instance, with its gale.Task, on that task's goroutine. An error counts as prepare's.
+	Prepared func(task, instance any) error
+
 	// Mistakes are reported with the wiring's.
 	Mistakes []error
 	// Kinds replaces the gale.Kind shown for a component.
