@@ -31,6 +31,8 @@ type emitter[T any] interface {
 	emit(ctx context.Context, c *content, out *gale.Emitter[T]) error
 }
 
+var _, _ emitter[int] = plannedEmitter[int, int]{}, bufferedEmitter[int]{}
+
 func decodePosition[P any](stored []byte) (position P, err error) {
 	if len(stored) == 0 {
 		return position, nil

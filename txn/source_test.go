@@ -20,9 +20,10 @@ func TestMetadataIsStoredBeforeAnyEmit(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var steps list[string]
 		note := func(_ context.Context, step string) error {
-			if step == "Save" {
+			switch step {
+			case "Save":
 				time.Sleep(time.Second)
-			} else if step == "after Save" || step == "EmitBatch" {
+			case "after Save", "EmitBatch":
 				steps.add(step)
 			}
 			return nil
