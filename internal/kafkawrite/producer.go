@@ -50,6 +50,7 @@ type Producer struct {
 
 	// confirmed counts the records that got an answer, even a refusal.
 	sent, settled, confirmed atomic.Int64
+	failure                  atomic.Pointer[error] // the last outage since watch looked
 	stopWatching             func()
 }
 
@@ -149,11 +150,13 @@ func (p *Producer) settle(err error, done func(error)) {
 		done(gale.Permanent(fmt.Errorf("kafka: topic %q refuses the record: %w; a compacted topic needs keys, and a topic may limit timestamps", topic, err)))
 	default:
 		// Even a lost permission is no fault of the record, which must not become a dead letter.
-		done(gale.Outage(fmt.Errorf("kafka: writing to topic %q at %v: %w", topic, p.config.Connection, err)))
+		outage := gale.Outage(fmt.Errorf("kafka: writing to topic %q at %v: %w", topic, p.config.Connection, err))
+		p.failure.Store(&outage)
+		done(outage)
 	}
 }
 
-// watch reports an outage while records wait and none is answered. It does so
+// watch reports an outage while records wait or fail and none is confirmed. It does so
 // before they time out, which then uses up none of their attempts.
 func (p *Producer) watch(stop <-chan struct{}) {
 	interval := min(max(p.config.MessageTimeout/4, 10*time.Millisecond), 2*time.Second)
@@ -167,7 +170,10 @@ func (p *Producer) watch(stop <-chan struct{}) {
 		case <-ticker.C:
 		}
 		now, waiting := p.confirmed.Load(), p.sent.Load() > p.settled.Load()
-		switch {
+		switch failure := p.failure.Swap(nil); {
+		case failure != nil && now == confirmed:
+			down = true
+			p.config.SetOutage(*failure)
 		case !down && waited && now == confirmed:
 			down = true
 			p.config.SetOutage(fmt.Errorf("kafka: %v confirms no writes to topic %q", p.config.Connection, p.config.Topic))

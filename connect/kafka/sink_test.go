@@ -1,0 +1,223 @@
+package kafka_test
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/gale/gale"
+	"github.com/gale/gale/connect/kafka"
+	"github.com/gale/gale/galetest"
+	"github.com/gale/gale/internal/kafkatest"
+	"github.com/gale/gale/txn"
+)
+
+func numbersIn(c *kafkatest.Cluster, topic string) (numbers []int) {
+	for _, r := range c.Records(topic) {
+		n, _ := strconv.Atoi(string(r.Value))
+		numbers = append(numbers, n)
+	}
+	return slices.Sorted(slices.Values(numbers))
+}
+
+func TestSinkPartitionsKeysAsJavaDoes(t *testing.T) {
+	// From the Java client's Utils.murmur2, for 12 partitions.
+	want := map[string]int32{"": 9, "a": 4, "ab": 2, "abc": 3, "gale": 2, "user-1042": 4, "Zürich": 1, "日本語": 10, "a key of some thirty bytes or so": 3}
+	onBoth(t, func(t *testing.T, c *kafkatest.Cluster) {
+		topic, j, feed := c.Topic(12), newJob(t), galetest.NewOpenFeed[string]()
+		for key := range want {
+			feed.Send(key)
+		}
+		feed.Close()
+		gale.AddBolt(j.Topology, "out", gale.AddSpout(j.Topology, "in", feed.Spout).Shuffle(), kafka.Sink(at(c), topic, kafka.EncodeJSON(func(s string) string { return s })))
+		j.run()
+		records := c.Records(topic)
+		for _, r := range records {
+			if key := string(r.Key); r.Partition != want[key] || string(r.Value) != `"`+key+`"` {
+				t.Errorf("%q is in partition %d with the value %s, want partition %d", key, r.Partition, r.Value, want[key])
+			}
+		}
+		if len(records) != len(want) {
+			t.Errorf("%d records were written, want %d", len(records), len(want))
+		}
+	})
+}
+
+func TestSinkBlamesOnlyTheRecordsAtFault(t *testing.T) {
+	t.Parallel()
+	c := kafkatest.Real(t)
+	topic, j := c.Topic(1, "cleanup.policy", "compact", "max.message.bytes", "2000"), newJob(t)
+	causes := map[int]error{}
+	numbers := gale.AddSpout(j.Topology, "in", gale.FromSeq(slices.Values(span(0, 400))), gale.DeadLetters(func(_ context.Context, letter gale.DeadLetter) error {
+		causes[letter.Value.(int)] = letter.Cause
+		return nil
+	}))
+	gale.AddBolt(j.Topology, "out", numbers.Shuffle(), kafka.Sink(at(c), topic, func(n int) (kafka.Record, error) {
+		r, _ := asRecord(n)
+		switch r.Key = r.Value; n {
+		case 200:
+			r.Key = nil
+		case 201:
+			r.Value = make([]byte, 5000)
+			rand.Read(r.Value)
+		case 202:
+			return r, errors.New("no form")
+		case 203:
+			return r, kafka.ErrSkip
+		}
+		return r, nil
+	}))
+	j.run()
+	wantError(t, causes[200], "needs keys")
+	wantError(t, causes[201], "max.message.bytes")
+	wantError(t, causes[202], "no form")
+	if got := numbersIn(c, topic); len(causes) != 3 || !slices.Equal(got, append(span(0, 200), span(204, 400)...)) {
+		t.Errorf("%d records were written, and the dead letters are %v", len(got), causes)
+	}
+}
+
+func refuseWrites(fake *kfake.Cluster, err *kerr.Error) *kfake.FaultHandle {
+	return fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Produce}, Err: err, Count: -1})
+}
+
+func TestSinkWaitsOutAnOutage(t *testing.T) {
+	t.Parallel()
+	for _, cause := range []*kerr.Error{kerr.NotEnoughReplicas, kerr.TopicAuthorizationFailed} {
+		t.Run(cause.Message, func(t *testing.T) {
+			t.Parallel()
+			c, fake := kafkatest.Fake(t)
+			topic, j, feed := c.Topic(2), newJob(t), galetest.NewFeed(span(0, 50)...)
+			fault := refuseWrites(fake, cause)
+			// With one attempt, any failure that is not an outage would end the run.
+			numbers := gale.AddSpout(j.Topology, "in", feed.Spout, gale.Retry(gale.RetryPolicy{Attempts: 1}), gale.MessageTimeout(4*time.Second), gale.MaxPending(50))
+			gale.AddBolt(j.Topology, "out", numbers.Shuffle(), kafka.Sink(at(c), topic, asRecord))
+			j.start().until("records have failed in an outage", func() bool { return j.inOutage() && j.Stats().Component("in").Failed > 50 })
+			feed.WantAcked(t)
+			fault.Remove()
+			must(t, j.wait())
+			if got := slices.Compact(numbersIn(c, topic)); !slices.Equal(got, span(0, 50)) {
+				t.Errorf("the topic has %v", got)
+			}
+		})
+	}
+}
+
+func TestDeadLetterTopicWaitsOutAnOutage(t *testing.T) {
+	t.Parallel()
+	c, fake := kafkatest.Fake(t)
+	topic := c.Topic(1)
+	dead, err := kafka.OpenDeadLetterTopic(t.Context(), at(c), topic)
+	must(t, err)
+	defer dead.Close()
+	fault := refuseWrites(fake, kerr.NotEnoughReplicas)
+	if err := dead.Handle(t.Context(), gale.DeadLetter{Value: 7}); !errors.Is(err, gale.ErrOutage) {
+		t.Fatalf("got %v, want an outage", err)
+	}
+	fault.Remove()
+	kafkatest.Until(t, "the letter is taken", func() bool { return dead.Handle(t.Context(), gale.DeadLetter{Value: 7}) == nil })
+	if got := slices.Compact(numbersIn(c, topic)); !slices.Equal(got, []int{7}) {
+		t.Errorf("the topic has %v", got)
+	}
+}
+
+func TestBatchSinkRepeatsOnlyFailedCommitsAndMarksThem(t *testing.T) {
+	onBoth(t, func(t *testing.T, c *kafkatest.Cluster) {
+		topic, j, store := c.Topic(1), newJob(t), &flakyStore{Store: txn.NewMemoryStore()}
+		numbers := txn.AddSpout(j.Topology, "in", store, txn.FromSlice(span(0, 30)), txn.BatchSize(10), txn.MaxOpen(1))
+		failed := false
+		passed := gale.AddBasicBolt(j.Topology, "pass", numbers.Shuffle(), gale.Func(func(_ context.Context, n int, out *gale.Emitter[int]) error {
+			if out.Emit(n); n == 5 && !failed {
+				failed = true
+				return errors.New("a passing fault before the commit")
+			}
+			return nil
+		}))
+		txn.AddCommitter(j.Topology, "out", passed.Shuffle(), kafka.BatchSink(at(c), topic, asRecord))
+		j.run()
+
+		var batches []string
+		records := c.Records(topic)
+		for _, r := range records {
+			h := headersOf(r)
+			batches = append(batches, h["gale-lane"]+" "+h["gale-txid"]+" "+h["gale-attempt"])
+		}
+		want := slices.Sorted(slices.Values(append(span(0, 30), span(10, 20)...)))
+		if batches = slices.Compact(batches); !slices.Equal(numbersIn(c, topic), want) || len(batches) != 4 || !strings.Contains(batches[2], " 2 ") {
+			t.Errorf("the topic has %v, in the attempts %q", numbersIn(c, topic), batches)
+		}
+	})
+}
+
+// flakyStore fails the first commit of txid 2, after the committers have run.
+type flakyStore struct {
+	txn.Store
+	failed bool
+}
+
+type failingTx struct{ txn.Tx }
+
+func (s *flakyStore) Begin(ctx context.Context, commit txn.Commit) (txn.Tx, error) {
+	tx, err := s.Store.Begin(ctx, commit)
+	if err == nil && commit.TxID == 2 && !s.failed {
+		s.failed, tx = true, failingTx{tx}
+	}
+	return tx, err
+}
+
+func (tx failingTx) Commit(ctx context.Context) error {
+	return errors.Join(tx.Rollback(ctx), gale.Outage(errors.New("connection lost")))
+}
+
+func TestBatchSinkWaitsOutAnOutage(t *testing.T) {
+	t.Parallel()
+	c, fake := kafkatest.Fake(t)
+	topic, j := c.Topic(2), newJob(t)
+	fault := refuseWrites(fake, kerr.NotEnoughReplicas)
+	numbers := txn.AddSpout(j.Topology, "in", txn.NewMemoryStore(), txn.FromSlice(span(0, 50)), gale.Retry(gale.RetryPolicy{Attempts: 1}), gale.MessageTimeout(4*time.Second))
+	txn.AddCommitter(j.Topology, "out", numbers.Shuffle(), kafka.BatchSink(at(c), topic, asRecord))
+	j.start().until("the batch was replayed", func() bool {
+		lanes := j.Stats().Component("in/coordinator").Lanes
+		return len(lanes) > 0 && lanes[0].Replays > 0
+	})
+	fault.Remove()
+	must(t, j.wait())
+	if got := slices.Compact(numbersIn(c, topic)); !slices.Equal(got, span(0, 50)) {
+		t.Errorf("the topic has %v", got)
+	}
+}
+
+func TestLetterFormat(t *testing.T) {
+	fixture, err := os.ReadFile("testdata/letter-v1.txt")
+	must(t, err)
+	r, err := kafka.EncodeLetter(gale.DeadLetter{
+		Component: "orders", Stream: "default", Origin: "orders/3@41", Cause: errors.New("no such customer"), Attempts: 6,
+		Value: kafka.Record{Key: []byte("k"), Value: []byte("v"), Time: time.Unix(1, 0), Headers: []kafka.Header{{"gale-cause", []byte("older")}, {"trace", []byte("7")}}},
+	})
+	must(t, err)
+	var got strings.Builder
+	for _, h := range append(r.Headers, kafka.Header{Key: "key", Value: r.Key}, kafka.Header{Key: "value", Value: r.Value}) {
+		fmt.Fprintf(&got, "%s: %s\n", h.Key, h.Value)
+	}
+	if got.String() != strings.ReplaceAll(string(fixture), "\r\n", "\n") || !r.Time.IsZero() {
+		t.Errorf("got the time %v and\n%s", r.Time, &got)
+	}
+
+	for want, value := range map[string]any{"bytes a": "a", "bytes \xff": []byte{0xff}, `json {"N":1}`: struct{ N int }{1}, "text NaN": math.NaN()} {
+		r, _ := kafka.EncodeLetter(gale.DeadLetter{Value: value})
+		if got := fmt.Sprintf("%s %s", r.Headers[len(r.Headers)-1].Value, r.Value); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}

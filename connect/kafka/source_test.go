@@ -1,0 +1,168 @@
+package kafka_test
+
+import (
+	"context"
+	"errors"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/gale/gale"
+	"github.com/gale/gale/connect/kafka"
+	"github.com/gale/gale/internal/kafkatest"
+	"github.com/gale/gale/txn"
+)
+
+// leaveOpen runs a topic as one batch that is stored and never commits, and returns its records.
+func leaveOpen(t *testing.T, c *kafkatest.Cluster, store txn.Store, topic string) (batch []int) {
+	j := newJob(t)
+	j.fromBatches(store, kafka.BatchSource(at(c), []string{topic}, number, kafka.ReadToEnd()), func(numbers []int) error {
+		batch = slices.Sorted(slices.Values(numbers))
+		return gale.Permanent(errors.New("not today"))
+	}, txn.BatchSize(1000), txn.BatchInterval(kafkatest.Patience))
+	wantError(t, j.start().wait(), "not today")
+	return batch
+}
+
+func TestOpenBatchIsReplayedIdentically(t *testing.T) {
+	onBoth(t, func(t *testing.T, c *kafkatest.Cluster) {
+		topic, store := filled(c, 2, 20), txn.NewMemoryStore()
+		c.DeleteBefore(topic, 0, 1)
+		c.Begin(kafkatest.Numbers(topic, 1, 100, 105)...)(false)
+		c.Begin(kafkatest.Numbers(topic, 1, 20, 25)...)(true)
+		open := leaveOpen(t, c, store, topic)
+		c.Produce(kafkatest.Numbers(topic, 2, 25, 40)...)
+
+		var batches [][]int
+		j := newJob(t)
+		j.fromBatches(store, kafka.BatchSource(at(c), []string{topic}, number, kafka.ReadToEnd()), func(numbers []int) error {
+			batches = append(batches, slices.Sorted(slices.Values(numbers)))
+			return nil
+		})
+		j.run().want(span(1, 40))
+		if !slices.Equal(open, span(1, 25)) || !slices.Equal(batches[0], open) {
+			t.Errorf("the batch was %v, and its replay %v", open, batches[0])
+		}
+	})
+}
+
+func wantReplayRefused(t *testing.T, c *kafkatest.Cluster, store txn.Store, topic, cause string, left []int) {
+	j := batchJob(t, c, store, topic, kafka.ReadToEnd()).start()
+	if wantError(t, j.wait(), topic+"/0", "cannot be replayed", cause, "AllowLoss"); !errors.Is(j.err, kafka.ErrLost) {
+		t.Errorf("%v is not ErrLost", j.err)
+	}
+	j.want()
+	batchJob(t, c, store, topic, kafka.ReadToEnd(), kafka.AllowLoss()).run().want(left)
+}
+
+func TestReplayAfterRetentionFails(t *testing.T) {
+	onBoth(t, func(t *testing.T, c *kafkatest.Cluster) {
+		topic, store := filled(c, 1, 20), txn.NewMemoryStore()
+		leaveOpen(t, c, store, topic)
+		c.DeleteBefore(topic, 0, 5)
+		wantReplayRefused(t, c, store, topic, "retention", span(5, 20))
+	})
+}
+
+func TestReplayAfterCompactionFails(t *testing.T) {
+	t.Parallel()
+	c, store := kafkatest.Real(t), txn.NewMemoryStore()
+	topic, compact := compactable(t, c)
+	leaveOpen(t, c, store, topic)
+	wantReplayRefused(t, c, store, topic, "gave 20 records and now give 11", compact())
+}
+
+func TestRecreatedTopicIsNotTakenForTheOldOne(t *testing.T) {
+	onBoth(t, func(t *testing.T, c *kafkatest.Cluster) {
+		topic, store := filled(c, 1, 10), txn.NewMemoryStore()
+		batchJob(t, c, store, topic, kafka.ReadToEnd()).run()
+		_, err := c.Admin.DeleteTopic(t.Context(), topic)
+		must(t, err)
+		kafkatest.Until(t, "the topic is back", func() bool {
+			_, err := c.Admin.CreateTopic(t.Context(), 1, 1, nil, topic)
+			return err == nil
+		})
+		c = kafkatest.At(t, c.Brokers...)
+		c.Produce(kafkatest.Numbers(topic, 1, 100, 130)...)
+		wantError(t, batchJob(t, c, store, topic, kafka.ReadToEnd()).start().wait(), "another topic of that name")
+		batchJob(t, c, store, topic, kafka.ReadToEnd(), kafka.AllowLoss()).run().want(span(100, 130))
+	})
+}
+
+func TestFailedBatchesLoseNothing(t *testing.T) {
+	t.Parallel()
+	c, _ := kafkatest.Fake(t)
+	topic := filled(c, 3, 1000)
+	for _, options := range [][]kafka.Option{nil, {kafka.AllowLoss()}} { // exact, and opaque, which seeks back
+		commits, j := 0, newJob(t)
+		j.fromBatches(txn.NewMemoryStore(), kafka.BatchSource(at(c), []string{topic}, number, append(options, kafka.ReadToEnd())...), func([]int) error {
+			if commits++; commits%3 == 0 {
+				return errors.New("a passing fault")
+			}
+			return nil
+		}, txn.BatchSize(100))
+		j.run().want(span(0, 1000))
+	}
+}
+
+func TestBatchLagCountsWhatIsNotCommitted(t *testing.T) {
+	t.Parallel()
+	c, _ := kafkatest.Fake(t)
+	j := newJob(t)
+	gate, open := context.WithCancel(t.Context())
+	j.fromBatches(txn.NewMemoryStore(), kafka.BatchSource(at(c), []string{filled(c, 2, 30)}, number), func([]int) error {
+		<-gate.Done()
+		return nil
+	})
+	j.start().untilLag(30)
+	open()
+	j.untilLag(0)
+}
+
+func TestBatchDeadLettersReachATopic(t *testing.T) {
+	onBoth(t, func(t *testing.T, c *kafkatest.Cluster) {
+		topic, letters, j := filled(c, 1, 2), c.Topic(1), newJob(t)
+		c.Produce(&kgo.Record{Topic: topic, Value: []byte("two")}, &kgo.Record{Topic: topic})
+		numbers := j.fromBatches(txn.NewMemoryStore(), kafka.BatchSource(at(c), []string{topic}, kafka.JSON[int], kafka.ReadToEnd()), nil)
+		txn.AddCommitter(j.Topology, "letters", txn.DeadLetters.Of(numbers).Shuffle(), kafka.BatchSink(at(c), letters, kafka.EncodeLetter))
+		j.run().want(span(0, 2))
+		if got := c.Records(letters); len(got) != 1 || string(got[0].Value) != "two" || headersOf(got[0])["gale-origin"] != topic+"/0@2" {
+			t.Errorf("the letters are %v", got)
+		}
+	})
+}
+
+func TestStoredPositions(t *testing.T) {
+	t.Parallel()
+	fixture, err := os.ReadFile("testdata/position-v1.json")
+	must(t, err)
+	c, _ := kafkatest.Fake(t)
+	topic, lane := filled(c, 1, 10), txn.Lane{Topology: "job", Spout: "in"}
+	stored := strings.TrimSpace(string(fixture))
+	for position, complaint := range map[string]string{
+		stored: "",
+		strings.Replace(stored, `"version":1`, `"version":2`, 1): "version 2",
+		strings.Replace(stored, `"offset":7`, `"offset":-7`, 1):  "damaged",
+		`{"offset":7}`: "damaged",
+	} {
+		store := txn.NewMemoryStore()
+		state, err := store.Claim(t.Context(), lane)
+		must(t, err)
+		tx, err := store.Begin(t.Context(), txn.Commit{Claim: state.Claim, TxID: 1, Moves: []txn.Move{{Partition: topic + "/0", To: []byte(position)}}})
+		must(t, err)
+		must(t, tx.Commit(t.Context()))
+
+		j := batchJob(t, c, store, topic, kafka.ReadToEnd())
+		if complaint == "" {
+			j.run().want(span(7, 10))
+			continue
+		}
+		wantError(t, j.start().wait(), complaint)
+		if state, _ = store.Load(t.Context(), lane); string(state.Positions[topic+"/0"]) != position {
+			t.Errorf("%s was changed to %s", position, state.Positions)
+		}
+	}
+}
