@@ -31,8 +31,6 @@ type emitter[T any] interface {
 	emit(ctx context.Context, c *content, out *gale.Emitter[T]) error
 }
 
-var _, _ emitter[int] = plannedEmitter[int, int]{}, bufferedEmitter[int]{}
-
 func decodePosition[P any](stored []byte) (position P, err error) {
 	if len(stored) == 0 {
 		return position, nil
@@ -153,8 +151,10 @@ func (r plannedReader[M]) extend(ctx context.Context, p *part, room int) (bool, 
 
 type plannedEmitter[T, M any] struct{ source BatchEmitter[T, M] }
 
+//nolint:unused // called through emitter[T]
 func (e plannedEmitter[T, M]) instance() any { return e.source }
 
+//nolint:unused // called through emitter[T]
 func (e plannedEmitter[T, M]) emit(ctx context.Context, c *content, out *gale.Emitter[T]) error {
 	metadata, err := decodePosition[M](c.Parts[0].To)
 	if err != nil {
@@ -221,8 +221,10 @@ func (bufferingReader[T, P]) keep(p *part, read Part[T, P]) {
 
 type bufferedEmitter[T any] struct{ task gale.Task }
 
+//nolint:unused // called through emitter[T]
 func (bufferedEmitter[T]) instance() any { return nil }
 
+//nolint:unused // called through emitter[T]
 func (e bufferedEmitter[T]) emit(ctx context.Context, c *content, out *gale.Emitter[T]) error {
 	for _, p := range c.Parts {
 		if p.number%e.task.Count != e.task.Index {
