@@ -1,0 +1,334 @@
+package multilang
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+	"time"
+
+	"github.com/gale/gale"
+	"github.com/gale/gale/internal/backoff"
+	"github.com/gale/gale/multilang/internal/wire"
+)
+
+const (
+	// maxQueuedEmits is where we stop reading from a spout that emits much in one turn.
+	maxQueuedEmits = 1024
+	// deactivateWait is how long Deactivate waits for the child to answer.
+	deactivateWait = time.Second
+)
+
+// MessageID is the id that a subprocess gave a message. It prints as JSON.
+type MessageID struct {
+	json string
+	// child counts restarts. A new child may reuse an id, so it must not hear of an old one's.
+	child int
+}
+
+func (id MessageID) String() string { return id.json }
+
+// Spout returns a spout that runs command, a program and its arguments, once for
+// each task. No shell is involved. As in Storm, replaying a failed message is up
+// to the subprocess, unless the spout is given [gale.Retry].
+//
+// A subprocess that exits, hangs or writes anything but the protocol is killed and
+// restarted with backoff. The new one is not told of the old one's messages.
+func Spout[T any](command []string, options ...Option) func(gale.Task) (gale.Spout[T, MessageID], error) {
+	return func(task gale.Task) (gale.Spout[T, MessageID], error) {
+		h, err := newHost[T](task, command, options)
+		if err != nil {
+			return nil, err
+		}
+		if h.inputFields != nil || len(h.sourceFields) > 0 {
+			return nil, errors.New("multilang: a spout has no input; drop InputFields and SourceFields")
+		}
+		s := &spout[T]{spoutHost{host: h, wakeTalk: make(chan struct{}, 1)}}
+		h.start(&s.spoutHost)
+		return s, nil
+	}
+}
+
+// spoutHost stands between the task, which may not block, and the conversation
+// with the child, which is in lockstep and has a goroutine of its own.
+type spoutHost struct {
+	*host
+	wakeTalk chan struct{}
+
+	mu       sync.Mutex
+	emits    []spoutEmit
+	room     int      // how long emits may be before the child is asked for no more
+	commands [][]byte // acks and fails for the child, oldest first
+	child    int
+	active   bool // what the engine wants
+	told     bool // what the child has been told
+	talking  bool // there is a child
+	inTurn   bool
+	stopped  bool // nothing more will be emitted
+
+	worked bool // for the conversation only
+}
+
+type spoutEmit struct {
+	*emission
+	id      *MessageID
+	unfit   error
+	tuple   []json.RawMessage
+	targets chan []int // if the child waits for them
+}
+
+type spout[T any] struct{ spoutHost }
+
+func (s *spout[T]) Next(_ context.Context, out *gale.SpoutOutput[T, MessageID]) error {
+	finished := isClosed(s.done) // looked at first, so that its last emits are taken
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.emitQueued(out)
+	if finished {
+		return io.EOF
+	}
+	if s.room = out.Room(); s.room == 0 {
+		out.WakeAfter(0) // which is as soon as there is room
+	} else {
+		out.WakeOn(s.changed)
+	}
+	ring(s.wakeTalk)
+	return nil
+}
+
+func (s *spout[T]) emitQueued(out *gale.SpoutOutput[T, MessageID]) {
+	emits := s.emits
+	s.emits = nil
+	for _, e := range emits {
+		var tasks []int
+		switch {
+		case e.unfit != nil && e.id != nil:
+			text, _ := json.Marshal(e.tuple) // it was parsed as JSON
+			out.Reject(string(text), *e.id, e.unfit)
+		case e.unfit != nil:
+			s.task.ReportError(e.unfit)
+		case !e.stream.unwired:
+			tasks = e.stream.emitFromSpout(s.task, e.emission, e.id)
+		case e.id != nil:
+			s.queueCommand("ack", *e.id)
+		}
+		if e.targets != nil {
+			e.targets <- tasks
+		}
+	}
+}
+
+func (s *spout[T]) Activate(context.Context, *gale.SpoutOutput[T, MessageID]) error {
+	s.update(func() { s.active = true })
+	return nil
+}
+
+// Deactivate takes what the child emits until it has been told, since Next will not.
+func (s *spout[T]) Deactivate(ctx context.Context, out *gale.SpoutOutput[T, MessageID]) error {
+	ctx, cancel := context.WithTimeout(ctx, deactivateWait)
+	defer cancel()
+	s.await(ctx, func() bool {
+		s.active = false
+		s.emitQueued(out)
+		return !s.told && !s.inTurn
+	})
+	return nil
+}
+
+func (s *spoutHost) Ack(id MessageID) { s.update(func() { s.queueCommand("ack", id) }) }
+
+func (s *spoutHost) Fail(id MessageID, _ error) { s.update(func() { s.queueCommand("fail", id) }) }
+
+// Close lets the child hear of the last acks and fails before it ends.
+func (s *spoutHost) Close() error {
+	s.await(s.task.Context(), func() bool {
+		for _, e := range s.emits { // never acked, as when a Storm worker stops
+			if e.targets != nil {
+				e.targets <- nil
+			}
+		}
+		s.emits, s.active, s.stopped = nil, false, true
+		return len(s.commands) == 0 && !s.inTurn
+	})
+	return s.host.Close()
+}
+
+func (s *spoutHost) update(change func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	change()
+	ring(s.wakeTalk)
+	ring(s.changed) // an ack makes room, which Next must pass on
+}
+
+// await calls step under the lock, whenever something has changed, until it reports true or there is no child.
+func (s *spoutHost) await(ctx context.Context, step func() bool) {
+	for {
+		s.mu.Lock()
+		done := step() || !s.talking
+		s.mu.Unlock()
+		if ring(s.wakeTalk); done {
+			return
+		}
+		select {
+		case <-s.changed:
+		case <-s.done:
+			return
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (s *spoutHost) queueCommand(name string, id MessageID) {
+	if id.child == s.child {
+		s.commands = append(s.commands, fmt.Appendf(nil, `{"command":%q,"id":%s}`, name, id.json))
+	}
+}
+
+var (
+	nextCommand       = []byte(`{"command":"next","id":""}`)
+	activateCommand   = []byte(`{"command":"activate","id":""}`)
+	deactivateCommand = []byte(`{"command":"deactivate","id":""}`)
+)
+
+// chooseCommand begins a turn, or returns nil if there is nothing to say.
+func (s *spoutHost) chooseCommand(mayPoll bool) (command []byte) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch {
+	case s.told != s.active:
+		if s.told, command = s.active, deactivateCommand; s.active {
+			command = activateCommand
+		}
+	case len(s.commands) > 0:
+		command, s.commands[0] = s.commands[0], nil
+		s.commands = s.commands[1:]
+	case mayPoll && s.active && len(s.emits) < s.room:
+		command = nextCommand
+	}
+	if s.talking, s.inTurn = true, command != nil; !s.active {
+		ring(s.changed)
+	}
+	return command
+}
+
+func (s *spoutHost) converse(child *session) error {
+	var pollAgain <-chan time.Time // nil unless the child had nothing just now
+	for empty := 0; ; {
+		command := s.chooseCommand(pollAgain == nil)
+		if command == nil {
+			select {
+			case <-s.wakeTalk:
+			case <-pollAgain:
+				pollAgain = nil
+			case <-child.process.Exited():
+				return io.EOF
+			case <-s.closing.Done():
+				return io.EOF
+			}
+			continue
+		}
+		child.out.Send(command)
+		emitted, err := s.listen(child)
+		switch {
+		case err != nil:
+			return err
+		case emitted || !bytes.Equal(command, nextCommand):
+			empty, pollAgain = 0, nil
+			s.worked = s.worked || bytes.HasPrefix(command, []byte(`{"command":"ack"`))
+		default:
+			empty++
+			pollAgain = time.After(backoff.Delay(empty, time.Millisecond, 100*time.Millisecond))
+		}
+	}
+}
+
+// listen carries out the child's commands until its turn ends.
+func (s *spoutHost) listen(child *session) (emitted bool, err error) {
+	for {
+		m, err := child.read()
+		switch {
+		case err != nil:
+			return emitted, err
+		case m.Command == "sync":
+			return emitted, nil
+		case m.Command == "emit":
+			emitted, child.lastError = true, ""
+			if err := s.queueEmit(child, m); err != nil {
+				return true, err
+			}
+		case !child.note(m):
+			return emitted, fmt.Errorf("it sent the command %.100q, which is not one of a spout's", m.Command)
+		}
+	}
+}
+
+func (s *spoutHost) queueEmit(child *session, m *wire.Message) error {
+	e := spoutEmit{tuple: m.Tuple}
+	if e.emission, e.unfit = s.emissionOf(m); e.emission == nil {
+		return e.unfit
+	}
+	if m.ID != nil {
+		var id bytes.Buffer
+		_ = json.Compact(&id, m.ID) // it was parsed as JSON
+		e.id = &MessageID{id.String(), s.child}
+	}
+	if e.wantsTasks {
+		e.targets = make(chan []int, 1)
+	}
+	queued, err := s.enqueue(e)
+	if err != nil || !e.wantsTasks {
+		return err
+	}
+	var tasks []int
+	if queued {
+		select {
+		case tasks = <-e.targets:
+		case <-s.closing.Done():
+			return io.EOF
+		}
+	}
+	return child.answerEmit(tasks)
+}
+
+// enqueue waits for a place for e, or drops it if the spout has stopped.
+func (s *spoutHost) enqueue(e spoutEmit) (queued bool, err error) {
+	for {
+		s.mu.Lock()
+		stopped := s.stopped
+		if queued = !stopped && len(s.emits) < maxQueuedEmits; queued {
+			s.emits = append(s.emits, e)
+		}
+		s.mu.Unlock()
+		if ring(s.changed); queued || stopped {
+			return queued, nil
+		}
+		select {
+		case <-s.wakeTalk:
+		case <-s.closing.Done():
+			return false, io.EOF
+		}
+	}
+}
+
+func (s *spoutHost) lost(error) (worked bool) {
+	s.update(func() {
+		s.child++
+		s.commands, s.told, s.talking, s.inTurn = nil, false, false, false
+	})
+	worked, s.worked = s.worked, false
+	return worked
+}
+
+func isClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}
