@@ -219,7 +219,7 @@ func TestAbandonedInstancesAreTold(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var events list[string]
 		job := newJob(gale.DrainTimeout(time.Second))
-		in := txn.AddSpout(job, "in", txn.NewMemoryStore(), txn.FromSlice(upTo(3)), txn.BatchSize(1))
+		in := txn.AddSpout(job, "in", newUnhurriedDatabase(), txn.FromSlice(upTo(3)), txn.BatchSize(1))
 		txn.AddCommitter(job, "out", in.Shuffle(), script{
 			finish: func(ctx context.Context, b *scripted) error {
 				time.Sleep(time.Millisecond)

@@ -38,7 +38,7 @@ func TestFailureReplaysTheBatchAndTheLaterOnes(t *testing.T) {
 				}
 				var log strings.Builder
 				var committed list[string]
-				db, job, began := newDatabase(), newJob(gale.Logger(slog.New(slog.NewTextHandler(&log, nil)))), time.Now()
+				db, job, began := newUnhurriedDatabase(), newJob(gale.Logger(slog.New(slog.NewTextHandler(&log, nil)))), time.Now()
 				in := txn.AddSpout(job, "in", db, txn.FromSlice(upTo(3)), txn.BatchSize(1))
 				basic := gale.AddBasicBolt(job, "basic", in.Shuffle(), gale.Func(func(ctx context.Context, n int, out *gale.Emitter[int]) error {
 					out.Emit(n)
@@ -303,7 +303,7 @@ func TestStopDoesNotSitOutAnOutageWithNothingOpen(t *testing.T) {
 func TestStatsShowOpenBatches(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		job := newJob()
-		in := txn.AddSpout(job, "in", txn.NewMemoryStore(), txn.FromSlice(upTo(3)), txn.BatchSize(1))
+		in := txn.AddSpout(job, "in", newUnhurriedDatabase(), txn.FromSlice(upTo(3)), txn.BatchSize(1))
 		txn.AddCommitter(job, "out", in.Shuffle(), script{finish: func(_ context.Context, b *scripted) error {
 			if time.Sleep(time.Second); b.name() == "2.1" {
 				return errBoom

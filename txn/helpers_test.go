@@ -219,6 +219,17 @@ type database struct {
 
 func newDatabase() *database { return &database{Store: txn.NewMemoryStore(), rows: new(list[int])} }
 
+// newUnhurriedDatabase lets every batch that can open do so before a commit
+// begins, since Save would wait for the transaction.
+func newUnhurriedDatabase() *database {
+	return newDatabase().with(func(_ context.Context, step string) error {
+		if step == "Begin" {
+			time.Sleep(time.Microsecond)
+		}
+		return nil
+	})
+}
+
 // with returns another connection to the database.
 func (db *database) with(f trap) *database { return &database{db.Store, db.rows, f} }
 
