@@ -117,6 +117,8 @@ func connect(task gale.Task, rawURL string, s settings) (*client, error) {
 	return c, nil
 }
 
+var errCluster = errors.New("it is part of a Redis Cluster, which is not supported: a batch and its marker must be on one server; use a standalone primary")
+
 func explainConnect(err error, withTLS bool) error {
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	switch code := errorCode(err); {
@@ -124,6 +126,8 @@ func explainConnect(err error, withTLS bool) error {
 		return fmt.Errorf("the server refused the login (%s); check the user and the password", code)
 	case code != "" && strings.Contains(err.Error(), "unknown command"): // such a reply quotes the arguments
 		return fmt.Errorf("the server does not know the commands to log in; use Redis %d.0 or later", oldestVersion)
+	case code != "" && strings.Contains(err.Error(), "cluster mode"): // it has no databases to select
+		return errCluster
 	case code != "":
 		return err
 	case untrusted:
@@ -146,7 +150,7 @@ func checkServer(hello []any) error {
 	major, _, _ := strings.Cut(facts["version"], ".")
 	switch version, _ := strconv.Atoi(major); {
 	case facts["mode"] == "cluster":
-		return errors.New("it is part of a Redis Cluster, which is not supported: a batch and its marker must be on one server; use a standalone primary")
+		return errCluster
 	case facts["mode"] == "sentinel":
 		return errors.New("it is a Sentinel; give the primary's address")
 	case facts["role"] == "replica":

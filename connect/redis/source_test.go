@@ -110,3 +110,26 @@ func TestPositionFormat(t *testing.T) {
 	_, err = position{1, "4", 4}.resolved("s")
 	wantError(t, err, "damaged")
 }
+
+func TestSourceConformance(t *testing.T) {
+	for name, options := range map[string][]Option{"Endless": nil, "StopAtEnd": {StopAtEnd()}} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			url := sharedServer(t).URL()
+			galetest.TestBatchSource(t, galetest.BatchSourceFixture[int]{
+				Load: func(t *testing.T, n int) string {
+					s := sharedServer(t)
+					s.fill(s.key("a"), 0, n/2)
+					s.fill(s.key("b"), n/2, n)
+					return s.prefix
+				},
+				Source: func(_ *testing.T, prefix string) txn.Source[int] {
+					return Source(url, []string{prefix + "a", prefix + "b"}, number, options...)
+				},
+				Append: func(t *testing.T, prefix string, n int) { sharedServer(t).fill(prefix+"b", n, n+1) },
+				Record: func(n int) int { return n },
+				Finite: options != nil,
+			})
+		})
+	}
+}
