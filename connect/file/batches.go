@@ -84,8 +84,9 @@ type batchReader[T any] struct {
 	files  []tail.File // at step
 	err    error       // follows what has been returned
 	// open has the parts that are not committed, so that a replay need not find them in the files again.
-	open []openPart[T]
-	done int64 // bytes on disk
+	open      []openPart[T]
+	committed int64 // step
+	done      int64 // bytes on disk
 }
 
 type openPart[T any] struct {
@@ -114,6 +115,14 @@ func (r *batchReader[T]) Read(ctx context.Context, _ string, from batchPosition,
 	}
 
 	revision, moved := r.reader.Revision(), false
+	// The first batch only stores which files are followed. If one with records
+	// kept failing, they could be rotated away unknown.
+	if r.reader.Follow && r.committed == 0 {
+		if r.step > 0 {
+			return part.Part, nil
+		}
+		limit, r.err = 0, r.reader.Look()
+	}
 	for r.err == nil && part.count() < limit && part.Bytes < maxPartBytes {
 		var block *tail.Block
 		if block, r.err = r.reader.Next(limit - part.count()); block == nil {
@@ -179,6 +188,7 @@ func (r *batchReader[T]) add(part *openPart[T], b *tail.Block) {
 }
 
 func (r *batchReader[T]) Committed(_ context.Context, _ string, position batchPosition) error {
+	r.committed = position.Step
 	r.open = slices.DeleteFunc(r.open, func(p openPart[T]) bool {
 		if p.End.Step > position.Step {
 			return false
@@ -195,7 +205,7 @@ func (r *batchReader[T]) publish() {
 	for _, p := range r.open {
 		left += p.weight
 	}
-	setGauges(r.task, r.reader.Follow, r.done, left)
+	setGauges(r.task, r.reader.Finite(), r.done, left)
 }
 
 func (r *batchReader[T]) Close() error {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/gale/gale"
 	"github.com/gale/gale/connect/file"
+	"github.com/gale/gale/galetest"
 	"github.com/gale/gale/txn"
 )
 
@@ -85,6 +86,23 @@ func (l *ledger[T]) adds(t *testing.T, format file.Format[T], paths ...string) [
 	return added
 }
 
+func TestBatchConformance(t *testing.T) {
+	for name, options := range map[string][]file.Option{"once": nil, "following": {file.Follow()}} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			galetest.TestBatchSource(t, galetest.BatchSourceFixture[file.Record[string]]{
+				Load: func(t *testing.T, n int) string { return write(t, inTemp(t, "in"), joined(numbers(0, n))) },
+				Source: func(_ *testing.T, path string) txn.Source[file.Record[string]] {
+					return file.Batches(file.Lines(), []string{path}, options...)
+				},
+				Record: recordNumber,
+				Finite: options == nil,
+				Append: func(t *testing.T, path string, n int) { write(t, path, joined(numbers(n, n+1))) },
+			})
+		})
+	}
+}
+
 func TestBatchesAddWhatWasAppended(t *testing.T) {
 	l, dir := newLedger[string](), t.TempDir()
 	a, b := write(t, filepath.Join(dir, "a"), joined(numbers(0, 20))), write(t, filepath.Join(dir, "b"), gzipped("b\n"))
@@ -128,6 +146,13 @@ func TestBatchesRefuseChangedInput(t *testing.T) {
 			must(t, os.WriteFile(path, []byte(text+"\nrestored\n"), 0o666))
 			wantEqual(t, l.adds(t, file.Lines(), path), "restored")
 		})
+	}
+	for _, backup := range []string{".bak", "~"} {
+		l, path := newLedger[string](), write(t, inTemp(t, "in"), text)
+		l.adds(t, file.Lines(), path)
+		must(t, os.Rename(path, path+backup))
+		_, err := l.run(t, file.Lines(), write(t, path, "edited"+text))
+		wantError(t, err, path, "rewritten")
 	}
 	_, err := newLedger[string]().run(t, file.Lines(), "-")
 	wantError(t, err, "stdin", "cannot be read again")
@@ -205,9 +230,23 @@ func TestFollowedBatchesSurviveReplaysAndRotation(t *testing.T) {
 	wantEqual(t, append(got, l.adds(t, file.Lines(), path+"*")...), numbers(0, 400)...)
 }
 
+func TestFilesAreKnownAlthoughNoRecordWasCommitted(t *testing.T) {
+	l, path := newLedger[string](), write(t, inTemp(t, "app.log"), "a\n")
+	l.fail = func(a txn.Attempt) error {
+		if len(l.attempts[a.TxID][0]) > 0 {
+			return gale.Permanent(errors.New("broken"))
+		}
+		return nil
+	}
+	wantError(t, l.topology(file.Batches(file.Lines(), []string{path}, file.Follow())).Run(t.Context()), "broken")
+	must(t, os.Rename(path, path+".1"))
+	l.fail = nil
+	wantEqual(t, l.adds(t, file.Lines(), write(t, path, "b\n")), "a", "b")
+}
+
 func TestBatchPositionFormat(t *testing.T) {
 	stored := content(t, "testdata/batch-position-v1.json")
-	path := write(t, inTemp(t, "moved"), joined(numbers(0, 203)))
+	path := write(t, inTemp(t, "app.log"), joined(numbers(0, 203)))
 	from := func(position string) ([]string, error) {
 		l := newLedger[string]()
 		state, err := l.store.Claim(t.Context(), txn.Lane{Topology: "test", Spout: "in"})

@@ -1,6 +1,7 @@
 package file
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -22,12 +23,19 @@ const (
 // feed reads blocks on a goroutine of its own, for all the tasks of a spout.
 type feed struct {
 	task    gale.Task // carries the gauges for all
-	follow  bool
+	finite  bool
 	store   *positionFile // or nil
 	stop    context.CancelFunc
 	running sync.WaitGroup
 	queue   chan *parcel
 	freed   chan struct{}
+
+	// These belong to the reading goroutine.
+	reader   *tail.Reader
+	revision int
+	newest   int64 // file id
+
+	saving sync.Mutex // is taken before mu
 
 	mu        sync.Mutex
 	bells     []chan struct{}
@@ -40,7 +48,7 @@ type feed struct {
 }
 
 func openFeed(task gale.Task, config tail.Config, positions string) (_ *feed, err error) {
-	f := &feed{task: task, follow: config.Follow, queue: make(chan *parcel, readAhead), freed: make(chan struct{}, 1), progress: progress{}}
+	f := &feed{task: task, queue: make(chan *parcel, readAhead), freed: make(chan struct{}, 1), progress: progress{}}
 	var from []tail.File
 	if positions != "" {
 		if f.store, from, err = openPositions(positions); err != nil {
@@ -55,9 +63,10 @@ func openFeed(task gale.Task, config tail.Config, positions string) (_ *feed, er
 		stop()
 		return nil, errors.Join(err, f.store.close())
 	}
+	f.reader, f.finite = reader, reader.Finite()
 	f.running.Go(func() {
 		defer reader.Close()
-		f.end(f.read(ctx, reader))
+		f.end(f.read(ctx))
 	})
 	if f.store != nil {
 		f.running.Go(func() { f.keepSaving(ctx) })
@@ -65,31 +74,47 @@ func openFeed(task gale.Task, config tail.Config, positions string) (_ *feed, er
 	return f, nil
 }
 
-func (f *feed) read(ctx context.Context, reader *tail.Reader) error {
-	for revision := 0; ctx.Err() == nil; {
-		block, err := reader.Next(math.MaxInt32)
-		f.mu.Lock()
-		if revision != reader.Revision() && f.store != nil {
-			revision = reader.Revision()
-			f.progress.survey(reader.Files())
-		}
-		p := f.admit(block)
-		f.unread = reader.Unread()
-		f.publish()
-		f.mu.Unlock()
+func (f *feed) read(ctx context.Context) error {
+	for ctx.Err() == nil {
+		block, err := f.reader.Next(math.MaxInt32)
+		p, saveErr := f.note(block)
 		switch {
-		case err != nil:
-			return err
+		case err != nil || saveErr != nil:
+			return cmp.Or(saveErr, err)
 		case block == nil:
 			select {
-			case <-time.After(reader.Idle()):
+			case <-time.After(f.reader.Idle()):
 			case <-ctx.Done():
 			}
 		case len(block.Records) > 0:
-			f.send(ctx, p)
+			if err := f.send(ctx, p); err != nil {
+				return err
+			}
 		}
 	}
 	return io.EOF
+}
+
+// note takes in what the reader has found. A new file is saved before any of it
+// is emitted, since a later run only looks among the rotated names for files that it knows.
+func (f *feed) note(block *tail.Block) (*parcel, error) {
+	f.mu.Lock()
+	p, news := f.admit(block), false
+	if f.store != nil && f.revision != f.reader.Revision() {
+		f.revision = f.reader.Revision()
+		files := f.reader.Files()
+		f.progress.survey(files)
+		for _, file := range files {
+			news, f.newest = news || file.ID > f.newest, max(f.newest, file.ID)
+		}
+	}
+	f.unread = f.reader.Unread()
+	f.publish()
+	f.mu.Unlock()
+	if news {
+		return p, f.save()
+	}
+	return p, nil
 }
 
 func (f *feed) admit(block *tail.Block) *parcel {
@@ -109,23 +134,34 @@ func (f *feed) admit(block *tail.Block) *parcel {
 	return p
 }
 
-// send queues a parcel, and waits until there is memory for another.
-func (f *feed) send(ctx context.Context, p *parcel) {
-	select {
-	case f.queue <- p:
-	case <-ctx.Done():
-	}
-	for ctx.Err() == nil {
-		f.mu.Lock()
-		f.ring()
-		full := f.openBytes > maxOpenBytes
-		f.mu.Unlock()
-		if !full {
-			return
+// send queues a parcel, and waits until there is memory for another. Meanwhile
+// it keeps an eye on followed files, which go on growing and rotating.
+func (f *feed) send(ctx context.Context, p *parcel) error {
+	for queue := f.queue; ; {
+		var look <-chan time.Time
+		if f.reader.Follow {
+			look = time.After(f.reader.Idle())
 		}
 		select {
+		case queue <- p:
+			queue = nil
 		case <-f.freed:
+		case <-look:
+			err := f.reader.Look()
+			if _, saveErr := f.note(nil); err != nil || saveErr != nil {
+				return cmp.Or(saveErr, err)
+			}
 		case <-ctx.Done():
+			return nil
+		}
+		if queue == nil {
+			f.mu.Lock()
+			f.ring()
+			full := f.openBytes > maxOpenBytes
+			f.mu.Unlock()
+			if !full {
+				return nil
+			}
 		}
 	}
 }
@@ -184,11 +220,11 @@ func (f *feed) finish(p *parcel) {
 	signal(f.freed)
 }
 
-func (f *feed) publish() { setGauges(f.task, f.follow, f.done, f.open+f.unread) }
+func (f *feed) publish() { setGauges(f.task, f.finite, f.done, f.open+f.unread) }
 
-func setGauges(task gale.Task, follow bool, done, left int64) {
+func setGauges(task gale.Task, finite bool, done, left int64) {
 	task.SetGauge(gale.GaugeLagBytes, float64(left))
-	if !follow {
+	if finite {
 		task.SetGauge(gale.GaugeInputDone, float64(done))
 		task.SetGauge(gale.GaugeInputTotal, float64(done+left))
 	}
@@ -209,6 +245,8 @@ func (f *feed) keepSaving(ctx context.Context) {
 }
 
 func (f *feed) save() error {
+	f.saving.Lock()
+	defer f.saving.Unlock()
 	f.mu.Lock()
 	files := f.progress.positions()
 	f.mu.Unlock()

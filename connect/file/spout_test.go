@@ -21,6 +21,13 @@ import (
 
 type lineSpout = gale.Spout[file.Record[string], file.ID]
 
+func recordNumber(r file.Record[string]) int {
+	if n, err := strconv.Atoi(r.Value); err == nil && r.Line == int64(n)+1 {
+		return n
+	}
+	return -1
+}
+
 func TestConformance(t *testing.T) {
 	for _, c := range []struct {
 		name   string
@@ -37,12 +44,7 @@ func TestConformance(t *testing.T) {
 					}
 					return file.Spout(file.Lines(), []string{path}, options...)
 				},
-				Record: func(r file.Record[string]) int {
-					if n, err := strconv.Atoi(r.Value); err == nil && r.Line == int64(n)+1 {
-						return n
-					}
-					return -1
-				},
+				Record: recordNumber,
 				Finite: !c.follow, Resumes: true,
 			}
 			if c.follow {
@@ -119,6 +121,20 @@ func TestPositionStopsAtTheFirstOpenRecord(t *testing.T) {
 	}
 }
 
+func TestLagRisesWhileNothingIsTaken(t *testing.T) {
+	text := joined(numbers(0, 200_000)) // more than is read ahead
+	path, topology := write(t, inTemp(t, "in"), text), gale.New("test", quiet)
+	galetest.Collect(topology, "collect", gale.AddSpout(topology, "in", file.Spout(file.Lines(), []string{path}, file.Follow())))
+	topology.Pause()
+	run := galetest.Start(t, topology)
+	for i := range 3 {
+		run.Until(func() bool {
+			return topology.Stats().Component("in").Gauges[gale.GaugeLagBytes] == float64(len(text)+2*i)
+		})
+		write(t, path, "x\n")
+	}
+}
+
 func TestLastLineWithoutBreak(t *testing.T) {
 	path := write(t, inTemp(t, "in"), "a\nb")
 	again := func() outcome[string] { return read(t, file.Lines(), path, file.Positions(path+".positions")) }
@@ -181,7 +197,7 @@ func TestDamagedCompression(t *testing.T) {
 
 func TestPositionsFormat(t *testing.T) {
 	stored := content(t, "testdata/positions-v1.json")
-	path := write(t, inTemp(t, "moved"), joined(numbers(0, 203)))
+	path := write(t, inTemp(t, "app.log"), joined(numbers(0, 203)))
 	// The fixture is of another file, which had the first 200 of these lines.
 	positions := write(t, inTemp(t, "positions"), stored)
 	wantEqual(t, read(t, file.Lines(), path, file.Positions(positions)).clean(t), numbers(200, 203)...)

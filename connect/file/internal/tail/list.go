@@ -115,7 +115,11 @@ func hidden(path string) bool { return strings.HasPrefix(filepath.Base(path), ".
 var (
 	rotationSuffix = regexp.MustCompile(`^([._-][0-9][0-9._:TZ-]*|\.old|\.bak)?$`)
 	rotationInfix  = regexp.MustCompile(`^(\.[0-9]|[_-][0-9]{4})[0-9._:TZ-]*$`)
+	rotationNumber = regexp.MustCompile(`[._-][0-9][0-9._:TZ-]*$`)
 )
+
+// stem returns app.log for app.log.2.gz.
+func stem(path string) string { return rotationNumber.ReplaceAllString(unpackedName(path), "") }
 
 func unpackedName(path string) string {
 	return strings.TrimSuffix(strings.TrimSuffix(path, ".gz"), ".zst")

@@ -222,7 +222,7 @@ func (r *Reader) cut(e *entry, data []byte, final bool, limit int) (_ *Block, er
 // continued deals with a last line that was delivered without a line break, and has grown since.
 func (r *Reader) continued(e *entry) error {
 	const what = "line %d had no line break when it was read, and has been continued since; "
-	if r.Exact {
+	if r.Exact && e.generation() > 0 { // nobody can mend a rotated log in time
 		return fmt.Errorf(what+"its first %d bytes are already committed, so put a line break after them, or start over with new state",
 			e.Mark.Lines+1, e.Mark.Unended.Length)
 	}

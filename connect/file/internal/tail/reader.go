@@ -3,11 +3,14 @@ package tail
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"log/slog"
+	"maps"
 	"os"
 	"slices"
+	"syscall"
 	"time"
 
 	"github.com/gale/gale/connect/file/internal/charset"
@@ -52,6 +55,8 @@ type Reader struct {
 	Config
 	ctx       context.Context
 	directory string
+	piped     bool
+	endured   map[string]time.Time // when each error was last reported
 
 	entries []*entry // oldest first
 	lastID  int64
@@ -59,10 +64,10 @@ type Reader struct {
 	turn    int      // index of the entry being read
 	served  int      // blocks in this turn
 
-	surveyed   bool
+	begun      bool // a survey has been finished
+	surveyed   bool // and none is needed before reading
 	nextSurvey time.Time
-	doubts     int    // surveys in a row that missed a file
-	rotated    []File // since the last full survey, as they were before
+	rotated    map[string]rotation // by path, for a while
 	revision   int
 	unread     int64
 
@@ -80,6 +85,7 @@ type entry struct {
 	ready   bool        // it may have records
 	settled bool        // it will not grow
 	orphan  bool        // only the open descriptor leads to it
+	doubts  int         // surveys in a row that missed it
 	warned  bool
 	changed time.Time
 	charset *charset.Charset
@@ -110,7 +116,7 @@ func Open(ctx context.Context, config Config, from []File) (*Reader, error) {
 		case r.Follow && len(r.Patterns) > 1:
 			return nil, fileError(file.name, errors.New("a pipe cannot be followed beside files; give it a spout of its own"))
 		default:
-			r.Follow = false // a pipe is followed until it is closed
+			r.Follow, r.piped = false, true // a pipe is followed until it is closed
 		}
 	}
 	r.Restart(from)
@@ -120,7 +126,7 @@ func Open(ctx context.Context, config Config, from []File) (*Reader, error) {
 // Restart makes the reader go on from other positions.
 func (r *Reader) Restart(from []File) {
 	r.Close()
-	*r = Reader{Config: r.Config, ctx: r.ctx, directory: r.directory}
+	*r = Reader{Config: r.Config, ctx: r.ctx, directory: r.directory, piped: r.piped, endured: map[string]time.Time{}, rotated: map[string]rotation{}}
 	for _, file := range from {
 		r.entries, r.lastID = append(r.entries, &entry{File: file, name: file.Path}), max(r.lastID, file.ID)
 	}
@@ -153,16 +159,42 @@ func (r *Reader) Unread() int64 { return r.unread }
 // Idle returns how long it is until Next may have more, after it had nothing.
 func (r *Reader) Idle() time.Duration { return time.Until(r.nextSurvey) }
 
+// Finite reports whether it is known how much there is to read.
+func (r *Reader) Finite() bool { return !r.Follow && !r.piped }
+
+// Look brings Files and Unread up to date, if it is time to.
+func (r *Reader) Look() error {
+	if !r.Follow && r.surveyed || r.Idle() > 0 {
+		return nil
+	}
+	err := r.survey()
+	if err != nil && r.endure(err) {
+		r.nextSurvey = time.Now().Add(maxPoll)
+		return nil
+	}
+	return err
+}
+
+// endure reports whether err is to be waited out. Once following has begun,
+// the system's errors are: a mount may be away, or a new log not yet readable.
+func (r *Reader) endure(err error) bool {
+	if _, system := errors.AsType[syscall.Errno](err); !system || !r.Follow || !r.begun {
+		return false
+	}
+	now := time.Now()
+	maps.DeleteFunc(r.endured, func(_ string, at time.Time) bool { return now.Sub(at) > time.Minute })
+	if _, known := r.endured[err.Error()]; !known {
+		r.endured[err.Error()] = now
+		r.Report(fmt.Errorf("%w; trying again", err))
+	}
+	return true
+}
+
 // Next returns a block of at most limit records, perhaps of none. It returns nil
 // if there is nothing for now, and io.EOF when files that are read once are done.
 func (r *Reader) Next(limit int) (*Block, error) {
-	if (r.Follow || !r.surveyed) && r.Idle() <= 0 {
-		if err := r.survey(); err != nil {
-			return nil, err
-		}
-	}
-	if !r.surveyed {
-		return nil, nil
+	if err := r.Look(); err != nil || !r.surveyed {
+		return nil, err
 	}
 	for range len(r.entries) + 1 {
 		if r.turn >= len(r.entries) {
@@ -177,7 +209,11 @@ func (r *Reader) Next(limit int) (*Block, error) {
 				return nil, nil
 			}
 			if err != nil {
-				return nil, fileError(e.name, err)
+				if err = fileError(e.name, err); !r.endure(err) {
+					return nil, err
+				}
+				r.shut(e)
+				e.ready, e.seen = false, nil
 			}
 			if !e.ready && (!r.Follow || e.Packed) {
 				r.shut(e)

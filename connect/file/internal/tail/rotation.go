@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -109,7 +110,7 @@ func (s *survey) remember(e *entry, c *content) {
 func (s *survey) attach(e *entry, p *probe) {
 	// Even a file with nothing in it to know it by may have been copied and truncated.
 	if e.Inode != 0 && (p.path != e.Path || e.Head.Length == 0) {
-		s.rotated = append(s.rotated, e.File)
+		s.noteRotation(e)
 	}
 	if p.path != e.Path {
 		e.Origin, e.Path, e.name = e.origin(), p.path, p.path
@@ -125,7 +126,7 @@ func (s *survey) attach(e *entry, p *probe) {
 		e.Mark.End, e.counted = false, 0
 	}
 	e.Identity, e.Size, e.Modified, e.Packed = p.Identity, p.info.Size(), modified(p.info), p.packed
-	e.Head, e.seen, e.changed, e.settled = digest(p.head), p.info, s.now, false
+	e.Head, e.seen, e.changed, e.settled, e.doubts = digest(p.head), p.info, s.now, false, 0
 	if e.ready = e.wanted && e.unread(); !e.Packed {
 		e.counted = e.Mark.reach()
 	} else if e.Mark.End {
@@ -165,22 +166,34 @@ func (s *survey) candidates(e *entry, test func(path string) bool) (found []*pro
 }
 
 func (s *survey) findRenamed(e *entry) bool {
-	return slices.ContainsFunc(s.candidates(e, func(path string) bool { return path != e.Path && s.probe(path).Identity == e.Identity }),
-		func(p *probe) bool { return s.claim(e, p) })
+	same := func(path string) bool {
+		return path != e.Path && !s.isBackup(e, path) && s.probe(path).Identity == e.Identity
+	}
+	return slices.ContainsFunc(s.candidates(e, same), func(p *probe) bool { return s.claim(e, p) })
 }
 
-// findCopy looks for another file with the entry's content. A few equal bytes prove
-// little, since files often begin alike, so then the name must speak for it too.
+// isBackup reports whether path is more likely what an editor kept of an input
+// than a rotated log. To go on with it would hide that the input was rewritten.
+func (s *survey) isBackup(e *entry, path string) bool {
+	numbered := (rotatedFrom(path, e.origin()) || rotatedFrom(path, stem(e.origin()))) && !strings.HasSuffix(path, ".bak") && !strings.HasSuffix(path, ".old")
+	return !s.Follow && s.probe(e.Path).err == nil && path != e.Path && !numbered && s.byPath[path] == nil
+}
+
+// findCopy looks for another file with the entry's content. Files often begin
+// alike, so the name must speak for it too.
 func (s *survey) findCopy(e *entry) bool {
 	if e.Head.Length == 0 {
 		return false
 	}
 	named := func(path string) bool { return rotatedFrom(path, e.origin()) || rotatedFrom(path, e.Path) }
-	candidates := s.candidates(e, func(path string) bool { return named(path) || s.byPath[path] != nil || path == e.Path })
+	candidates := s.candidates(e, func(path string) bool {
+		return named(path) && !s.isBackup(e, path) || s.byPath[path] != nil || path == e.Path
+	})
 	likely := func(p *probe) bool { return named(p.path) && modified(p.info) >= e.Modified-int64(clockSlack) }
 	return slices.ContainsFunc(candidates, func(p *probe) bool {
 		replaces := p.path == e.Path
-		evident := likely(p) || e.Mark.Offset >= headSize || p.packed || replaces && !s.Follow
+		moved := e.Mark.Offset >= headSize && (filepath.Base(p.path) == filepath.Base(e.Path) || p.packed && !e.Packed)
+		evident := likely(p) || moved || p.packed && rotatedFrom(p.path, stem(e.origin())) || replaces && !s.Follow
 		return evident && (!replaces || p.Identity != e.Identity) && s.claim(e, p)
 	}) || slices.ContainsFunc(candidates, func(p *probe) bool { return likely(p) && s.claimShorter(e, p) })
 }
@@ -214,70 +227,4 @@ func (s *survey) claimShorter(e *entry, p *probe) bool {
 	s.remember(e, c)
 	s.attach(e, p)
 	return true
-}
-
-// missedGenerations returns the files that were begun and rotated away between two surveys.
-func (s *survey) missedGenerations() (missed []listed) {
-	for _, was := range s.rotated {
-		if was.Origin != "" || !s.Follow && !s.Stored {
-			continue
-		}
-		for _, path := range s.beside(was.Path) {
-			if s.taken[path] || s.byPath[path] != nil || !rotatedFrom(path, was.Path) {
-				continue
-			}
-			beingPacked := path != unpackedName(path) && s.probe(unpackedName(path)).err == nil
-			if p := s.probe(path); p.err == nil && modified(p.info) > was.Modified && !beingPacked {
-				missed = append(missed, listed{name: path, path: path, info: p.info})
-			}
-		}
-	}
-	return missed
-}
-
-// originOf returns the path from which a new file was just rotated, if it was.
-func (s *survey) originOf(path string) string {
-	for _, was := range s.rotated {
-		if rotatedFrom(path, was.origin()) {
-			return was.origin()
-		}
-	}
-	return ""
-}
-
-// beingRotated reports whether a new file is a copy, perhaps unfinished, of one
-// that is about to be truncated or removed. It then waits to take that one's place.
-func (s *survey) beingRotated(p *probe, fresh []listed) bool {
-	young := s.now.Sub(p.info.ModTime()) <= copyTime
-	for _, e := range s.entries {
-		// A compressor may give its output the original's time before it removes the original.
-		if !e.orphan && rotatedFrom(p.path, e.Path) && (young || p.packed) && s.copies(p, e.Path, e) {
-			return true
-		}
-	}
-	return slices.ContainsFunc(fresh, func(other listed) bool {
-		return young && rotatedFrom(p.path, other.path) && s.copies(p, other.path, nil)
-	})
-}
-
-// copies reports whether p may be a beginning of the file at path, whose entry is e if it has one.
-func (s *survey) copies(p *probe, path string, e *entry) bool {
-	original, id, err := openContent(path)
-	if err != nil {
-		return e != nil // it is being moved: the next survey will tell
-	}
-	defer original.close()
-	head, _ := original.window(0, 0, headSize, &s.scratch)
-	equal := bytes.HasPrefix(head, p.head)
-	if size := p.info.Size(); equal && !p.packed && !original.packed && size > headSize {
-		duplicate, err := reopen(p.path, p.Identity)
-		if err != nil {
-			return true
-		}
-		defer duplicate.close()
-		ours, _ := duplicate.window(size-headSize, 0, headSize, new([]byte))
-		theirs, _ := original.window(size-headSize, 0, headSize, &s.scratch)
-		equal = bytes.Equal(ours, theirs)
-	}
-	return equal || e != nil && (id != e.Identity || !original.packed && !s.intact(e, original))
 }

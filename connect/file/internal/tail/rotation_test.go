@@ -25,7 +25,7 @@ type world struct {
 	dir     string
 	config  Config
 	reader  *Reader
-	clock   time.Time // of the last write
+	clock   time.Time // of the last write, or zero to leave times to the system
 	reports []string
 }
 
@@ -64,7 +64,9 @@ func (w *world) write(name, text string) {
 	file, err := os.OpenFile(w.path(name), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666)
 	w.must(err)
 	_, err = file.WriteString(text)
-	w.clock = w.clock.Add(10 * time.Millisecond)
+	if !w.clock.IsZero() {
+		w.clock = w.clock.Add(10 * time.Millisecond)
+	}
 	w.must(errors.Join(err, file.Close(), os.Chtimes(file.Name(), w.clock, w.clock)))
 }
 
@@ -196,6 +198,16 @@ func TestRotation(t *testing.T) {
 			down()
 			w.want("c d")
 		},
+		"an old generation stays unread": func(w *world, down func()) {
+			if !strings.HasSuffix(w.config.Patterns[0], "app.log") {
+				return
+			}
+			w.write("app.log.2", "old\n")
+			w.must(os.Chtimes(w.path("app.log.2"), time.Time{}, w.clock.Add(-time.Hour)))
+			w.rename("app.log", "app.log.1")
+			down()
+			w.want("")
+		},
 		"a writer that leaves a hole": func(w *world, down func()) {
 			w.copy("app.log", "app.log.1")
 			w.truncate("app.log")
@@ -269,6 +281,40 @@ func TestNewFileWithAllOfAShortOneIsAnotherFile(t *testing.T) {
 	w.rename("new", "app.log")
 	w.restart()
 	w.want("started a")
+}
+
+func TestNewFileWithAllOfARemovedOneIsAnotherFile(t *testing.T) {
+	w := newWorld(t, "*.log")
+	w.write("monday.log", banner)
+	w.want(banner)
+	w.write("tuesday.log", banner+"a\n")
+	w.remove("monday.log")
+	w.restart()
+	w.want(banner + "a")
+}
+
+func TestFileFirstSeenRotatedIsKnownWhenCompressed(t *testing.T) {
+	w := newWorld(t, "app.log*")
+	w.write("app.log.1", "a\n")
+	w.want("a")
+	w.write("app.log.2.gz", packed("a\n"))
+	w.remove("app.log.1")
+	w.restart()
+	w.want("")
+}
+
+func TestSystemErrorIsWaitedOut(t *testing.T) {
+	w := newWorld(t, "app.log")
+	w.write("app.log", "a\n")
+	w.want("a")
+	w.rename("app.log", "away")
+	w.must(os.Symlink("app.log", w.path("app.log"))) // a loop, which nobody can open
+	w.want("")
+	w.want("")
+	w.wantReport("trying again")
+	w.rename("away", "app.log")
+	w.write("app.log", "b\n")
+	w.want("b")
 }
 
 func TestFilesWithEqualContentAreBothRead(t *testing.T) {

@@ -5,14 +5,17 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"time"
 )
 
 const (
-	// Listing a directory is not atomic, so a file is only given up after several looks.
-	maxDoubts  = 3
+	// Listing a directory is not atomic, so a file is only given up after
+	// three looks at a quiet directory, or many at a busy one.
+	maxDoubts  = 30
 	doubtDelay = 10 * time.Millisecond
 )
 
@@ -43,7 +46,13 @@ func (r *Reader) survey() error {
 	if err := r.ctx.Err(); err != nil {
 		return err
 	}
-	if r.doubts++; len(missing) > 0 && r.doubts < maxDoubts {
+	for _, e := range missing {
+		e.doubts++
+		if directory, err := os.Stat(filepath.Dir(e.Path)); err != nil || s.now.Sub(directory.ModTime()) > doubtDelay {
+			e.doubts += maxDoubts / 3
+		}
+	}
+	if slices.ContainsFunc(missing, func(e *entry) bool { return e.doubts < maxDoubts }) {
 		r.surveyed, r.nextSurvey = false, time.Now().Add(doubtDelay)
 		return nil
 	}
@@ -57,7 +66,7 @@ func (r *Reader) survey() error {
 	}
 	s.settle()
 	// Many files are looked at less often, so that an idle reader stays cheap.
-	r.doubts, r.surveyed = 0, true
+	r.begun, r.surveyed = true, true
 	r.nextSurvey = time.Now().Add(min(minPoll+time.Duration(len(r.entries))*time.Millisecond, maxPoll))
 	return nil
 }
@@ -103,14 +112,18 @@ func (s *survey) giveUp(e *entry) error {
 	replaced := p.err == nil && !s.taken[e.Path]
 	switch {
 	case p.err != nil && !errors.Is(p.err, fs.ErrNotExist) && e.wanted:
-		return fileError(e.name, p.err)
+		if err := fileError(e.name, p.err); !s.endure(err) {
+			return err
+		}
+		s.taken[e.Path], e.ready = true, false
+		return nil
 	case !e.wanted && !errors.Is(p.err, fs.ErrNotExist):
 		s.taken[e.Path] = true
 		return nil // it matters only to a run that names it again
 	case !e.wanted:
 	case s.Follow && e.content != nil && !e.Packed && p.Identity != e.Identity && s.intact(e, e.content):
 		e.orphan, e.ready, e.changed = true, true, s.now
-		s.rotated = append(s.rotated, e.File)
+		s.noteRotation(e)
 		return nil
 	case replaced && e.Mark.reach() > 0 && s.Exact && !s.Follow:
 		return fileError(e.name, fmt.Errorf("the file was rewritten: it no longer begins with the %d bytes that were already read; restore it, or start over with new state", e.Mark.reach()))
@@ -123,7 +136,7 @@ func (s *survey) giveUp(e *entry) error {
 	case replaced && e.Head.Length > 0:
 		s.Report(fileError(e.name, fmt.Errorf("the file was truncated or replaced, and no rotated copy was found: anything that it had after line %d is lost; the new content is read from its start", e.Mark.Lines)))
 	}
-	s.rotated = append(s.rotated, e.File)
+	s.noteRotation(e)
 	s.forget(e)
 	return nil
 }
@@ -164,7 +177,7 @@ func (s *survey) adopt() error {
 			e.pipe, e.ready = true, true
 		} else {
 			p := s.probe(file.path)
-			if errors.Is(p.err, fs.ErrNotExist) && s.Follow {
+			if p.err != nil && s.Follow && (errors.Is(p.err, fs.ErrNotExist) || s.endure(fileError(file.name, p.err))) {
 				continue
 			}
 			if p.err != nil {
@@ -218,9 +231,6 @@ func (s *survey) settle() {
 		}
 		s.unread += max(e.Size-e.counted, 0)
 	}
-	if len(s.rotated) > 0 {
-		s.turn = 0
-	}
 	slices.SortStableFunc(s.entries, func(a, b *entry) int { return a.generation() - b.generation() })
-	s.rotated = nil
+	maps.DeleteFunc(s.rotated, func(_ string, was rotation) bool { return s.now.Sub(was.noted) > copyTime })
 }
