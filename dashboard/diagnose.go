@@ -110,7 +110,8 @@ type addFinding func(l level, code, detail, format string, args ...any)
 
 func diagnoseOpenWork(c component, add addFinding) {
 	name := quote(c.Name)
-	if len(c.Oldest) > 0 && c.Oldest[0].Age >= stuckAfter {
+	stuck := len(c.Oldest) > 0 && c.Oldest[0].Age >= stuckAfter
+	if stuck {
 		m, what := c.Oldest[0], "A message"
 		if c.Kind == gale.KindBatchSpout {
 			what = "A batch"
@@ -118,6 +119,11 @@ func diagnoseOpenWork(c component, add addFinding) {
 		add(problem, "stuck", m.ID, "%s from %s has been open for %v.%s", what, name, time.Duration(m.Age)*time.Second, heldBy(m.Holders))
 	}
 	for _, l := range c.Lanes {
+		// No bolt holds a batch while the store commits it.
+		if !stuck && len(l.Open) > 0 && l.Open[0].Age >= stuckAfter {
+			b := l.Open[0]
+			add(problem, "slow_batch", l.Name, "Batch %d of %s has been %s for %v.", b.TxID, name, b.Phase, time.Duration(b.Age)*time.Second)
+		}
 		if i := slices.IndexFunc(l.Open, func(b batch) bool { return b.Cause != "" }); i >= 0 {
 			add(warning, "replay", l.Open[i].Cause, "Batch %d of %s failed and is being replayed. Later batches commit after it.", l.Open[i].TxID, name)
 		}
@@ -125,11 +131,12 @@ func diagnoseOpenWork(c component, add addFinding) {
 	if i := slices.IndexFunc(c.Tasks, func(t figures) bool { return t.PendingLimit > 0 && t.Pending >= t.PendingLimit }); i >= 0 {
 		add(note, "pending_limit", "", "%s is at its pending limit of %d, and reads no more until a message finishes.", taskName(c, i), c.Tasks[i].PendingLimit)
 	}
-	switch {
-	case c.Retrying == 1:
-		add(note, "retrying", "", "1 message from %s failed and waits for a retry.", name)
-	case c.Retrying > 1:
-		add(note, "retrying", "", "%d messages from %s failed and wait for a retry.", c.Retrying, name)
+	if c.Retrying > 0 {
+		add(note, "retrying", "", "%s has %s waiting for a retry.", name, messages(c.Retrying))
+	}
+	// With a short timeout no message gets old, and this is all that shows the holder.
+	if c.TimedOut > 0 && !c.isSpout() {
+		add(note, "timeouts", "", "In this run, %s timed out while held by %s.", messages(c.TimedOut), name)
 	}
 }
 
@@ -138,7 +145,11 @@ func diagnoseLoad(c component, isBottleneck bool, add addFinding) {
 	if isBottleneck {
 		reason := "its queue is full, and none after it is"
 		if c.Busy >= saturated {
-			reason = fmt.Sprintf("it works %.0f%% of the time", 100*c.Busy)
+			who := "its busiest task"
+			if len(c.Tasks) == 1 {
+				who = "it"
+			}
+			reason = fmt.Sprintf("%s works %.0f%% of the time", who, 100*c.Busy)
 		}
 		advice := " More tasks may help."
 		if skewed || c.isSpout() || c.Outage != "" {
@@ -180,6 +191,13 @@ func taskName(c component, task int) string {
 		return quote(c.Name)
 	}
 	return fmt.Sprintf("Task %d of %s", task, quote(c.Name))
+}
+
+func messages(n int64) string {
+	if n == 1 {
+		return "1 message"
+	}
+	return fmt.Sprintf("%d messages", n)
 }
 
 func quote(name string) string { return "“" + name + "”" }

@@ -65,6 +65,9 @@ function drawHeader() {
   find("#pause").hidden = !s?.can_pause || (state !== "running" && state !== "paused");
 }
 
+/** Lists whose length changes by the second only grow, so that the page holds still. */
+const growing = [find("#stuck"), find("#batches")];
+
 function draw() {
   drawHeader();
   if (!view || document.hidden) return;
@@ -77,6 +80,7 @@ function draw() {
   renderTasks(view, selected);
   renderBatches(view.now);
   renderLogs(view.now);
+  for (const list of growing) list.style.minHeight = `${list.clientHeight}px`;
 }
 
 /** @returns {Promise<Snapshot | undefined>} */
@@ -129,6 +133,9 @@ function choose(event) {
 find("#pause").addEventListener("click", togglePause);
 find("main").addEventListener("click", choose);
 document.addEventListener("visibilitychange", draw);
-window.addEventListener("resize", draw);
+window.addEventListener("resize", () => {
+  for (const list of growing) list.style.minHeight = "";
+  draw();
+});
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", draw);
 poll();

@@ -16,7 +16,7 @@ import { isSpout } from "./view.js";
  */
 /** @typedef {{figure: string, caption: string, lines: Line[]}} Reading */
 
-const SHORTEST_SPAN = 60; // seconds
+const SHORTEST_SPAN = 30; // seconds
 const LONGEST_SPAN = 600;
 const HEIGHT = 104;
 const COLOURS = 5;
@@ -75,6 +75,8 @@ class Chart {
   plot;
   /** What the plot was built for. */
   shape = "";
+  /** @type {Line[]} the latest values, for the legend */
+  lines = [];
 
   /** @param {string} id */
   constructor(id) {
@@ -129,7 +131,7 @@ class Chart {
       width: 1.75,
       points: { show: false },
       value: (_, pointed, __, index) => {
-        const value = index === null ? this.lines?.[i].value : pointed;
+        const value = index === null ? this.lines[i].value : pointed;
         return typeof value === "number" ? line.format(value) : NONE;
       },
     }));
@@ -138,7 +140,7 @@ class Chart {
       ...axis,
       scale: format.name,
       side: i ? 1 : 3,
-      size: 48,
+      size: format === duration || format === bytes ? 56 : 42,
       space: 22,
       grid: { show: i === 0, stroke: colour("--rule"), width: 1 },
       values: (_, ticks) => ticks.map(format === perSecond ? amount : format),
@@ -153,7 +155,7 @@ class Chart {
         ...Object.fromEntries(formats.map((format) => [format.name, fromZero])),
       },
       series: [{}, ...series],
-      axes: [{ ...axis, size: 20, space: 70, grid: { show: false }, values: (u, ticks) => ticks.map((t) => timeLabel(u, t)) }, ...sides],
+      axes: [{ ...axis, size: 24, gap: 7, space: 70, grid: { show: false }, values: (u, ticks) => ticks.map((t) => timeLabel(u, t)) }, ...sides],
     };
   }
 }
@@ -164,7 +166,7 @@ class Chart {
  * @returns {string} empty where the edge of the chart would cut it
  */
 function timeLabel(plot, time) {
-  const fits = plot.data[0].length > 0 && plot.valToPos(time, "x") < plot.bbox.width / uPlot.pxRatio - 20;
+  const fits = plot.data[0].length > 0 && plot.valToPos(time, "x") < plot.bbox.width / uPlot.pxRatio - 21;
   return fits ? clock(1000 * time) : "";
 }
 

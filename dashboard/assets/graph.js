@@ -19,8 +19,8 @@ import { isSpout } from "./view.js";
  * @property {Point[][]} bends what each edge passes through
  */
 
-const NODE = { width: 150, height: 78 };
-const LABEL = { width: 56, height: 34 };
+const NODE = { width: 132, height: 76 };
+const LABEL = { width: 52, height: 36 };
 const MARGIN = 14;
 const ARROW = 7;
 /** Below this scale text is too small, and the graph scrolls instead. */
@@ -38,7 +38,7 @@ function place(s, across) {
   // Dagre keeps ids as keys of plain objects, so it gets numbers and not users' names.
   const id = (/** @type {string} */ name) => `n${s.components.findIndex((c) => c.name === name)}`;
   const g = new dagre.graphlib.Graph({ multigraph: true });
-  g.setGraph({ rankdir: across ? "LR" : "TB", nodesep: across ? 34 : 16, edgesep: 12, ranksep: across ? 30 : 44, marginx: MARGIN, marginy: MARGIN });
+  g.setGraph({ rankdir: across ? "LR" : "TB", nodesep: across ? 34 : 14, edgesep: 12, ranksep: 60, marginx: MARGIN, marginy: MARGIN });
   for (const c of s.components) g.setNode(id(c.name), { ...NODE });
   s.edges.forEach((e, i) => g.setEdge(id(e.from), id(e.to), { ...LABEL, labelpos: "c" }, `e${i}`));
   dagre.layout(g);
@@ -83,8 +83,10 @@ function curve(from, bends, to, across) {
   const along = (/** @type {Point} */ p, /** @type {number} */ d) => (across ? { x: p.x + d, y: p.y } : { x: p.x, y: p.y + d });
   const half = (across ? NODE.width : NODE.height) / 2;
   const end = along(to, -half - ARROW - 1);
-  // Beside a rank of nodes the edge runs straight, so that it cuts no corner of theirs.
-  const middle = bends.flatMap((p, i) => (i % 2 ? [along(p, -half), along(p, half)] : [p]));
+  // Dagre's ranks hold labels and nodes in turn. The edge runs straight through
+  // each, so that it cuts no corner of theirs.
+  const halves = [(across ? LABEL.width : LABEL.height) / 2, half];
+  const middle = bends.flatMap((p, i) => [along(p, -halves[i % 2]), along(p, halves[i % 2])]);
   const points = [along(from, half), ...middle, end];
   const steps = points.slice(1).map((b, i) => {
     const a = points[i];
@@ -154,11 +156,11 @@ export function renderGraph(view, selected) {
   const paths = s.edges.flatMap((e, i) => {
     const { line, head } = curve(centre(e.from), layout.bends[i], centre(e.to), layout.across);
     const state = rates[i] === 0 ? "idle" : e.to === s.bottleneck ? "limited" : "";
-    const width = (1.25 + 2.25 * Math.sqrt(rates[i] / highest)).toFixed(1);
+    const width = (1.25 + 1.75 * Math.sqrt(rates[i] / highest)).toFixed(1);
     return [el(`path.line.${state}`, { d: line, "stroke-width": width }), el(`path.head.${state}`, { d: head })];
   });
   const drawing = el(
-    "div.drawing",
+    layout.across ? "div.drawing.across" : "div.drawing",
     { style: `width: ${layout.width}px; height: ${layout.height}px; transform: scale(${scale})` },
     el("svg", { width: layout.width, height: layout.height, "aria-hidden": true }, ...paths),
     ...s.components.map((c, i) => node(view, c, layout.nodes[i], c === selected)),

@@ -17,8 +17,8 @@ const finding = (f) =>
 /** @param {Snapshot} s */
 export function renderStuck(s) {
   const findings = s.findings.map(finding);
-  if (s.state === "running" && s.findings.every((f) => f.level === "note")) {
-    findings.unshift(finding({ level: "fine", text: "It is not: no message is held up, and no outside system is down.", detail: "" }));
+  if (s.state === "running" && !s.findings.some((f) => f.level === "problem" || f.code === "replay")) {
+    findings.unshift(finding({ level: "fine", text: "No sign that it is: no message has been open for long, and nothing reports an outage.", detail: "" }));
   }
   const oldest = s.components
     .flatMap((c) => c.oldest.map((message) => ({ ...message, spout: c.name })))

@@ -41,7 +41,11 @@ export function renderComponents(view, selected) {
       countCell(c.failed),
     );
   });
-  render(find("#components"), table(["Name", "Rate", "Busy", "p50", "p99", "Queued", "Pending", "Acked", "Failed"], rows));
+  render(
+    find("#components"),
+    table(["Name", "Rate", "Busy", "p50", "p99", "Queued", "Pending", "Acked", "Failed"], rows),
+    view.now.components.some((c) => c.kind === "batch spout") && el("p.aside", {}, "A batch spout's rate is in records; its Pending, Acked and Failed count batches."),
+  );
 }
 
 /**

@@ -11,7 +11,7 @@ import (
 
 func addPayments(t *gale.Topology) {
 	source := txn.Opaque(func(gale.Task) (paymentReader, error) { return paymentReader{time.Now()}, nil })
-	payments := txn.AddSpout(t, "payments", txn.NewMemoryStore(), source, txn.BatchSize(1000), txn.BatchInterval(500*time.Millisecond))
+	payments := txn.AddSpout(t, "payments", txn.NewMemoryStore(), source, txn.BatchSize(1000), txn.BatchInterval(250*time.Millisecond))
 	fees := gale.AddBasicBolt(t, "fees", payments.Shuffle(), gale.Func(deductFee), gale.Parallelism(2))
 	txn.AddCommitter(t, "ledger", fees.Global(), txn.PerAttempt(func(a txn.Attempt) ledger { return ledger{a} }))
 }

@@ -1,0 +1,221 @@
+package dashboard
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/network"
+	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
+
+	"github.com/gale/gale"
+	"github.com/gale/gale/internal/testservice"
+)
+
+var screenshots = flag.String("screenshots", "", "save the page, in each size and colour scheme, to this `folder`")
+
+const patience = 90 * time.Second
+
+type browser struct {
+	*testing.T
+	ctx context.Context
+}
+
+func openBrowser(t *testing.T) context.Context {
+	var program string
+	for _, name := range []string{os.Getenv("GALE_CHROMIUM"), "chromium", "chromium-browser", "google-chrome"} {
+		if path, err := exec.LookPath(name); err == nil && program == "" {
+			program = path
+		}
+	}
+	if program == "" {
+		testservice.Require(t, testservice.NotInstalled("Chromium"))
+	}
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(program), chromedp.DisableGPU, chromedp.WSURLReadTimeout(patience),
+		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-sandbox", os.Geteuid() == 0))
+	ctx, stopBrowser := chromedp.NewExecAllocator(context.Background(), options...)
+	t.Cleanup(stopBrowser)
+	ctx, closeTab := chromedp.NewContext(ctx)
+	t.Cleanup(closeTab)
+	browser{t, ctx}.do(chromedp.EmulateViewport(1440, 900))
+	return ctx
+}
+
+func (b browser) do(steps ...chromedp.Action[chromedp.Void]) {
+	b.Helper()
+	if err := chromedp.Do(b.ctx, steps...); err != nil {
+		b.Fatal(err)
+	}
+}
+
+// until waits for a JavaScript expression to be true. In it, $ and $$ select elements.
+func (b browser) until(expression string) {
+	b.Helper()
+	script := `(($, $$) => !!(` + expression + `))(s => document.querySelector(s), s => [...document.querySelectorAll(s)])`
+	for deadline := time.Now().Add(patience); ; time.Sleep(50 * time.Millisecond) {
+		done, err := chromedp.Run(b.ctx, chromedp.Evaluate[bool](script))
+		if done {
+			return
+		}
+		if time.Now().After(deadline) {
+			text, _ := chromedp.Run(b.ctx, chromedp.Evaluate[string]("document.body.innerText"))
+			b.Fatalf("never true: %s (%v); the page says:\n%s", expression, err, text)
+		}
+	}
+}
+
+// shows waits until the element has all the texts.
+func (b browser) shows(selector string, texts ...string) {
+	b.Helper()
+	for _, text := range texts {
+		b.until(fmt.Sprintf(`$(%q)?.checkVisibility() && $(%[1]q).textContent.includes(%q)`, selector, text))
+	}
+}
+
+// watch fails the test on any exception or breach of the content policy, and on a request outside base.
+func (b browser) watch(base string) (stop func()) {
+	ctx, cancel := context.WithCancel(b.ctx)
+	messages, requests := chromedp.Console(ctx), chromedp.Events(ctx, network.RequestWillBeSent)
+	var watchers sync.WaitGroup
+	watchers.Go(func() {
+		for m, err := range messages {
+			if err == nil && m.Source != "network" && (m.IsException() || m.Type == "error") {
+				b.Errorf("console: %v", m)
+			}
+		}
+	})
+	watchers.Go(func() {
+		n := 0
+		for r, err := range requests {
+			if err == nil {
+				n++
+				want(b.T, r.Request.URL+" is the dashboard's", strings.HasPrefix(r.Request.URL, base), true)
+			}
+		}
+		want(b.T, "requests were seen", n > 0, true)
+	})
+	return sync.OnceFunc(func() { cancel(); watchers.Wait() })
+}
+
+func TestPageInChromium(t *testing.T) {
+	ctx := openBrowser(t)
+	topology := troubled()
+	var serving atomic.Pointer[http.Handler]
+	serve := func(h http.Handler) { serving.Store(&h) }
+	serve(New(topology, AllowPause()))
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { (*serving.Load()).ServeHTTP(w, r) }))
+	defer server.Close()
+	base := server.URL + "/ops/gale/"
+	stopWatching := browser{t, ctx}.watch(base)
+	defer stopWatching()
+	// The steps share one page, and each builds on those before it.
+	step := func(name string, f func(browser)) {
+		if !t.Run(name, func(t *testing.T) { f(browser{t, ctx}) }) {
+			t.FailNow()
+		}
+	}
+
+	step("before the run", func(b browser) {
+		b.do(chromedp.Navigate(base))
+		b.shows("#state", "not started")
+		b.until(`$$(".node").length === 5 && $$("path.line").length === 3`)
+	})
+	stop := start(t, topology)
+	step("running", checkRunning)
+	step("sizes and colour schemes", checkLooks)
+	step("keyboard", func(b browser) {
+		b.do(chromedp.Focus(`.node[data-component="numbers"]`), chromedp.KeyEvent(kb.Enter))
+		b.shows("#tasks-card", "of numbers", "1,234", markup)
+		b.do(chromedp.Focus(`nav a[href="metrics"]`), chromedp.KeyEvent(kb.Tab), chromedp.KeyEvent(kb.Enter))
+		b.shows("#pause", "Resume")
+		want(b.T, "state", topology.Stats().State, gale.StatePaused)
+		b.do(chromedp.KeyEvent(kb.Enter)) // the focus has outlasted the updates
+		b.shows("#state", "running")
+	})
+	step("text stays text", func(b browser) {
+		b.shows("h1", markup)
+		b.until(`!$("#planted") && document.title.endsWith("gale")`)
+	})
+	step("gone and back", func(b browser) {
+		serve(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
+		b.shows("#alert", "The job has gone")
+		b.until(`$$(".node").length === 5 && $("#pause").hidden`)
+		serve(New(idle(func(gale.Task) {})))
+		b.until(`$$(".node").length === 2 && $("#alert").textContent === "" && $("#batches-card").hidden`)
+		serve(New(topology))
+		b.shows("#state", "running")
+		b.until(`$("#pause").hidden`)
+	})
+	stopWatching()
+	serve(New(topology, AllowPause()))
+	step("another site cannot pause", func(b browser) {
+		other := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			fmt.Fprintf(w, `<html><form method="post" action="%spause"></form><script>document.forms[0].submit()</script>`, base)
+		}))
+		defer other.Close()
+		b.do(chromedp.Evaluate[chromedp.Void](fmt.Sprintf("location = %q", other.URL)))
+		b.shows("body", "another site cannot pause")
+		want(b.T, "state", topology.Stats().State, gale.StateRunning)
+	})
+	stop()
+	step("after the run", func(b browser) {
+		b.do(chromedp.Navigate(base))
+		b.shows("#state", "stopped")
+		b.shows("#stuck", "The run has ended")
+	})
+}
+
+func checkRunning(b browser) {
+	b.shows("#state", "running")
+	b.until(`parseFloat($('.edge-label[title^="numbers to slow"] b').textContent) > 0`)
+	b.until(`$$(".node .tag").filter(tag => tag.textContent === "bottleneck").length === 1`)
+	b.shows("#stuck", "“keep” holds it", "lost "+markup, "“numbers” is at its pending limit of 50")
+	b.shows(`.node[data-component="keep"]`, "holds oldest")
+	b.shows("#tasks-card", "of slow", "100%", "the keys are skewed")
+	b.until(`/^2\t2 in epoch 1\tcommitting\t/.test($("#batches tbody tr").innerText)`)
+	b.shows("#batches", "committed to txid 1", "deadlock "+markup)
+	b.shows("#errors", "bad "+markup)
+	b.shows("#letters", "bad "+markup)
+	b.shows("#lag", "1.23K")
+	b.until(`$$(".chart canvas").length === 4 && parseFloat($("#throughput .headline").textContent) > 0`)
+}
+
+func checkLooks(b browser) {
+	for _, size := range []struct {
+		name          string
+		width, height int64
+	}{{"phone", 360, 740}, {"laptop", 1440, 900}} {
+		for scheme, firstColour := range map[string]string{"light": "37,99,217", "dark": "110,163,255"} {
+			b.do(chromedp.EmulateViewport(size.width, size.height))
+			features := []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}}
+			if _, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: features}); err != nil {
+				b.Fatal(err)
+			}
+			b.until(fmt.Sprintf(`getComputedStyle($("#throughput .u-series:nth-child(2) .u-marker")).borderTopColor.replaceAll(" ", "") === "rgb(%s)"`, firstColour))
+			b.until(`document.documentElement.scrollWidth <= innerWidth && $$(".card, canvas").every(e => e.getBoundingClientRect().right <= innerWidth)`)
+			b.until(`$("#graph").scrollWidth <= $("#graph").clientWidth`)
+			if *screenshots == "" {
+				continue
+			}
+			image, err := chromedp.Run(b.ctx, chromedp.FullScreenshot(100))
+			if err == nil {
+				err = os.WriteFile(filepath.Join(*screenshots, size.name+"-"+scheme+".png"), image, 0o644)
+			}
+			if err != nil {
+				b.Fatal(err)
+			}
+		}
+	}
+}

@@ -1,0 +1,125 @@
+package dashboard
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"log/slog"
+	"math"
+	"net/http"
+	"net/http/httptest"
+	"testing"
+	"time"
+
+	"github.com/gale/gale"
+	"github.com/gale/gale/txn"
+)
+
+// markup stands wherever a user's text can. As HTML it would add an element and run.
+const markup = `<img src=x id=planted onerror="document.title='ran'">`
+
+// troubled returns a topology that never ends. Its message "lost" stays with
+// the bolt "keep", the bolt "slow" has one hot key and is always at work, one
+// message is a dead letter, and batch 2 never finishes its second commit.
+func troubled() *gale.Topology {
+	t := gale.New("shop "+markup, gale.MessageTimeout(0), gale.DrainTimeout(time.Millisecond), gale.Logger(slog.New(slog.DiscardHandler)))
+	numbers := gale.AddSpout(t, "numbers", func(task gale.Task) (*numberSpout, error) {
+		task.SetGauge(gale.GaugeLag, 1234)
+		task.SetGauge(markup, math.NaN())
+		task.SetGauge("infinite", math.Inf(1))
+		return &numberSpout{}, nil
+	}, gale.MaxPending(50), gale.DeadLetters(func(context.Context, gale.DeadLetter) error { return nil }))
+	hotKey := func(int) gale.Key { return gale.IntKey(7) }
+	gale.AddBasicBolt(t, "slow", numbers.ByKey(hotKey), gale.Func(func(_ context.Context, n int, _ *gale.Emitter[gale.None]) error {
+		time.Sleep(2 * time.Millisecond)
+		if n == 2 {
+			return gale.Permanent(errors.New("bad " + markup))
+		}
+		return nil
+	}), gale.Parallelism(2))
+	gale.AddBolt(t, "keep", numbers.Shuffle(), func(gale.Task) (keeper, error) { return keeper{}, nil })
+
+	records := txn.AddSpout(t, batchSpout, txn.NewMemoryStore(), txn.FromSlice([]int{1, 2, 3, 4, 5, 6}), txn.BatchSize(2))
+	txn.AddCommitter(t, "constructor", records.Global(), txn.PerAttempt(func(a txn.Attempt) committer { return committer{a} }))
+	return t
+}
+
+const batchSpout = "records " + markup
+
+type numberSpout struct{ n int }
+
+func (s *numberSpout) Next(_ context.Context, out *gale.SpoutOutput[int, string]) error {
+	s.n++
+	id := markup
+	if s.n == 1 {
+		id = "lost " + markup
+	}
+	out.Emit(s.n, id)
+	return nil
+}
+
+func (*numberSpout) Ack(string)         {}
+func (*numberSpout) Fail(string, error) {}
+
+type keeper struct{}
+
+func (keeper) Execute(_ context.Context, in gale.Tuple[int], out *gale.Output[gale.None]) error {
+	if in.Value != 1 {
+		out.Ack(in.Anchor)
+	}
+	return nil
+}
+
+type committer struct{ attempt txn.Attempt }
+
+func (committer) Execute(context.Context, int, *gale.Emitter[gale.None]) error { return nil }
+
+func (c committer) FinishBatch(ctx context.Context, _ *gale.Emitter[gale.None]) error {
+	switch {
+	case c.attempt.TxID == 1:
+		return nil
+	case c.attempt.ID == 1_000_001:
+		time.Sleep(time.Second) // batch 3 has started by now
+		return errors.New("deadlock " + markup)
+	}
+	<-ctx.Done()
+	return ctx.Err()
+}
+
+// start runs the topology until stop is called or the test ends.
+func start(t *testing.T, topology *gale.Topology) (stop func()) {
+	ctx, cancel := context.WithCancel(t.Context())
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		_ = topology.Run(ctx) // it is stopped with work open
+	}()
+	stop = func() { cancel(); <-done }
+	t.Cleanup(stop)
+	return stop
+}
+
+// ask calls the handler. Headers are pairs of name and value.
+func ask(h http.Handler, method, url string, headers ...string) *httptest.ResponseRecorder {
+	r, w := httptest.NewRequest(method, url, nil), httptest.NewRecorder()
+	for i := 0; i < len(headers); i += 2 {
+		r.Header.Set(headers[i], headers[i+1])
+	}
+	h.ServeHTTP(w, r)
+	return w
+}
+
+func decode[T any](t *testing.T, h http.Handler) (v T) {
+	t.Helper()
+	if err := json.Unmarshal(ask(h, "GET", "/stats.json").Body.Bytes(), &v); err != nil {
+		t.Fatal(err)
+	}
+	return v
+}
+
+func want[T comparable](t *testing.T, what string, got, wanted T) {
+	t.Helper()
+	if got != wanted {
+		t.Errorf("%s: got %#v, want %#v", what, got, wanted)
+	}
+}

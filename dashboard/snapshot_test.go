@@ -1,0 +1,126 @@
+package dashboard
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+	"unicode/utf8"
+
+	"github.com/gale/gale"
+)
+
+func TestSnapshotOfATroubledRun(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		topology := troubled()
+		start(t, topology)
+		time.Sleep(6500 * time.Millisecond)
+		s := decode[snapshot](t, New(topology))
+
+		byName := map[string]component{}
+		for _, c := range s.Components {
+			byName[c.Name] = c
+		}
+		want(t, "components", strings.Join(slices.Sorted(maps.Keys(byName)), ","), "constructor,keep,numbers,"+batchSpout+",slow")
+		want(t, "edges", len(s.Edges), 3)
+		want(t, "skew", byName["slow"].Skew, 2)
+		want(t, "skew without keys", byName["keep"].Skew, 0)
+		want(t, "lag", byName["numbers"].Gauges["lag"], 1234)
+		want(t, "dead letters", byName["numbers"].DeadLetters, 1)
+
+		records := byName[batchSpout]
+		want(t, "batches committed, replayed and open", [3]int64{records.Acked, records.Failed, records.Pending}, [3]int64{1, 2, 2})
+		want(t, "records, with two batches emitted twice", records.Emitted, 10)
+		want(t, "the coordinator's errors", len(records.Errors), 1)
+		b := records.Lanes[0].Open[0]
+		want(t, "the first open batch", fmt.Sprint(b.TxID, b.Attempt, " ", b.Phase), "2 1000002 committing")
+
+		var texts []string
+		for _, f := range s.Findings {
+			texts = append(texts, f.Text)
+		}
+		for _, text := range []string{
+			"A message from “numbers” has been open for 6s. “keep” holds it.",
+			"A batch from “" + batchSpout + "” has been open for 5s. “constructor” holds it.",
+		} {
+			if !slices.Contains(texts[:2], text) {
+				t.Errorf("the findings do not start with %q: %q", text, texts)
+			}
+		}
+	})
+}
+
+// fields adds the path and type of everything in a JSON value.
+func fields(into map[string]bool, path string, value any) {
+	switch v := value.(type) {
+	case map[string]any:
+		for name, child := range v {
+			if !strings.HasSuffix(path, ".gauges") {
+				fields(into, path+"."+name, child)
+			}
+		}
+	case []any:
+		for _, child := range v {
+			fields(into, path+"[]", child)
+		}
+	}
+	into[fmt.Sprintf("%s %T", path, value)] = true
+}
+
+func TestFormatIsStableAndDocumented(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		topology := troubled()
+		start(t, topology)
+		time.Sleep(6500 * time.Millisecond)
+		h := New(topology)
+		if body := ask(h, "GET", "/stats.json").Body.String(); !strings.Contains(body, `":null,"infinite":null,"lag":1234}`) {
+			t.Errorf("NaN and infinite gauges are not null: %s", body)
+		}
+		fixture, err := os.ReadFile("testdata/stats-v1.json")
+		if err != nil {
+			t.Fatal(err)
+		}
+		var old any
+		if err := json.Unmarshal(fixture, &old); err != nil {
+			t.Fatal(err)
+		}
+		promised, present := map[string]bool{}, map[string]bool{}
+		fields(promised, "", old)
+		fields(present, "", decode[any](t, h))
+		for field := range promised {
+			want(t, field+" is there", present[field], true)
+		}
+		manual, err := os.ReadFile("../docs/dashboard.md")
+		if err != nil {
+			t.Fatal(err)
+		}
+		for field := range present {
+			path, kind, _ := strings.Cut(field, " ")
+			name := strings.TrimSuffix(path[strings.LastIndex(path, ".")+1:], "[]")
+			want(t, path+" is null", kind == "<nil>", false)
+			want(t, path+" is in the manual", name == "" || strings.Contains(string(manual), "`"+name+"`"), true)
+		}
+	})
+}
+
+func TestWiringMistakesAreShown(t *testing.T) {
+	topology := idle(func(gale.Task) {})
+	gale.AddSpout(topology, "spout", gale.FromChan(make(chan int)))
+	found := decode[snapshot](t, New(topology)).Findings
+	if len(found) != 1 || found[0].Code != "wiring" || !strings.Contains(found[0].Detail, `"spout"`) {
+		t.Errorf("findings %+v", found)
+	}
+}
+
+func TestLongTextIsClipped(t *testing.T) {
+	long := "x" + strings.Repeat("é", 1<<20)
+	s := newSnapshot(gale.Stats{Components: []gale.ComponentStats{{Errors: []gale.ErrorStats{{Message: long}}}}})
+	if got := s.Components[0].Errors[0].Message; len(got) > longestText+len("…") || !utf8.ValidString(got) {
+		t.Errorf("%d bytes, ending in %q", len(got), got[len(got)-8:])
+	}
+}
