@@ -75,10 +75,7 @@ func (s Side[T]) Emitter(out AnyEmitter) *Emitter[T] {
 func (e *Emitter[T]) Emit(v T) { e.port.Emit(v) }
 
 // EmitTargets is [Emitter.Emit] that also returns the ids of the tasks that got the tuple.
-func (e *Emitter[T]) EmitTargets(v T) (tasks []int) {
-	e.port.Emit(v)
-	return e.port.Targets()
-}
+func (e *Emitter[T]) EmitTargets(v T) (tasks []int) { return e.port.EmitTargets(v) }
 
 // To returns the emitter that sends this stream to one task, named by its
 // [Task.ID], which subscribes with [Stream.Direct].

@@ -143,9 +143,10 @@ func (o *Output[T]) emit(v T, anchors []Anchor, targets *[]int) (err error) {
 	if !live {
 		return err
 	}
-	o.port.Emit(v)
 	if targets != nil {
-		*targets = o.port.Targets()
+		*targets = o.port.EmitTargets(v)
+	} else {
+		o.port.Emit(v)
 	}
 	return nil
 }

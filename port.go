@@ -1,6 +1,7 @@
 package gale
 
 import (
+	"cmp"
 	"fmt"
 	"reflect"
 	"slices"
@@ -64,6 +65,9 @@ type port[T any] struct {
 
 // handleFor returns the task's output of type *H for a stream, made by wrap on first use.
 func handleFor[T, H any](t *task, stream string, wrap func(port[T]) *H) *H {
+	if t.remote.Load() != nil && !slices.ContainsFunc(t.outlets, func(o *outlet) bool { return o.Name == stream }) {
+		t.outlets = append(t.outlets, &outlet{StreamPlan: StreamPlan{stream, reflect.TypeFor[T]()}}) // it is declared there
+	}
 	refusal := miswired("stream %q is not declared; declare it with Side.Of", stream)
 	for _, o := range t.outlets {
 		if o.Name != stream {
@@ -93,6 +97,9 @@ func knownHandle[H any](t *task, stream string) *H {
 }
 
 func openPort[T any](t *task, o *outlet) flow.Port[T] {
+	if remote := t.remote.Load(); remote != nil {
+		return remotePort[T](t, remote, o, 0)
+	}
 	if o.direct {
 		return flow.RefusingPort[T](t.box, miswired("stream %q has direct subscribers; name the task with To", o.Name))
 	}
@@ -120,6 +127,9 @@ func directHandle[T, H any](t *task, p *port[T], id int, wrap func(port[T]) *H) 
 }
 
 func directPort[T any](t *task, o *outlet, id int) flow.Port[T] {
+	if remote := t.remote.Load(); remote != nil {
+		return remotePort[T](t, remote, o, cmp.Or(id, -1))
+	}
 	for _, e := range t.node.outputs {
 		if index := id - e.target.taskIDs[0]; e.from.stream == o.Name && !o.direct && index >= 0 && index < len(e.target.taskIDs) {
 			return flow.RefusingPort[T](t.box, miswired("task %d subscribes to stream %q by %s; subscribe with Direct, or emit without To", id, o.Name, e.grouping))

@@ -44,7 +44,11 @@ func (p *pacing) limit() int {
 // for a retry do not stop the rest, but in an outage there is no use in more.
 func (b *spoutBook[ID]) room() int {
 	if b.window == nil {
-		return b.fixedLimit - b.ledger.Len() - len(b.waiting)
+		room := b.fixedLimit - b.ledger.Len() - len(b.waiting)
+		if remote := b.remote.Load(); remote != nil {
+			return min(room, remote.Room())
+		}
+		return room
 	}
 	limit := b.window.Limit()
 	if len(b.waiting) >= max(limit, minWaitingRetries) {

@@ -40,6 +40,9 @@ func (t Task) Plan() Plan {
 	if t.task == nil {
 		return Plan{}
 	}
+	if remote := t.task.remote.Load(); remote != nil {
+		return remote.Plan.(Plan)
+	}
 	return t.task.run.plan()
 }
 

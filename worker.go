@@ -16,6 +16,7 @@ import (
 
 	"github.com/gale/gale/internal/flow"
 	"github.com/gale/gale/internal/histogram"
+	"github.com/gale/gale/internal/hook"
 )
 
 // never is a time on the run's clock that does not come.
@@ -53,7 +54,8 @@ type task struct {
 	waves    chan chan<- struct{} // bolts only; see run.wave
 
 	// Read by other goroutines.
-	calling  atomic.Pointer[string] // the user's method that was called last
+	remote   atomic.Pointer[hook.Remote] // set if the rest of the topology is in another process
+	calling  atomic.Pointer[string]      // the user's method that was called last
 	pending  flow.Word
 	rests    flow.Stopwatch
 	latency  histogram.Histogram

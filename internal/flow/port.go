@@ -8,6 +8,7 @@ type Port[T any] struct {
 	only   *Lane[T] // set when every tuple goes to this lane and no other
 	routes []*Route[T]
 	refuse error
+	remote *remote
 }
 
 // NewPort returns a port that sends each tuple along all the routes.
@@ -58,6 +59,9 @@ func (p *Port[T]) Count(l *ledger.Ledger, root ledger.Root) (sent bool) {
 
 // Targets returns the ids of the tasks that got the last emit.
 func (p *Port[T]) Targets() []int {
+	if p.remote != nil {
+		return p.remote.targets()
+	}
 	ids := []int{}
 	for _, r := range p.routes {
 		if r.kind != toChosen {
