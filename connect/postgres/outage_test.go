@@ -68,7 +68,7 @@ func cutAtCommit(t *testing.T, address string, cuts *atomic.Int64, deliver bool)
 			return
 		}
 		defer server.Close()
-		relays.Go(func() { _, _ = io.Copy(client, server) })
+		relays.Go(func() { _, _ = io.Copy(client, server); client.Close() })
 		for buffer, wrote := make([]byte, 1<<16), false; ; {
 			n, err := client.Read(buffer)
 			if err != nil {
@@ -116,9 +116,21 @@ func TestConnectionLostInACommitter(t *testing.T) {
 		if losses--; losses >= 0 {
 			_, err = tx.ExecContext(ctx, "SELECT pg_terminate_backend(pg_backend_pid()), pg_sleep(60)")
 		}
+		if losses == 0 {
+			return errors.New("an error that hides its cause")
+		}
 		return err
 	}).Run(t.Context()))
 	wantValue(t, db, "SELECT count FROM words", "2")
+}
+
+func TestCommittersOwnErrorIsNoOutage(t *testing.T) {
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	err := wordCount("t", open(t, newDatabase(t)), []string{"a"}, func(context.Context, *sqldb.Tx) error { return io.ErrUnexpectedEOF }).Run(ctx)
+	if !errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, gale.ErrOutage) {
+		t.Errorf("got %v, want the committer's error, unmarked", err)
+	}
 }
 
 // Each worker counts its word, and then wants the other's row.

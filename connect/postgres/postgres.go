@@ -47,8 +47,9 @@ const (
 //	host=localhost dbname=name
 //
 // The PG environment variables and the password file fill in what is missing.
-// Tables are in the first schema of the search_path. Commits wait for the disk
-// whatever the server's default, unless url sets synchronous_commit.
+// Tables are looked for along the search_path, and created in its first schema.
+// Commits wait for the disk whatever the server's default, unless url sets
+// synchronous_commit.
 //
 // A wrong address or password is an error at once, and so is state that is newer
 // or damaged. Once Open has returned, a lost connection is an outage, and is

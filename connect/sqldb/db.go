@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/gale/gale/connect/internal/dialect"
+	"github.com/gale/gale/internal/hook"
 	"github.com/gale/gale/txn"
 )
 
@@ -23,6 +24,15 @@ type DB struct {
 }
 
 var _ txn.Store = (*DB)(nil)
+
+func init() {
+	hook.Confined = append(hook.Confined, func(store any) string {
+		if db, ok := store.(*DB); ok && db.d.OneWriter {
+			return "it is a SQLite file"
+		}
+		return ""
+	})
+}
 
 // New is for the packages sqlite and postgres: call their Open instead.
 func New(ctx context.Context, database *dialect.Database) (*DB, error) {

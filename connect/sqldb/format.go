@@ -54,10 +54,6 @@ func (db *DB) checkState(ctx context.Context, tx *sql.Tx) error {
 		case err != nil:
 			return err
 		case !exists && len(found) > 0:
-			// On PostgreSQL, even a snapshot sees the tables that another process has just created.
-			if format, err := db.columnsOf(ctx, tx, "gale_format"); err != nil || len(format) > 0 {
-				return err
-			}
 			return damaged("the table gale_format is missing")
 		case !exists:
 			continue

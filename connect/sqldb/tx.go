@@ -117,7 +117,7 @@ func (db *DB) InTransaction(ctx context.Context, f func(*Tx) error) error {
 			err = tx.err
 		}
 		if err != nil {
-			return b.fail(db.d.Mark(orEnded(ctx, err)))
+			return b.fail(orEnded(ctx, tx.blame(ctx, err)))
 		}
 		// The savepoint is gone if the transaction has ended meanwhile.
 		_, err = tx.ExecContext(ctx, "RELEASE SAVEPOINT gale_lent")
@@ -126,6 +126,20 @@ func (db *DB) InTransaction(ctx context.Context, f func(*Tx) error) error {
 		}
 		return b.fail(err)
 	})
+}
+
+// blame marks a committer's error as an outage only if the transaction has suffered
+// one. An io.EOF of the committer's own would otherwise be retried for ever.
+func (tx *Tx) blame(ctx context.Context, err error) error {
+	mark := tx.batch.db.d.Mark
+	_, broken := tx.ExecContext(ctx, "SELECT 1")
+	switch {
+	case broken == nil:
+		return err
+	case errors.Is(mark(broken), gale.ErrOutage) && !errors.Is(err, broken):
+		return gale.Outage(err)
+	}
+	return mark(err)
 }
 
 // ExecContext is as for [sql.Tx].

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"math/bits"
@@ -15,7 +16,6 @@ import (
 type row struct {
 	table *table
 	key   string // empty if the table has none
-	order int    // of arrival
 	cells []cell
 }
 
@@ -37,7 +37,7 @@ func (db *DB) isBadData(err error) bool {
 }
 
 // writeRows writes in the order of table and key, so that transactions which
-// share rows lock them in the same order. It reorders rows, and leaves their cells alone.
+// share rows lock them in the same order. It leaves rows as they are.
 func writeRows(ctx context.Context, tx preparer, rows []row) error {
 	rows, err := mergeRows(rows)
 	if err != nil {
@@ -76,22 +76,48 @@ func (t *table) failed(err error) error {
 	return fmt.Errorf("bolt %q writing to table %q: %w", t.component, t.name, err)
 }
 
-// mergeRows sorts rows, and makes one of a component's rows with the same key.
-func mergeRows(rows []row) ([]row, error) {
-	for i := range rows {
-		rows[i].order = i
+// place stands for a row while sorting. Most comparisons need only the start of
+// the key, and so do not touch the row.
+type place struct {
+	table    int // rank among the tables' names
+	keyStart uint64
+	index    int
+}
+
+// sortRows orders by table, key, component and arrival.
+func sortRows(rows []row) []place {
+	var names []string
+	for i, r := range rows {
+		if i == 0 || r.table != rows[i-1].table {
+			names = append(names, r.table.name)
+		}
 	}
-	slices.SortFunc(rows, func(a, b row) int {
-		if a.table != b.table && a.table.name != b.table.name {
-			return strings.Compare(a.table.name, b.table.name)
+	slices.Sort(names)
+	names = slices.Compact(names)
+	places := make([]place, len(rows))
+	for i, r := range rows {
+		var start [8]byte
+		copy(start[:], r.key)
+		places[i] = place{slices.Index(names, r.table.name), binary.BigEndian.Uint64(start[:]), i}
+	}
+	slices.SortFunc(places, func(a, b place) int {
+		if a.table != b.table {
+			return a.table - b.table
 		}
-		if byKey := strings.Compare(a.key, b.key); byKey != 0 {
-			return byKey
+		if a.keyStart != b.keyStart {
+			return cmp.Compare(a.keyStart, b.keyStart)
 		}
-		return cmp.Or(strings.Compare(a.table.component, b.table.component), cmp.Compare(a.order, b.order))
+		x, y := &rows[a.index], &rows[b.index]
+		return cmp.Or(strings.Compare(x.key, y.key), strings.Compare(x.table.component, y.table.component), a.index-b.index)
 	})
-	merged := rows[:0]
-	for _, r := range rows {
+	return places
+}
+
+// mergeRows returns the rows in order, with one for all those of a component that have the same key.
+func mergeRows(rows []row) ([]row, error) {
+	merged := make([]row, 0, len(rows))
+	for _, p := range sortRows(rows) {
+		r := rows[p.index]
 		t := r.table
 		if len(merged) == 0 || len(t.keys) == 0 {
 			merged = append(merged, r)

@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"time"
 
@@ -58,8 +59,10 @@ func Open(ctx context.Context, path string, options ...Option) (*sqldb.DB, error
 	return db, nil
 }
 
+var connectionString = regexp.MustCompile(`://|password=|:[^/\\]*@`)
+
 func (s settings) dataSource(path string) (string, error) {
-	if strings.Contains(path, "://") || strings.Contains(path, "password=") {
+	if connectionString.MatchString(path) {
 		// It is not shown, since it may hold a password.
 		return "", errors.New("sqlite: the path is a URL or a connection string; give the name of a file")
 	}
