@@ -53,7 +53,7 @@ func holds(declared string, kind dialect.Kind) bool {
 		text = true
 	case has("BLOB") || declared == "":
 		return true
-	case has("REAL", "FLOA", "DOUB"):
+	case has("REAL", "FLOA", "DOUB"): //nolint:misspell // SQLite matches these four letters
 		floating = true
 	}
 	switch kind {
