@@ -91,8 +91,9 @@ func openPipe(ctx context.Context, path string) *content {
 	pipe := &pipeReader{ctx: ctx, path: path}
 	c := &content{pipe: true, source: &countingReader{Reader: pipe}}
 	in := bufio.NewReader(c.source)
-	magic, err := in.Peek(1)
-	if magic, _ = in.Peek(min(in.Buffered(), magicSize)); err == nil && !bytes.ContainsAny(magic, "\r\n") {
+	_, err := in.Peek(1)
+	magic, _ := in.Peek(min(in.Buffered(), magicSize))
+	if err == nil && !bytes.ContainsAny(magic, "\r\n") {
 		magic, _ = in.Peek(magicSize)
 	}
 	if c.stream, c.err = in, err; isGzip(magic) || isZstd(magic) {
