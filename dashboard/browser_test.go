@@ -158,6 +158,16 @@ func TestPageInChromium(t *testing.T) {
 		b.shows("#state", "running")
 		b.until(`$("#pause").hidden`)
 	})
+	step("a long chain takes the page's width", func(b browser) {
+		long := gale.New("long")
+		stream := gale.AddSpout(long, "in", gale.FromChan(make(chan int)))
+		for i := range 6 {
+			stream = gale.AddBasicBolt(long, fmt.Sprint("step ", i), stream.Shuffle(),
+				gale.Func(func(context.Context, int, *gale.Emitter[int]) error { return nil }))
+		}
+		serve(New(long))
+		b.until(`$$(".across .node").length === 7 && $("#graph").scrollWidth <= $("#graph").clientWidth`)
+	})
 	stopWatching()
 	serve(New(topology, AllowPause()))
 	step("another site cannot pause", func(b browser) {
@@ -180,7 +190,7 @@ func TestPageInChromium(t *testing.T) {
 func checkRunning(b browser) {
 	b.shows("#state", "running")
 	b.until(`parseFloat($('.edge-label[title^="numbers to slow"] b').textContent) > 0`)
-	b.until(`$$(".node .tag").filter(tag => tag.textContent === "bottleneck").length === 1`)
+	b.shows(`.node[data-component="slow"]`, "bottleneck")
 	b.shows("#stuck", "“keep” holds it", "lost "+markup, "“numbers” is at its pending limit of 50")
 	b.shows(`.node[data-component="keep"]`, "holds oldest")
 	b.shows("#tasks-card", "of slow", "100%", "the keys are skewed")

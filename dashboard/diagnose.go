@@ -29,25 +29,47 @@ const (
 	skewSample = 100
 )
 
-// bottleneck names the component that limits the rate, if any does.
-func bottleneck(s snapshot) string {
+// markBottlenecks marks the component, if any, that limits the rate of each separate part of the graph.
+func markBottlenecks(s snapshot) {
 	if s.State != gale.StateRunning && s.State != gale.StateDraining {
-		return ""
+		return
 	}
-	var busiest, lastFull component
-	for _, c := range s.Components {
-		if c.Busy > busiest.Busy {
-			busiest = c
+	for _, part := range parts(s) {
+		var busiest, lastFull *component
+		for _, c := range part {
+			if c.Busy >= saturated && (busiest == nil || c.Busy > busiest.Busy) {
+				busiest = c
+			}
+			// A bolt that works on other goroutines is never busy. Queues fill from it backwards.
+			if c.QueueFill >= fullQueue {
+				lastFull = c
+			}
 		}
-		if c.QueueFill >= fullQueue {
-			lastFull = c
+		if c := cmp.Or(busiest, lastFull); c != nil {
+			c.Bottleneck = true
 		}
 	}
-	if busiest.Busy >= saturated {
-		return busiest.Name
+}
+
+// parts groups the components that edges connect, keeping their order.
+func parts(s snapshot) map[string][]*component {
+	joined := map[string]string{} // leads from each name to the one that stands for its part
+	root := func(name string) string {
+		for joined[name] != "" {
+			name = joined[name]
+		}
+		return name
 	}
-	// A bolt that works on other goroutines is never busy. Queues fill from it backwards.
-	return lastFull.Name
+	for _, e := range s.Edges {
+		if from, to := root(e.From), root(e.To); from != to {
+			joined[to] = from
+		}
+	}
+	all := map[string][]*component{}
+	for i, c := range s.Components {
+		all[root(c.Name)] = append(all[root(c.Name)], &s.Components[i])
+	}
+	return all
 }
 
 // skew is the load of a bolt's fullest task over an even share. It is 0 unless keys decide the load.
@@ -98,7 +120,7 @@ func diagnose(s snapshot) list[finding] {
 			add(problem, "outage", c.Outage, "%s reports that an outside system is down. Its work is retried until that is back.", quote(c.Name))
 		}
 		diagnoseOpenWork(c, add)
-		diagnoseLoad(c, c.Name == s.Bottleneck, add)
+		diagnoseLoad(c, holdsStuckMessage(s, c.Name), add)
 	}
 	slices.SortStableFunc(all, func(a, b finding) int {
 		return cmp.Compare(slices.Index(levels, a.Level), slices.Index(levels, b.Level))
@@ -110,8 +132,7 @@ type addFinding func(l level, code, detail, format string, args ...any)
 
 func diagnoseOpenWork(c component, add addFinding) {
 	name := quote(c.Name)
-	stuck := len(c.Oldest) > 0 && c.Oldest[0].Age >= stuckAfter
-	if stuck {
+	if c.isStuck() {
 		m, what := c.Oldest[0], "A message"
 		if c.Kind == gale.KindBatchSpout {
 			what = "A batch"
@@ -120,7 +141,7 @@ func diagnoseOpenWork(c component, add addFinding) {
 	}
 	for _, l := range c.Lanes {
 		// No bolt holds a batch while the store commits it.
-		if !stuck && len(l.Open) > 0 && l.Open[0].Age >= stuckAfter {
+		if !c.isStuck() && len(l.Open) > 0 && l.Open[0].Age >= stuckAfter {
 			b := l.Open[0]
 			add(problem, "slow_batch", l.Name, "Batch %d of %s has been %s for %v.", b.TxID, name, b.Phase, time.Duration(b.Age)*time.Second)
 		}
@@ -140,9 +161,15 @@ func diagnoseOpenWork(c component, add addFinding) {
 	}
 }
 
-func diagnoseLoad(c component, isBottleneck bool, add addFinding) {
+func (c component) isStuck() bool { return len(c.Oldest) > 0 && c.Oldest[0].Age >= stuckAfter }
+
+func holdsStuckMessage(s snapshot, bolt string) bool {
+	return slices.ContainsFunc(s.Components, func(c component) bool { return c.isStuck() && slices.Contains(c.Oldest[0].Holders, bolt) })
+}
+
+func diagnoseLoad(c component, mayHang bool, add addFinding) {
 	name, skewed := quote(c.Name), c.Skew >= skewedAt
-	if isBottleneck {
+	if c.Bottleneck {
 		reason := "its queue is full, and none after it is"
 		if c.Busy >= saturated {
 			who := "its busiest task"
@@ -152,14 +179,14 @@ func diagnoseLoad(c component, isBottleneck bool, add addFinding) {
 			reason = fmt.Sprintf("%s works %.0f%% of the time", who, 100*c.Busy)
 		}
 		advice := " More tasks may help."
-		if skewed || c.isSpout() || c.Outage != "" {
+		if skewed || mayHang || c.isSpout() || c.Outage != "" {
 			advice = ""
 		}
 		add(warning, "bottleneck", "", "%s is the bottleneck: %s.%s", name, reason, advice)
 	}
 	if skewed {
 		l := note
-		if isBottleneck {
+		if c.Bottleneck {
 			l = warning
 		}
 		add(l, "skew", "", "Keys are uneven: task %d of %s gets %.0f%% of the tuples, where %.0f%% would be even. More tasks do not split a hot key; PartialKey does.",

@@ -21,57 +21,62 @@ func TestDiagnose(t *testing.T) {
 		name       string
 		state      gale.State
 		components []component
-		bottleneck string
 		findings   string
 	}{
 		{"all is well", "", []component{
 			one("in", gale.KindSpout, figures{Pending: 9, PendingLimit: 10}),
 			{Name: "young", Oldest: list[pendingMessage]{{Age: 4.9}}, Skew: 1.4},
 			bolt("b", figures{Busy: 0.7, QueueFill: 0.5}),
-		}, "", ""},
+		}, ""},
 		{"the busiest bolt, not the one that waits for it", "", []component{
 			bolt("a", figures{Busy: 0.2, QueueFill: 1}), bolt("b", figures{Busy: 0.95}),
-		}, "b", `
+		}, `
 warning bottleneck: “b” is the bottleneck: it works 95% of the time. More tasks may help.
 note queue_full: “a” has a full queue, so whatever sends to it waits.`},
 		{"the last full queue when nobody is busy", "", []component{
 			bolt("a", figures{QueueFill: 1}), bolt("b", figures{QueueFill: 1}, figures{}), bolt("c", figures{}),
-		}, "b", `
+		}, `
 warning bottleneck: “b” is the bottleneck: its queue is full, and none after it is. More tasks may help.
 note queue_full: “a” has a full queue, so whatever sends to it waits.
 note queue_full: Task 0 of “b” has a full queue, so whatever sends to it waits.`},
+		{"one bottleneck in each separate part", "", []component{
+			bolt("a", figures{Busy: 0.9}), bolt("c", figures{Busy: 1}), one("apart", gale.KindSpout, figures{Busy: 0.85}),
+		}, `
+warning bottleneck: “c” is the bottleneck: it works 100% of the time. More tasks may help.
+warning bottleneck: “apart” is the bottleneck: it works 85% of the time.`},
 		{"a hot key", "", []component{
 			{Name: "b", figures: figures{Busy: 1}, Skew: 1.8, Tasks: list[figures]{{Acked: 100}, {Acked: 900}}},
-		}, "b", `
+		}, `
 warning bottleneck: “b” is the bottleneck: its busiest task works 100% of the time.
 warning skew: Keys are uneven: task 1 of “b” gets 90% of the tuples, where 50% would be even. More tasks do not split a hot key; PartialKey does.`},
 		{"an outage comes before what it causes", "", []component{
 			one("in", gale.KindSpout, figures{Pending: 10, PendingLimit: 10, Retrying: 10}), bolt("db", figures{Outage: "refused"}),
-		}, "", `
+		}, `
 problem outage: “db” reports that an outside system is down. Its work is retried until that is back. [refused]
 note pending_limit: “in” is at its pending limit of 10, and reads no more until a message finishes.
 note retrying: “in” has 10 messages waiting for a retry.`},
-		{"several holders", "", []component{
-			{Name: "in", Oldest: list[pendingMessage]{{ID: "7", Age: 61.5, Holders: list[string]{"a", "b", "c"}}}},
-		}, "", `
-problem stuck: A message from “in” has been open for 1m1s. “a”, “b” and “c” hold it. [7]`},
+		{"several holders, of which one may hang", "", []component{
+			{Name: "in", Oldest: list[pendingMessage]{{ID: "7", Age: 61.5, Holders: list[string]{"a", "b", "c"}}}}, bolt("b", figures{Busy: 1}),
+		}, `
+problem stuck: A message from “in” has been open for 1m1s. “a”, “b” and “c” hold it. [7]
+warning bottleneck: “b” is the bottleneck: it works 100% of the time.`},
 		{"timeouts name the holder", "", []component{
 			{Name: "in", Kind: gale.KindSpout, TimedOut: 1}, {Name: "b", TimedOut: 1},
-		}, "", `
+		}, `
 note timeouts: In this run, 1 message timed out while held by “b”.`},
 		{"a store that hangs", "", []component{
 			{Name: "in", Lanes: list[lane]{{Name: "t/in", Open: list[batch]{{TxID: 4, Phase: "committing", Age: 9, Cause: "deadlock"}}}}},
-		}, "", `
+		}, `
 problem slow_batch: Batch 4 of “in” has been committing for 9s. [t/in]
 warning replay: Batch 4 of “in” failed and is being replayed. Later batches commit after it. [deadlock]`},
-		{"paused", gale.StatePaused, []component{bolt("b", figures{Busy: 1})}, "", `
+		{"paused", gale.StatePaused, []component{bolt("b", figures{Busy: 1})}, `
 note state: The topology is paused. Open messages finish, and no new ones are read.`},
-		{"nothing is stuck after the end", gale.StateStopped, []component{bolt("b", figures{Busy: 1, Outage: "refused"})}, "", `
+		{"nothing is stuck after the end", gale.StateStopped, []component{bolt("b", figures{Busy: 1, Outage: "refused"})}, `
 note state: The run has ended. These are its final figures.`},
 	} {
 		s := snapshot{State: cmp.Or(c.state, gale.StateRunning), Components: c.components}
-		s.Bottleneck = bottleneck(s)
-		want(t, c.name+": bottleneck", s.Bottleneck, c.bottleneck)
+		s.Edges = list[edge]{{From: "in", To: "a"}, {From: "a", To: "b"}, {From: "in", To: "b"}, {From: "b", To: "c"}}
+		markBottlenecks(s)
 		var got strings.Builder
 		for _, f := range diagnose(s) {
 			fmt.Fprintf(&got, "\n%s %s: %s", f.Level, f.Code, f.Text)

@@ -19,7 +19,6 @@ type snapshot struct {
 	Started    *time.Time      `json:"started"`
 	Elapsed    float64         `json:"elapsed_seconds"`
 	CanPause   bool            `json:"can_pause"`
-	Bottleneck string          `json:"bottleneck"`
 	Findings   list[finding]   `json:"findings"`
 	Components list[component] `json:"components"`
 	Edges      list[edge]      `json:"edges"`
@@ -38,6 +37,7 @@ type component struct {
 	Kind gale.Kind `json:"kind"`
 	figures
 	Tasks             list[figures]        `json:"tasks"`
+	Bottleneck        bool                 `json:"bottleneck"`
 	Skew              float64              `json:"skew"`
 	TimedOut          int64                `json:"timed_out"`
 	Latency           latency              `json:"latency_seconds"`

@@ -57,7 +57,7 @@ func newSnapshot(stats gale.Stats) snapshot {
 		shown.Skew = skew(shown, s.Edges)
 		s.Components = append(s.Components, shown)
 	}
-	s.Bottleneck = bottleneck(s)
+	markBottlenecks(s)
 	s.Findings = diagnose(s)
 	return s
 }

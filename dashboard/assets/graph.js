@@ -25,8 +25,9 @@ const MARGIN = 14;
 const ARROW = 7;
 /** Below this scale text is too small, and the graph scrolls instead. */
 const SMALLEST = 0.72;
+const COMFORTABLE = 0.82;
 
-/** @type {{key: string, layout: Layout} | undefined} */
+/** @type {{key: string, across: Layout, down: Layout} | undefined} */
 let cached;
 
 /**
@@ -54,21 +55,18 @@ function place(s, across) {
 }
 
 /**
+ * Runs the graph left to right if that fits its card, or the page's whole width.
  * @param {Snapshot} s
- * @param {number} room in pixels
  * @returns {Layout}
  */
-function layoutFor(s, room) {
-  const key = JSON.stringify([room, s.components.map((c) => c.name), s.edges.map((e) => [e.from, e.to])]);
-  if (cached?.key !== key) {
-    let layout = place(s, true);
-    if (layout.width * SMALLEST > room) {
-      const down = place(s, false);
-      if (down.width < layout.width) layout = down;
-    }
-    cached = { key, layout };
-  }
-  return cached.layout;
+function chooseLayout(s) {
+  const key = JSON.stringify([s.components.map((c) => c.name), s.edges.map((e) => [e.from, e.to])]);
+  if (cached?.key !== key) cached = { key, across: place(s, true), down: place(s, false) };
+  const { across, down } = cached;
+  const row = find(".charts").clientWidth;
+  const runsAcross = across.width * SMALLEST <= row || across.width <= down.width;
+  find("main").classList.toggle("long-graph", runsAcross && across.width * COMFORTABLE > (row * 2) / 3);
+  return runsAcross ? across : down;
 }
 
 /**
@@ -116,7 +114,7 @@ function node(view, c, centre, selected) {
     { type: "button", "data-component": c.name, "aria-pressed": selected, title: c.name, style: box(centre, NODE) },
     el("span.name", {}, c.name),
     el("span.kind", {}, c.tasks.length > 1 ? `${c.kind} × ${c.tasks.length}` : c.kind),
-    el("span.load", {}, meter(c.busy, mark?.text === "bottleneck"), `${percent(c.busy)} busy`),
+    el("span.load", {}, meter(c.busy, c.bottleneck), `${percent(c.busy)} busy`),
     !!mark && el(`span.tag.${mark.level}`, {}, mark.text),
   );
 }
@@ -147,15 +145,14 @@ export function renderGraph(view, selected) {
   render(find("#graph-note"), s.state === "stopped" ? "tuples a second, over the whole run" : "tuples a second");
   if (s.components.length === 0) return render(holder, el("p.empty", {}, "There is nothing to draw."));
 
-  const room = holder.clientWidth;
-  const layout = layoutFor(s, room);
-  const scale = Math.min(Math.max(room / layout.width, SMALLEST), 1.1);
+  const layout = chooseLayout(s);
+  const scale = Math.min(Math.max(holder.clientWidth / layout.width, SMALLEST), 1.1);
   const centre = (/** @type {string} */ name) => layout.nodes[s.components.findIndex((c) => c.name === name)];
   const rates = s.edges.map((_, i) => view.rate((then) => then.edges[i].sent));
   const highest = Math.max(...rates, 1);
   const paths = s.edges.flatMap((e, i) => {
     const { line, head } = curve(centre(e.from), layout.bends[i], centre(e.to), layout.across);
-    const state = rates[i] === 0 ? "idle" : e.to === s.bottleneck ? "limited" : "";
+    const state = rates[i] === 0 ? "idle" : s.components.some((c) => c.name === e.to && c.bottleneck) ? "limited" : "";
     const width = (1.25 + 1.75 * Math.sqrt(rates[i] / highest)).toFixed(1);
     return [el(`path.line.${state}`, { d: line, "stroke-width": width }), el(`path.head.${state}`, { d: head })];
   });

@@ -16,7 +16,9 @@ const finding = (f) =>
 
 /** @param {Snapshot} s */
 export function renderStuck(s) {
-  const findings = s.findings.map(finding);
+  // Notes come and go by the second, so they stand last, where they move nothing.
+  const passing = s.findings.filter((f) => f.level === "note" && f.code !== "state");
+  const findings = s.findings.filter((f) => !passing.includes(f)).map(finding);
   if (s.state === "running" && !s.findings.some((f) => f.level === "problem" || f.code === "replay")) {
     findings.unshift(finding({ level: "fine", text: "No sign that it is: no message has been open for long, and nothing reports an outage.", detail: "" }));
   }
@@ -27,7 +29,12 @@ export function renderStuck(s) {
     .map((m) =>
       el("tr", {}, el("th", { scope: "row", title: `${m.id}, from ${m.spout}` }, el("code", {}, m.id)), cell(m.holders.join(", ") || NONE), cell(duration(m.age_seconds))),
     );
-  render(find("#stuck"), el("ul.findings", {}, ...findings), oldest.length > 0 && table(["Oldest pending", "Held by", "Age"], oldest));
+  render(
+    find("#stuck"),
+    el("ul.findings", {}, ...findings),
+    oldest.length > 0 && table(["Oldest pending", "Held by", "Age"], oldest),
+    passing.length > 0 && el("ul.findings.passing", {}, ...passing.map(finding)),
+  );
 }
 
 /**
@@ -75,7 +82,7 @@ function log(entries, none) {
   const items = [...distinct.values()].slice(0, ENTRIES_SHOWN).map((e) => {
     const time = el("time", { datetime: e.time, title: e.time }, new Date(e.time).toDateString() === new Date().toDateString() ? clock(e.time) : new Date(e.time).toLocaleString());
     const place = el("span", {}, e.times > 1 ? `${e.place} · ${e.times} times` : e.place);
-    return el("li", {}, el("p", {}, el("b", {}, e.component), place, time), el("code", {}, e.text));
+    return el("li", {}, el("p", {}, time, el("b", {}, e.component), " ", place), el("code", {}, e.text));
   });
   return items.length ? el("ul.log", {}, ...items) : empty(none);
 }

@@ -32,7 +32,7 @@ export function renderComponents(view, selected) {
       {},
       el("th", { scope: "row" }, name, !!mark && el(`span.tag.${mark.level}`, {}, mark.text)),
       cell(perSecond(view.speed(c))),
-      shareCell(c.busy, c.name === view.now.bottleneck),
+      shareCell(c.busy, c.bottleneck),
       timeCell(c.latency_seconds.p50),
       timeCell(c.latency_seconds.p99),
       isSpout(c) ? el("td.muted", {}, NONE) : countCell(c.queued),

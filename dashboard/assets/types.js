@@ -8,7 +8,6 @@
  * @property {string | null} started
  * @property {number} elapsed_seconds
  * @property {boolean} can_pause
- * @property {string} bottleneck
  * @property {Finding[]} findings
  * @property {Component[]} components
  * @property {Edge[]} edges
@@ -35,6 +34,7 @@
  * @property {string} name
  * @property {string} kind
  * @property {Figures[]} tasks
+ * @property {boolean} bottleneck
  * @property {number} skew
  * @property {number} timed_out
  * @property {{p50: number, p90: number, p99: number, max: number}} latency_seconds

@@ -74,7 +74,7 @@ export class View {
    */
   mark(c) {
     if (this.hasFinding(c, "outage")) return { text: "outage", level: "problem" };
-    if (this.now.bottleneck === c.name) return { text: "bottleneck", level: "warning" };
+    if (c.bottleneck) return { text: "bottleneck", level: "warning" };
     const holds = this.now.components.some((spout) => this.hasFinding(spout, "stuck") && spout.oldest[0].holders.includes(c.name));
     if (holds) return { text: "holds oldest", level: "problem" };
     if (this.hasFinding(c, "skew")) return { text: "skewed", level: "note" };

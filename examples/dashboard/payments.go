@@ -11,7 +11,7 @@ import (
 
 func addPayments(t *gale.Topology) {
 	source := txn.Opaque(func(gale.Task) (paymentReader, error) { return paymentReader{time.Now()}, nil })
-	payments := txn.AddSpout(t, "payments", txn.NewMemoryStore(), source, txn.BatchSize(1000), txn.BatchInterval(250*time.Millisecond))
+	payments := txn.AddSpout(t, "payments", txn.NewMemoryStore(), source, txn.BatchSize(1000), txn.BatchInterval(500*time.Millisecond))
 	fees := gale.AddBasicBolt(t, "fees", payments.Shuffle(), gale.Func(deductFee), gale.Parallelism(2))
 	txn.AddCommitter(t, "ledger", fees.Global(), txn.PerAttempt(func(a txn.Attempt) ledger { return ledger{a} }))
 }
@@ -30,6 +30,7 @@ func (r paymentReader) Read(_ context.Context, _ string, from int64, limit int) 
 }
 
 func deductFee(_ context.Context, cents int64, out *gale.Emitter[int64]) error {
+	time.Sleep(3 * time.Millisecond)
 	out.Emit(cents - cents/50)
 	return nil
 }
@@ -40,8 +41,8 @@ type ledger struct{ attempt txn.Attempt }
 func (ledger) Execute(context.Context, int64, *gale.Emitter[gale.None]) error { return nil }
 
 func (l ledger) FinishBatch(context.Context, *gale.Emitter[gale.None]) error {
-	time.Sleep(350 * time.Millisecond)
-	if firstTry := l.attempt.ID%1_000_000 == 1; firstTry && l.attempt.TxID%12 == 0 {
+	time.Sleep(330 * time.Millisecond)
+	if firstTry := l.attempt.ID%1_000_000 == 1; firstTry && l.attempt.TxID%15 == 0 {
 		return errors.New("deadlock detected")
 	}
 	return nil
