@@ -110,6 +110,21 @@ func TestNewPartitionsAreRead(t *testing.T) {
 	})
 }
 
+func TestTopicRecreatedDuringTheRunEndsIt(t *testing.T) {
+	onEachReader(t, func(t *testing.T, c *kafkatest.Cluster, read reader) {
+		topic := filled(c, 1, 10)
+		j := read(topic).start()
+		j.untilCount(10)
+		c.Recreate(topic, 1)
+		c.Produce(kafkatest.Numbers(topic, 1, 100, 130)...)
+		if err := j.wait(); !errors.Is(err, kafka.ErrLost) {
+			t.Errorf("got %v, want ErrLost", err)
+		}
+		// A rebalance may begin on the new topic, but never at the old offset.
+		j.want(span(0, 10), span(100, 90+len(j.numbers())))
+	})
+}
+
 // compactable fills a topic whose odd numbers share a key, and returns the function that compacts it.
 func compactable(t *testing.T, c *kafkatest.Cluster) (topic string, compact func() (left []int)) {
 	topic = c.Topic(1, "cleanup.policy", "compact", "segment.ms", "100", "min.cleanable.dirty.ratio", "0")

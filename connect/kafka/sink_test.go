@@ -88,6 +88,22 @@ func TestSinkBlamesOnlyTheRecordsAtFault(t *testing.T) {
 	}
 }
 
+func TestSinkGoesOnWithARecreatedTopic(t *testing.T) {
+	onBoth(t, func(t *testing.T, c *kafkatest.Cluster) {
+		topic, j, feed := c.Topic(1), newJob(t), galetest.NewOpenFeed[int]()
+		gale.AddBolt(j.Topology, "out", gale.AddSpout(j.Topology, "in", feed.Spout, gale.Retry(gale.RetryPolicy{Attempts: 1})).Shuffle(), kafka.Sink(at(c), topic, asRecord))
+		feed.Send(1)
+		j.start().until("the first is written", func() bool { return len(feed.Acked()) == 1 })
+		c.Recreate(topic, 1)
+		feed.Send(2)
+		feed.Close()
+		must(t, j.wait())
+		if got := slices.Compact(numbersIn(c, topic)); !slices.Equal(got, []int{2}) {
+			t.Errorf("the topic has %v", got)
+		}
+	})
+}
+
 func refuseWrites(fake *kfake.Cluster, err *kerr.Error) *kfake.FaultHandle {
 	return fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Produce}, Err: err, Count: -1})
 }

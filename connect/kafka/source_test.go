@@ -12,9 +12,29 @@ import (
 
 	"github.com/gale/gale"
 	"github.com/gale/gale/connect/kafka"
+	"github.com/gale/gale/galetest"
 	"github.com/gale/gale/internal/kafkatest"
 	"github.com/gale/gale/txn"
 )
+
+func TestBatchSourceConforms(t *testing.T) {
+	t.Parallel()
+	for name, options := range map[string][]kafka.Option{"endless": nil, "finite": {kafka.ReadToEnd()}, "opaque": {kafka.ReadToEnd(), kafka.AllowLoss()}} {
+		t.Run(name, func(t *testing.T) {
+			onBoth(t, func(t *testing.T, c *kafkatest.Cluster) {
+				galetest.TestBatchSource(t, galetest.BatchSourceFixture[int]{
+					Load: func(_ *testing.T, n int) string { return filled(c, 3, n) },
+					Source: func(_ *testing.T, topic string) txn.Source[int] {
+						return kafka.BatchSource(at(c), []string{topic}, number, options...)
+					},
+					Append: func(_ *testing.T, topic string, n int) { c.Produce(kafkatest.Numbers(topic, 3, n, n+1)...) },
+					Record: func(n int) int { return n },
+					Finite: options != nil, Patience: kafkatest.Patience,
+				})
+			})
+		})
+	}
+}
 
 // leaveOpen runs a topic as one batch that is stored and never commits, and returns its records.
 func leaveOpen(t *testing.T, c *kafkatest.Cluster, store txn.Store, topic string) (batch []int) {
@@ -79,13 +99,7 @@ func TestRecreatedTopicIsNotTakenForTheOldOne(t *testing.T) {
 	onBoth(t, func(t *testing.T, c *kafkatest.Cluster) {
 		topic, store := filled(c, 1, 10), txn.NewMemoryStore()
 		batchJob(t, c, store, topic, kafka.ReadToEnd()).run()
-		_, err := c.Admin.DeleteTopic(t.Context(), topic)
-		must(t, err)
-		kafkatest.Until(t, "the topic is back", func() bool {
-			_, err := c.Admin.CreateTopic(t.Context(), 1, 1, nil, topic)
-			return err == nil
-		})
-		c = kafkatest.At(t, c.Brokers...)
+		c.Recreate(topic, 1)
 		c.Produce(kafkatest.Numbers(topic, 1, 100, 130)...)
 		wantError(t, batchJob(t, c, store, topic, kafka.ReadToEnd()).start().wait(), "another topic of that name")
 		batchJob(t, c, store, topic, kafka.ReadToEnd(), kafka.AllowLoss()).run().want(span(100, 130))

@@ -70,6 +70,8 @@ func (s Settings) Options() ([]kgo.Opt, error) {
 	options := []kgo.Opt{
 		kgo.SeedBrokers(seeds...), kgo.ClientID("gale"), kgo.DisableClientMetrics(),
 		kgo.DialTimeout(5 * time.Second), kgo.RetryBackoffFn(backoff.Outage),
+		// In franz-go 1.22.3, ending a fetch session in Close races with the next fetch.
+		kgo.DisableFetchSessions(),
 		// These decide how soon a new leader, and a new partition, are noticed.
 		kgo.MetadataMinAge(250 * time.Millisecond), kgo.MetadataMaxAge(5 * time.Second),
 	}

@@ -164,11 +164,14 @@ func (c *Consumer) deliver(fetches kgo.Fetches) bool {
 			p.suspect = true
 		case errors.As(f.Err, &truncated):
 			c.lose(p, truncated.ResetTo)
-		case errors.As(f.Err, new(*kerr.Error)) && !errors.Is(f.Err, kerr.UnknownTopicID) && !errors.Is(f.Err, kerr.CorruptMessage), isNetwork(f.Err):
+		case errors.Is(f.Err, kerr.UnknownTopicID):
+			// A leader may not have heard of a new topic yet. If it was replaced, watch will see.
+			problems = append(problems, fmt.Errorf("fetching %v: %w", p.Partition, f.Err))
+		case errors.As(f.Err, new(*kerr.Error)) && !errors.Is(f.Err, kerr.CorruptMessage), isNetwork(f.Err):
 			problems = append(problems, fmt.Errorf("fetching %v: %w", p.Partition, f.Err))
 			p.misplaced = true // the client gives a partition up after some errors
 		default:
-			p.err = unreadable(p, f.Err)
+			p.err = fmt.Errorf("kafka: %v cannot be read at offset %d: %w", p.Partition, p.fetched, f.Err)
 		}
 	})
 	c.mu.Unlock()
@@ -182,11 +185,4 @@ func (c *Consumer) deliver(fetches kgo.Fetches) bool {
 func isNetwork(err error) bool {
 	return kgo.IsRetryableBrokerErr(err) || errors.As(err, new(interface{ Timeout() bool })) ||
 		errors.Is(err, context.Canceled) || kafkaconn.IsMisconfigured(err)
-}
-
-func unreadable(p *Claim, err error) error {
-	if errors.Is(err, kerr.UnknownTopicID) {
-		return fmt.Errorf("kafka: topic %q was deleted while it was being read: %w", p.Topic, ErrLost)
-	}
-	return fmt.Errorf("kafka: %v cannot be read at offset %d: %w", p.Partition, p.fetched, err)
 }

@@ -2,8 +2,11 @@ package kafkaread
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
 
 	"github.com/gale/gale/internal/kafkaconn"
 )
@@ -18,6 +21,7 @@ func (c *Consumer) watch(ctx context.Context) {
 		_, err = c.groupOffsets(ctx)
 	}
 	c.note(err)
+	c.checkTopicIDs(ctx)
 
 	stalled := map[*Claim]int64{}
 	c.mu.Lock()
@@ -38,6 +42,18 @@ func (c *Consumer) watch(ctx context.Context) {
 	}
 	c.publishLag()
 	c.config.Wake()
+}
+
+// checkTopicIDs ends the reading of a topic that has been replaced. The client would wait for the old one for ever.
+func (c *Consumer) checkTopicIDs(ctx context.Context) {
+	details, _ := kadm.NewClient(c.admin).Metadata(ctx, c.config.Topics...) // watch reports an outage
+	for topic, was := range c.opened.IDs {
+		if now := details.Topics[topic]; now.Err == nil && now.ID != (kadm.TopicID{}) && now.ID.String() != was {
+			c.mu.Lock()
+			c.failure = fmt.Errorf("kafka: topic %q: %w: it was deleted and created anew while it was being read", topic, ErrLost)
+			c.mu.Unlock()
+		}
+	}
 }
 
 // passGap moves a claim over offsets that yield nothing and are followed by

@@ -102,6 +102,23 @@ func (c *Cluster) Grow(topic string, total int) {
 	c.client = c.Client() // the old one would not write to them for a while
 }
 
+// Recreate deletes a topic and makes an empty one of the same name.
+func (c *Cluster) Recreate(topic string, partitions int) {
+	c.tb.Helper()
+	_, err := c.Admin.DeleteTopic(c.tb.Context(), topic)
+	must(c.tb, err)
+	var created kadm.CreateTopicResponse
+	Until(c.tb, "the topic is created", func() bool {
+		created, err = c.Admin.CreateTopic(c.tb.Context(), int32(partitions), 1, nil, topic)
+		return err == nil
+	})
+	Until(c.tb, "the broker knows it", func() bool {
+		details, _ := c.Admin.Metadata(c.tb.Context(), topic)
+		return details.Topics[topic].ID == created.ID
+	})
+	c.client = c.Client() // the old one knows the old topic's id
+}
+
 // Produce writes records and waits for the broker.
 func (c *Cluster) Produce(records ...*kgo.Record) {
 	c.tb.Helper()

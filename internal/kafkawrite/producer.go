@@ -51,6 +51,7 @@ type Producer struct {
 	// confirmed counts the records that got an answer, even a refusal.
 	sent, settled, confirmed atomic.Int64
 	failure                  atomic.Pointer[error] // the last outage since watch looked
+	stale                    atomic.Bool           // the topic may have been created anew
 	stopWatching             func()
 }
 
@@ -122,6 +123,11 @@ func check(ctx context.Context, config Config) (batchBytes int32, err error) {
 // it, and otherwise with a [gale.Outage], in which case it may have been written.
 // done must not block.
 func (p *Producer) Send(ctx context.Context, record *kgo.Record, done func(error)) {
+	if p.stale.Load() && p.stale.Swap(false) {
+		// The clients would hold on to the old topic's id for ever.
+		p.client.PurgeTopicsFromClient(p.config.Topic)
+		p.alone.PurgeTopicsFromClient(p.config.Topic)
+	}
 	p.sent.Add(1)
 	p.client.Produce(ctx, record, func(record *kgo.Record, err error) {
 		if !kafkaconn.IsRefusal(err) {
@@ -152,6 +158,9 @@ func (p *Producer) settle(err error, done func(error)) {
 		// Even a lost permission is no fault of the record, which must not become a dead letter.
 		outage := gale.Outage(fmt.Errorf("kafka: writing to topic %q at %v: %w", topic, p.config.Connection, err))
 		p.failure.Store(&outage)
+		if errors.Is(err, kerr.UnknownTopicID) {
+			p.stale.Store(true)
+		}
 		done(outage)
 	}
 }
