@@ -191,7 +191,7 @@ func (g *graph) addEdge(target *node, l link) {
 	}
 	for _, other := range source.outputs {
 		switch {
-		case other.from.stream != l.from.stream:
+		case other.from.stream != l.from.stream, l.standsFor != nil:
 		case other.target == target:
 			g.complain(target, "it subscribes to %s twice; keep one grouping", stream)
 		case (other.grouping == GroupingDirect) != (l.grouping == GroupingDirect):

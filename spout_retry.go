@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/gale/gale/internal/backoff"
+	"github.com/gale/gale/internal/hook"
 )
 
 // RetryPolicy says how a failed message is retried. The zero value is the
@@ -165,6 +166,9 @@ func (b *spoutBook[ID]) retryDue() time.Duration {
 func (b *spoutBook[ID]) bury(r *retry[ID]) {
 	handler := b.settings.deadLetters
 	letter := DeadLetter{b.node.name, r.stream, fmt.Sprint(r.id), r.value, r.cause, int(r.blamed)}
+	if wrapper, ok := r.value.(hook.Wrapper); ok {
+		letter.Value = wrapper.Wrapped()
+	}
 	if handler == nil {
 		b.run.stop(fmt.Errorf("gale: %v: message %.*s cannot be processed: %w; fix the cause, or set gale.DeadLetters to put such messages aside",
 			b, longestID, letter.Origin, r.cause))

@@ -120,6 +120,9 @@ func newCoordinator(task gale.Task, spout string, store Store, opaque bool, newR
 	return c, nil
 }
 
+// Wrapped returns the source.
+func (c *coordinator) Wrapped() any { return c.input.reader.instance() }
+
 type signals = gale.SpoutOutput[hook.Signal, *wave]
 
 func (c *coordinator) Next(_ context.Context, out *signals) error {

@@ -34,7 +34,7 @@ type place struct {
 func register(t *gale.Topology, name string, kind gale.Kind) {
 	hook.Edit(t, func(h *hook.Topology) {
 		if h.Kinds == nil {
-			h.Kinds, h.Coordinators = map[string]string{}, map[string]bool{}
+			h.Kinds, h.Coordinators, h.Stores = map[string]string{}, map[string]bool{}, map[string]any{}
 		}
 		h.Kinds[name], h.Coordinators[name] = string(kind), kind == gale.KindCoordinator
 		h.Complete = func(plan any) (map[string]string, []error) { return controls(plan.(gale.Plan)) }

@@ -31,6 +31,8 @@ func AddSpout[T any](t *gale.Topology, name string, store Store, source Source[T
 		complain(t, fmt.Errorf("gale: spout %q: the source is empty; make it with txn.Exact, txn.Partitioned or txn.Opaque, from functions that are not nil", name))
 	}
 
+	hook.Edit(t, func(h *hook.Topology) { h.Stores[name] = store })
+
 	var emitting []gale.BoltOption
 	for _, o := range options {
 		if o, ok := o.(gale.BoltOption); ok {
@@ -38,7 +40,7 @@ func AddSpout[T any](t *gale.Topology, name string, store Store, source Source[T
 		}
 	}
 	gale.AddSpout(t, coordinatorOf(name), func(task gale.Task) (*coordinator, error) {
-		return newCoordinator(task, name, store, source.opaque, source.newReader)
+		return newCoordinator(task, name, hook.Of(t).Stores[name].(Store), source.opaque, source.newReader)
 	}, append(options[:len(options):len(options)], gale.Parallelism(1))...)
 	return gale.AddBasicBolt(t, name, gale.Input[gale.None]{}, func(task gale.Task) (emittingBolt[T], error) {
 		e, err := source.newEmitter(task)

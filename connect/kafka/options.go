@@ -22,7 +22,8 @@ type Option func(*settings)
 
 type settings struct {
 	kafkaread.Config
-	maxQueue int
+	maxQueue   int
+	ownTimeout bool // SessionTimeout was given
 }
 
 // ReadToEnd stops at the end that each partition had when the run began.
@@ -43,8 +44,11 @@ func AllowLoss() Option { return func(s *settings) { s.AllowLoss = true } }
 
 // SessionTimeout sets how long the group of a [Spout] waits for a silent member
 // before it moves that member's partitions. The default is 20 seconds, and brokers
-// usually take 6 seconds or more. A [BatchSource] has no group, and ignores it.
-func SessionTimeout(d time.Duration) Option { return func(s *settings) { s.SessionTimeout = d } }
+// usually take 6 seconds or more. A [BatchSource] has a group only under
+// cluster.Run, which also brings its own default.
+func SessionTimeout(d time.Duration) Option {
+	return func(s *settings) { s.SessionTimeout, s.ownTimeout = d, true }
+}
 
 func newSettings(connection Connection, topics []string, options []Option) settings {
 	s := settings{maxQueue: 1 << 18}
@@ -58,6 +62,9 @@ func newSettings(connection Connection, topics []string, options []Option) setti
 
 // open reports all mistakes together, those given included, or else connects.
 func (s settings) open(task gale.Task, wake func(), mistakes ...error) (*kafkaread.Consumer, error) {
+	if w := kafkaread.WorkerOf(task.Context()); w != nil && !s.ownTimeout {
+		s.SessionTimeout = w.SessionTimeout
+	}
 	if _, err := s.Connection.Options(); err != nil {
 		mistakes = append(mistakes, err)
 	}

@@ -83,11 +83,16 @@ func headersOf(r *kgo.Record) (headers []Header) {
 }
 
 func (r Record) toClient() *kgo.Record {
-	record := &kgo.Record{Key: r.Key, Value: r.Value, Timestamp: r.Time}
+	record := new(kgo.Record)
+	r.fill(record)
+	return record
+}
+
+func (r Record) fill(record *kgo.Record) {
+	record.Key, record.Value, record.Timestamp = r.Key, r.Value, r.Time
 	for _, header := range r.Headers {
 		record.Headers = append(record.Headers, kgo.RecordHeader(header))
 	}
-	return record
 }
 
 func origin(topic string, partition int32, offset int64) string {

@@ -14,7 +14,8 @@ import (
 // BatchSource returns the source of a transactional topology that reads every
 // partition of some topics, those added later included. Offsets are kept in the
 // topology's [txn.Store] and there is no consumer group, so results written in the
-// store's transaction take effect exactly once.
+// store's transaction take effect exactly once. Under cluster.Run a group shares
+// the partitions out, as a lane each; the offsets stay where they are.
 //
 // A replay is identical, so decode must give the same result each time. If
 // retention or compaction has changed a batch that must be replayed after a
@@ -22,24 +23,32 @@ import (
 // other than [ErrSkip] goes to [txn.DeadLetters] as a [Record].
 func BatchSource[T any](connection Connection, topics []string, decode func(Record) (T, error), options ...Option) txn.Source[T] {
 	settings := newSettings(connection, topics, options)
-	prepare := func(task gale.Task) (*kafkaread.Batches[T], error) {
+	add := func(r *kgo.Record, part *txn.Part[T, kafkaread.Position]) {
+		switch value, err := decode(fromClient(r)); {
+		case err == nil:
+			part.Records = append(part.Records, value)
+		case !errors.Is(err, ErrSkip):
+			part.Rejected = append(part.Rejected, gale.DeadLetter{
+				Origin: origin(r.Topic, r.Partition, r.Offset), Value: fromClient(r), Cause: undecodable(r, err),
+			})
+		}
+	}
+	prepare := func(task gale.Task) (txn.Rereader[T, kafkaread.Position], error) {
+		settings, worker := settings, kafkaread.WorkerOf(task.Context())
+		if worker != nil {
+			settings.Group = worker.Group(task.Component)
+		}
 		consumer, err := settings.open(task, func() {}, need(decode != nil, noDecoder))
 		if err != nil {
 			return nil, err
 		}
+		if worker != nil {
+			return kafkaread.NewLanes(consumer, add), nil
+		}
 		if err := consumer.Start(); err != nil {
 			return nil, errors.Join(fmt.Errorf("kafka: %w", err), consumer.Close())
 		}
-		return kafkaread.NewBatches(consumer, func(r *kgo.Record, part *txn.Part[T, kafkaread.Position]) {
-			switch value, err := decode(fromClient(r)); {
-			case err == nil:
-				part.Records = append(part.Records, value)
-			case !errors.Is(err, ErrSkip):
-				part.Rejected = append(part.Rejected, gale.DeadLetter{
-					Origin: origin(r.Topic, r.Partition, r.Offset), Value: fromClient(r), Cause: undecodable(r, err),
-				})
-			}
-		}), nil
+		return kafkaread.NewBatches(consumer, add), nil
 	}
 	if settings.AllowLoss {
 		return txn.Opaque(prepare)

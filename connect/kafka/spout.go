@@ -155,6 +155,9 @@ func (s *spout[T]) Ack(id ID) {
 	}
 }
 
+// SharedByWorkers tells package cluster that copies of this spout do not repeat each other.
+func (*spout[T]) SharedByWorkers() {}
+
 // Fail is only called when the run stops. The committed offset stays before the record.
 func (s *spout[T]) Fail(ID, error) {}
 

@@ -40,6 +40,8 @@ type Topology struct {
 	Kinds map[string]string
 	// Coordinators names the spouts that emit Signal and implement Coordinator.
 	Coordinators map[string]bool
+	// Stores has each batch spout's txn.Store, which its coordinator takes from here when it is prepared.
+	Stores map[string]any
 	// Complete gets the gale.Plan, if it is sound so far. It returns the
 	// coordinator that each bolt named in the map takes signals from.
 	Complete func(plan any) (controls map[string]string, mistakes []error)

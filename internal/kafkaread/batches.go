@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -42,6 +43,7 @@ type Batches[T any] struct {
 	committed kafkaconn.Offsets
 	resumed   map[string]bool // topics with a position from an earlier run
 	logStarts kafkaconn.Offsets
+	stride    int // the most records to take at once
 }
 
 // cursor is the position from which the partition's claim goes on.
@@ -53,7 +55,7 @@ type cursor struct {
 // NewBatches takes over a started consumer. decode adds a record to the part's Records, its Rejected, or neither.
 func NewBatches[T any](consumer *Consumer, decode func(*kgo.Record, *txn.Part[T, Position])) *Batches[T] {
 	return &Batches[T]{
-		consumer: consumer, decode: decode,
+		consumer: consumer, decode: decode, stride: 4096,
 		cursors: map[kafkaconn.Partition]cursor{}, committed: kafkaconn.Offsets{}, resumed: map[string]bool{},
 	}
 }
@@ -83,7 +85,7 @@ func (b *Batches[T]) Read(ctx context.Context, name string, from Position, limit
 		}
 		var records []*kgo.Record
 		var next int64
-		if records, next, err = claim.Take(min(room, 4096)); len(records) == 0 && next == part.End.Offset {
+		if records, next, err = claim.Take(min(room, b.stride)); len(records) == 0 && next == part.End.Offset {
 			break
 		}
 		b.add(&part, records)
@@ -103,6 +105,8 @@ func (b *Batches[T]) Read(ctx context.Context, name string, from Position, limit
 }
 
 func (b *Batches[T]) add(part *txn.Part[T, Position], records []*kgo.Record) {
+	b.consumer.decoding.Store(time.Now().UnixNano())
+	defer b.consumer.decoding.Store(0)
 	for _, r := range records {
 		if !r.Attrs.IsControl() {
 			b.decode(r, part)
@@ -117,11 +121,11 @@ func (b *Batches[T]) claimAt(partition kafkaconn.Partition, at Position) *Claim 
 	if current != nil && known.at == at && (current == known.claim || b.consumer.config.Group == "") {
 		return current
 	}
-	claim := b.consumer.Seek(partition, at.Offset)
-	if committed, ok := b.committed[partition]; ok && claim != nil {
-		claim.Finish(committed)
+	finished, ok := b.committed[partition]
+	if !ok {
+		finished = at.First
 	}
-	return claim
+	return b.consumer.seek(partition, at.Offset, finished)
 }
 
 func locate(name string, position Position) (kafkaconn.Partition, error) {
@@ -163,6 +167,9 @@ func (b *Batches[T]) resolve(ctx context.Context, partition kafkaconn.Partition,
 		}
 		start = b.logStarts[partition]
 		delete(b.logStarts, partition) // it is good for now only
+		if c.config.Group != "" {
+			b.logStarts = nil // and the other partitions may come much later
+		}
 	}
 	return Position{Version: positionVersion, Offset: start, First: start, TopicID: c.opened.IDs[partition.Topic]}, nil
 }

@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -24,17 +25,22 @@ type Claim struct {
 
 	consumer *Consumer
 	stop     int64 // the end, under ToEnd
+	tenure   *int  // the same for all claims that one assignment has led to
+	released atomic.Bool
 
 	// The rest is under the consumer's mu. Start <= taken <= fetched.
 	chunks    []chunk
 	fetched   int64
 	taken     int64
 	committed int64 // by the group; -1 if not known
-	err       error // follows the chunks
-	leaving   bool  // hands out nothing more
-	misplaced bool  // the client must be told to fetch from fetched
-	suspect   bool  // fetched may lie outside the log
-	watched   int64 // fetched, at the last look
+	trimmed   int64
+	err       error     // follows the chunks
+	errFrom   time.Time // when err is to be believed
+	evicted   bool      // it was lost, not handed over
+	leaving   bool      // hands out nothing more
+	misplaced bool      // the client must be told to fetch from fetched
+	suspect   bool      // fetched may lie outside the log
+	watched   int64     // fetched, at the last look
 
 	_        [64]byte // finished is written for every ack
 	finished atomic.Int64
@@ -49,7 +55,7 @@ type chunk struct {
 
 // newClaim needs mu.
 func (c *Consumer) newClaim(partition kafkaconn.Partition, start int64) *Claim {
-	claim := &Claim{Partition: partition, Start: start, consumer: c, stop: math.MaxInt64, fetched: start, taken: start, committed: -1, watched: -1}
+	claim := &Claim{Partition: partition, Start: start, consumer: c, tenure: new(int), stop: math.MaxInt64, fetched: start, taken: start, committed: -1, watched: -1}
 	claim.finished.Store(start)
 	if c.config.ToEnd {
 		claim.stop = c.opened.Ends[partition]
@@ -87,6 +93,8 @@ func (p *Claim) Take(limit int) (records []*kgo.Record, next int64, err error) {
 		return nil, p.taken, nil
 	case p.ended():
 		return nil, p.taken, io.EOF
+	case len(p.chunks) == 0 && p.err != nil && time.Now().Before(p.errFrom):
+		return nil, p.taken, nil
 	case len(p.chunks) == 0:
 		return nil, p.taken, p.err
 	}
@@ -105,6 +113,17 @@ func (p *Claim) Take(limit int) (records []*kgo.Record, next int64, err error) {
 
 // Finish says that everything before an offset is done. It takes no lock.
 func (p *Claim) Finish(offset int64) { p.finished.Store(offset) }
+
+// Standing says whether the partition is going or gone, whether the member was
+// evicted from the group, and whether all that was taken is finished.
+func (p *Claim) Standing() (leaving, evicted, settled bool) {
+	p.consumer.mu.Lock()
+	defer p.consumer.mu.Unlock()
+	return p.leaving, p.evicted, p.finished.Load() >= p.taken
+}
+
+// Release lets a partition that is leaving go, under [Config.AwaitRelease].
+func (p *Claim) Release() { p.released.Store(true) }
 
 func (p *Claim) ended() bool { return p.taken >= p.stop && !p.suspect && p.err == nil }
 

@@ -17,6 +17,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -37,6 +38,10 @@ type Config struct {
 	SessionTimeout time.Duration
 	// Handover is the longest wait for a revoked partition's taken records to finish.
 	Handover time.Duration
+	// AwaitRelease makes that a wait for [Claim.Release] too.
+	AwaitRelease bool
+	// Trim deletes the records that the group has committed.
+	Trim bool
 
 	Uncommitted bool // also read open and aborted transactions
 	ToEnd       bool // claims end where the logs ended at Open
@@ -63,11 +68,13 @@ type Consumer struct {
 	cancel  context.CancelFunc
 	workers sync.WaitGroup
 	start   func() error
+	close   func() error
 	client  *kgo.Client   // set by start
 	ready   chan struct{} // closed once client is set
 	nudge   chan struct{} // wakes the poller
 
 	commitTurn sync.Mutex
+	decoding   atomic.Int64 // since when a batch source has been in its decoder, in Unix nanoseconds, or 0
 
 	mu        sync.Mutex
 	claims    map[kafkaconn.Partition]*Claim
@@ -75,7 +82,6 @@ type Consumer struct {
 	ends      kafkaconn.Offsets            // the latest known, for every partition
 	reached   map[kafkaconn.Partition]bool // the group has committed up to the end, under ToEnd
 	interrupt context.CancelFunc           // ends the poll in progress
-	joined    bool                         // the group has given this member its share, even an empty one
 	outage    error
 	failure   error
 }
@@ -100,7 +106,10 @@ func Open(ctx context.Context, config Config) (*Consumer, error) {
 	}
 	c.ends = maps.Clone(c.opened.Ends)
 	c.ctx, c.cancel = context.WithCancel(context.WithoutCancel(ctx))
-	c.start = sync.OnceValue(c.connect)
+	c.start, c.close = sync.OnceValue(c.connect), sync.OnceValue(c.disconnect)
+	if w := WorkerOf(ctx); w != nil {
+		w.add(c)
+	}
 	return c, nil
 }
 
@@ -139,6 +148,9 @@ func (c *Consumer) connect() (err error) {
 	if c.config.Group != "" {
 		c.workers.Go(func() { c.every(commitInterval, c.commitInBackground) })
 	}
+	if c.config.Trim {
+		c.workers.Go(func() { c.every(trimInterval, c.trim) })
+	}
 	return nil
 }
 
@@ -157,9 +169,10 @@ func (c *Consumer) every(interval time.Duration, f func(context.Context)) {
 	}
 }
 
-// Close commits what is finished, leaves the group and disconnects. Call it
-// once, when nobody uses the consumer any more.
-func (c *Consumer) Close() (err error) {
+// Close commits what is finished, leaves the group and disconnects. Later calls do nothing more.
+func (c *Consumer) Close() error { return c.close() }
+
+func (c *Consumer) disconnect() (err error) {
 	c.cancel()
 	c.workers.Wait()
 	if c.client != nil {
@@ -204,13 +217,22 @@ func (c *Consumer) Claim(partition kafkaconn.Partition) *Claim {
 // Seek replaces the claim on a partition with one that starts at offset. In a
 // group it returns nil for a partition that is not this member's.
 func (c *Consumer) Seek(partition kafkaconn.Partition, offset int64) *Claim {
+	return c.seek(partition, offset, offset)
+}
+
+// seek is Seek for a user that has yet to finish some records before the offset.
+func (c *Consumer) seek(partition kafkaconn.Partition, offset, finished int64) *Claim {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if old := c.claims[partition]; c.config.Group != "" && (old == nil || old.leaving) {
+	old := c.claims[partition]
+	if c.config.Group != "" && (old == nil || old.leaving) {
 		return nil
 	}
 	claim := c.newClaim(partition, offset)
-	claim.misplaced = true
+	if claim.misplaced = true; old != nil {
+		claim.tenure = old.tenure
+	}
+	claim.Finish(finished)
 	c.wakePoller()
 	return claim
 }

@@ -5,10 +5,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/gale/gale/internal/kafkaconn"
 )
@@ -48,37 +46,5 @@ func (c *Consumer) explainShortLog(ctx context.Context, partition kafkaconn.Part
 func (c *Consumer) fetch(ctx context.Context, partition kafkaconn.Partition, offset int64) (records []*kgo.Record, next int64, err error) {
 	ctx, cancel := context.WithTimeout(ctx, 6*requestTimeout)
 	defer cancel()
-	metadata, err := kadm.NewClient(c.admin).Metadata(ctx, partition.Topic)
-	if err != nil {
-		return nil, 0, err
-	}
-	detail := metadata.Topics[partition.Topic]
-	place, ok := detail.Partitions[partition.Number]
-	if !ok || place.Leader < 0 {
-		return nil, 0, kerr.LeaderNotAvailable
-	}
-
-	wanted := kmsg.NewFetchRequestTopicPartition()
-	wanted.Partition, wanted.FetchOffset, wanted.PartitionMaxBytes = partition.Number, offset, 1<<20
-	topic := kmsg.NewFetchRequestTopic()
-	topic.Topic, topic.TopicID, topic.Partitions = partition.Topic, detail.ID, []kmsg.FetchRequestTopicPartition{wanted}
-	request := kmsg.NewPtrFetchRequest()
-	request.Topics = []kmsg.FetchRequestTopic{topic}
-	if !c.config.Uncommitted {
-		request.IsolationLevel = 1
-	}
-	response, err := request.RequestWith(ctx, c.admin.Broker(int(place.Leader)))
-	if err == nil {
-		err = kerr.ErrorForCode(response.ErrorCode)
-	}
-	if err != nil {
-		return nil, 0, err
-	}
-	if len(response.Topics) != 1 || len(response.Topics[0].Partitions) != 1 {
-		return nil, 0, errors.New("the broker did not answer for the partition")
-	}
-	fetched, next := kgo.ProcessFetchPartition(kgo.ProcessFetchPartitionOpts{
-		KeepControlRecords: true, Offset: offset, IsolationLevel: c.isolation(), Topic: partition.Topic, Partition: partition.Number,
-	}, &response.Topics[0].Partitions[0], kgo.DefaultDecompressor(), nil)
-	return fetched.Records, next, fetched.Err
+	return kafkaconn.Fetch(ctx, c.admin, partition, offset, !c.config.Uncommitted)
 }

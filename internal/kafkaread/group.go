@@ -17,7 +17,10 @@ import (
 	"github.com/gale/gale/internal/kafkaconn"
 )
 
-const commitInterval = time.Second
+const (
+	commitInterval = time.Second
+	trimInterval   = 5 * time.Second
+)
 
 func (c *Consumer) groupOptions() []kgo.Opt {
 	return []kgo.Opt{
@@ -25,11 +28,6 @@ func (c *Consumer) groupOptions() []kgo.Opt {
 		kgo.SessionTimeout(c.config.SessionTimeout), kgo.HeartbeatInterval(min(c.config.SessionTimeout/4, time.Second)),
 		// A poll's records reach their claims before a rebalance can replace those.
 		kgo.BlockRebalanceOnPoll(),
-		kgo.OnPartitionsAssigned(func(context.Context, *kgo.Client, map[string][]int32) {
-			c.mu.Lock()
-			defer c.mu.Unlock()
-			c.joined = true
-		}),
 		kgo.AdjustFetchOffsetsFn(c.assigned), kgo.OnPartitionsRevoked(c.revoked), kgo.OnPartitionsLost(c.lost),
 	}
 }
@@ -71,8 +69,8 @@ func (c *Consumer) groupOffsets(ctx context.Context) (kafkaconn.Offsets, error) 
 		partition := kafkaconn.Partition{Topic: o.Topic, Number: o.Partition}
 		if end, ours := c.opened.Ends[partition]; ours && o.At >= 0 {
 			committed[partition] = o.At
-			// A commit past the end may be wrong. Whoever is given the partition checks that.
-			c.reached[partition] = o.At == end || o.At > end && c.joined
+			// A commit past the log's present end is wrong, as whoever is given the partition will report.
+			c.reached[partition] = o.At >= end && (o.At == end || o.At <= c.ends[partition])
 		}
 	})
 	return committed, nil
@@ -115,15 +113,16 @@ func (c *Consumer) assigned(ctx context.Context, offsets map[string]map[int32]kg
 
 // revoked lets what was taken finish, and commits it, so that the next owner repeats nothing.
 func (c *Consumer) revoked(_ context.Context, _ *kgo.Client, topics map[string][]int32) {
-	claims := c.stopHandingOut(topics)
+	claims := c.stopHandingOut(topics, false)
 	if len(claims) == 0 {
 		return
 	}
+	c.config.Wake()
 	ctx, cancel := context.WithTimeout(c.ctx, c.config.Handover)
 	defer cancel()
 	for _, p := range claims {
 		// A claim that is leaving no longer changes taken.
-		for p.finished.Load() < p.taken && backoff.Sleep(ctx, 2*time.Millisecond) == nil {
+		for (p.finished.Load() < p.taken || c.config.AwaitRelease && !p.released.Load()) && backoff.Sleep(ctx, 2*time.Millisecond) == nil {
 		}
 	}
 	if err := c.commitFirmly(); err != nil {
@@ -134,15 +133,19 @@ func (c *Consumer) revoked(_ context.Context, _ *kgo.Client, topics map[string][
 
 // lost commits nothing: the partitions may have another owner already.
 func (c *Consumer) lost(_ context.Context, _ *kgo.Client, topics map[string][]int32) {
-	c.release("kafka: partitions lost with the group membership; their unfinished records will be repeated", c.stopHandingOut(topics))
+	claims := c.stopHandingOut(topics, true)
+	if len(claims) > 0 && c.ctx.Err() == nil {
+		c.config.Report(fmt.Errorf("kafka: evicted from group %q, by a freeze or an outage longer than the session timeout of %v; rejoining", c.config.Group, c.config.SessionTimeout))
+	}
+	c.release("kafka: partitions lost with the group membership; their unfinished records will be repeated", claims)
 }
 
-func (c *Consumer) stopHandingOut(topics map[string][]int32) (claims []*Claim) {
+func (c *Consumer) stopHandingOut(topics map[string][]int32, evicted bool) (claims []*Claim) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, p := range c.listed {
 		if slices.Contains(topics[p.Topic], p.Number) {
-			p.leaving, p.chunks = true, nil
+			p.leaving, p.evicted, p.chunks = true, evicted, nil
 			claims = append(claims, p)
 		}
 	}

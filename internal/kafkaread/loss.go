@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/gale/gale/internal/kafkaconn"
 )
@@ -54,6 +55,12 @@ func (c *Consumer) lose(p *Claim, resume int64) {
 	if resume <= p.fetched {
 		what = fmt.Sprintf("the log no longer reaches offset %d, so it was truncated or the topic was created anew", p.fetched)
 	}
+	if c.config.Trim {
+		// A member that was frozen finds what its successor has trimmed, and then that it is evicted.
+		p.errFrom = time.Now().Add(c.config.SessionTimeout + requestTimeout)
+		p.err = fmt.Errorf("kafka: %v: %w: %s; gale deletes only what is committed, so either somebody else did, or the store was set back", p.Partition, ErrLost, what)
+		return
+	}
 	if !c.config.AllowLoss {
 		p.err = fmt.Errorf("kafka: %v: %w: %s; to go on from offset %d, run with AllowLoss", p.Partition, ErrLost, what, resume)
 		return
@@ -62,6 +69,11 @@ func (c *Consumer) lose(p *Claim, resume int64) {
 	if resume > p.fetched {
 		p.add(nil, resume)
 	} else {
+		// What the old claim had buffered is fetched again. So is what it had handed
+		// out unfinished, where a commit of the new claim would otherwise pass it.
+		if resume = min(resume, p.taken); c.config.Group != "" {
+			resume = min(resume, p.finished.Load())
+		}
 		p = c.newClaim(p.Partition, resume)
 	}
 	p.misplaced = true

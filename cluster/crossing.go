@@ -1,0 +1,194 @@
+package cluster
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"regexp"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/gale/gale"
+	"github.com/gale/gale/cluster/internal/wire"
+	"github.com/gale/gale/internal/hook"
+)
+
+const (
+	// A pack is finished, committed and handed over whole, which these keep quick.
+	maxPackTuples = 1024
+	maxPackBytes  = 128 << 10
+)
+
+// crossing is the topic through which all the crossing edges into one bolt go, so
+// that equal keys on any of them meet.
+type crossing struct {
+	bolt       string
+	tasks      int
+	edges      []edge
+	partitions int
+	batched    bool
+	topic      string // also the name of the group that reads it
+}
+
+type edge struct {
+	gale.EdgePlan
+	senders int
+	codec   wire.Codec
+	key     func(any) gale.Key
+}
+
+func (c *crossing) receiver() string { return c.bolt + "/receive" }
+
+func (c *crossing) has(grouping gale.Grouping) bool {
+	return slices.ContainsFunc(c.edges, func(e edge) bool { return e.Grouping == grouping })
+}
+
+func (c *crossing) keyed() bool {
+	return !slices.ContainsFunc(c.edges, func(e edge) bool { return e.Grouping != gale.GroupingByKey })
+}
+
+// seal numbers the edges and names the topic. Whatever changes the meaning of its records changes the name.
+func (c *crossing) seal(app string, batched bool) {
+	slices.SortFunc(c.edges, func(a, b edge) int { return cmp.Or(cmp.Compare(a.From, b.From), cmp.Compare(a.Stream, b.Stream)) })
+	c.batched = batched
+	meaning := fmt.Sprintf("%q %d %t", c.bolt, c.partitions, batched)
+	for _, e := range c.edges {
+		meaning += fmt.Sprintf(" %q %q %s %s", e.From, e.Stream, e.Grouping, e.codec.Shape)
+	}
+	c.topic = nameFor(app, c.bolt, meaning)
+}
+
+var unfit = regexp.MustCompile(`[^A-Za-z0-9-]+`)
+
+// nameFor names a topic or a group. It must never change.
+func nameFor(app, component, meaning string) string {
+	return fmt.Sprintf("%s.%.60s.%.4x", app, unfit.ReplaceAllString(component, "-"), sha256.Sum256([]byte(meaning)))
+}
+
+// departure is a tuple on its way to the topic.
+type departure struct {
+	edge  int
+	value any
+}
+
+// arrival is a tuple on its way from the topic.
+type arrival struct {
+	edge  int32
+	task  int32
+	value any
+	from  *holding // nil in a transaction
+}
+
+// Wrapped implements [hook.Wrapper], so that a dead letter has the user's value.
+func (a arrival) Wrapped() any { return a.value }
+
+func (e edge) name() hook.Edge { return hook.Edge{From: e.From, Stream: e.Stream, To: e.To} }
+
+// tap returns the input that has the tuples of the edges chosen, and how many tasks suit it.
+func (c *crossing) tap(t *gale.Topology, chosen func(edge) bool) (in gale.Input[departure], tasks gale.Option) {
+	const mostTasks = 4
+	senders := 0
+	for i, e := range c.edges {
+		if chosen(e) {
+			values, key := hook.Tap(t, e.name())
+			c.edges[i].key, senders = key.(func(any) gale.Key), senders+e.senders
+			in = gale.Merge(in, gale.Convert(values.(gale.Input[any]), func(v any) departure { return departure{i, v} }))
+		}
+	}
+	return in, gale.Parallelism(min(senders, mostTasks))
+}
+
+// splice feeds the bolt from the topic.
+func (c *crossing) splice(t *gale.Topology, arrivals gale.Stream[arrival]) {
+	for i, e := range c.edges {
+		routed := arrivals.Custom(func(_ gale.Task, tasks []int) func(arrival) []int {
+			return func(a arrival) []int {
+				// A retry that comes after its partition has gone is the next owner's to make.
+				if int(a.edge) != i || a.from != nil && a.from.gone.Load() {
+					return nil
+				}
+				return tasks[a.task : a.task+1]
+			}
+		})
+		hook.Splice(t, e.name(), gale.Convert(routed, arrival.Wrapped))
+	}
+}
+
+// unpack appends the frames of a record.
+func (c *crossing) unpack(frames []wire.Frame, r *kgo.Record) ([]wire.Frame, error) {
+	frames, err := wire.Split(frames, r.Value, len(c.edges))
+	if err != nil {
+		return nil, fmt.Errorf("cluster: the record %s/%d@%d cannot be read: %w", r.Topic, r.Partition, r.Offset, err)
+	}
+	return frames, nil
+}
+
+func (c *crossing) decode(f wire.Frame) (any, error) {
+	e := &c.edges[f.Edge]
+	value, err := e.codec.Decode(f.Value)
+	if err != nil {
+		return nil, fmt.Errorf("cluster: cannot decode a value from %q to %q: %w", e.From, e.To, err)
+	}
+	return value, nil
+}
+
+// pack is the value of one record.
+type pack struct {
+	partition int
+	data      []byte
+	tuples    int
+	anchors   []gale.Anchor // outside transactions
+}
+
+// packer sorts one task's tuples into packs.
+type packer struct {
+	*crossing
+	scratch []byte
+	turn    int
+
+	open  []*pack // by partition
+	packs []*pack // all, in the order begun
+}
+
+func newPacker(c *crossing, turn int) *packer {
+	return &packer{crossing: c, turn: turn, open: make([]*pack, c.partitions)}
+}
+
+// encode runs the user's functions. The frame is good until the next call.
+func (p *packer) encode(d departure) (partition int, f wire.Frame, err error) {
+	e := &p.edges[d.edge]
+	if p.scratch, err = e.codec.Append(p.scratch[:0], d.value); err != nil {
+		return 0, f, gale.Permanent(fmt.Errorf("cluster: cannot encode a value from %q to %q: %w", e.From, e.To, err))
+	}
+	switch {
+	case e.key != nil:
+		partition = e.key(d.value).Owner(p.partitions)
+	case e.Grouping == gale.GroupingShuffle:
+		p.turn++
+		partition = p.turn % p.partitions
+	}
+	return partition, wire.Frame{Edge: d.edge, Value: p.scratch}, nil
+}
+
+// add returns the pack that has taken the frame. One that is too large for a pack gets its own, and fails alone.
+func (p *packer) add(partition int, f wire.Frame) *pack {
+	k := p.open[partition]
+	if k == nil || k.tuples == maxPackTuples || len(k.data)+len(f.Value) > maxPackBytes {
+		k = &pack{partition: partition}
+		p.open[partition], p.packs = k, append(p.packs, k)
+	}
+	k.data = wire.Append(k.data, f)
+	k.tuples++
+	return k
+}
+
+func (p *packer) take() (packs []*pack) {
+	clear(p.open)
+	packs, p.packs = p.packs, nil
+	return packs
+}
+
+func (p *packer) record(k *pack) *kgo.Record {
+	return &kgo.Record{Topic: p.topic, Partition: int32(k.partition), Value: k.data}
+}

@@ -1,0 +1,198 @@
+package cluster
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+
+	"github.com/gale/gale"
+	"github.com/gale/gale/cluster/internal/wire"
+	"github.com/gale/gale/internal/hook"
+	"github.com/gale/gale/internal/kafkatxn"
+	"github.com/gale/gale/txn"
+)
+
+// layout is where a topology is cut. Making one touches no broker.
+type layout struct {
+	*settings
+	app       string
+	plan      gale.Plan // as the user wired it
+	crossings []*crossing
+
+	// stages has, for each component in a transaction, the batch spout whose batches it gets.
+	stages map[string]string
+	// stores has the user's store for each of those spouts.
+	stores map[string]txn.Store
+	// origins has the user's spouts that lead to each component.
+	origins map[string][]string
+}
+
+var appName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]{0,99}$`)
+
+func newLayout(t *gale.Topology, app string, options []Option) (*layout, error) {
+	l := &layout{settings: newSettings(options), app: app, stages: map[string]string{}, stores: map[string]txn.Store{}, origins: map[string][]string{}}
+	l.require(appName.MatchString(app), "the application's name is %q, want 1 to 100 letters, digits, - and _, since topics are named after it", app)
+	var err error
+	if l.plan, err = t.Plan(); err != nil {
+		return nil, errors.Join(append(l.mistakes, err)...)
+	}
+	l.checkNames()
+	for _, c := range l.plan.Components {
+		switch c.Kind {
+		case gale.KindSpout:
+			l.origins[c.Name] = []string{c.Name}
+		case gale.KindCoordinator:
+		case gale.KindBatchSpout:
+			l.origins[c.Name], l.stages[c.Name] = []string{c.Name + "/coordinator"}, c.Name
+			l.stores[c.Name] = hook.Of(t).Stores[c.Name].(txn.Store)
+		default:
+			l.place(c)
+		}
+	}
+	l.checkCommitters()
+	for _, bolt := range slices.Sorted(maps.Keys(l.partitions)) {
+		_, exists := l.plan.Component(bolt)
+		l.require(!exists || l.crossingInto(bolt) != nil, "Partitions names %q, and none of its inputs crosses; leave it out, or add Cross(%[1]q)", bolt)
+	}
+	return l, errors.Join(l.mistakes...)
+}
+
+func (l *layout) inputsOf(bolt string) []gale.EdgePlan {
+	return slices.DeleteFunc(slices.Clone(l.plan.Edges), func(e gale.EdgePlan) bool { return e.To != bolt || e.Grouping == gale.GroupingControl })
+}
+
+func (l *layout) crossingInto(bolt string) *crossing {
+	if i := slices.IndexFunc(l.crossings, func(c *crossing) bool { return c.bolt == bolt }); i >= 0 {
+		return l.crossings[i]
+	}
+	return nil
+}
+
+func (l *layout) checkNames() {
+	var bolts, spouts []string
+	for _, c := range l.plan.Components {
+		if c.Kind == gale.KindSpout {
+			spouts = append(spouts, c.Name)
+		} else if len(l.inputsOf(c.Name)) > 0 {
+			bolts = append(bolts, c.Name)
+		}
+	}
+	isBolt := func(option, name string) bool {
+		return l.require(slices.Contains(bolts, name), "%s names %q, which is no bolt; the bolts are %q", option, name, bolts)
+	}
+	for _, edge := range slices.SortedFunc(maps.Keys(l.local), func(a, b [2]string) int { return slices.Compare(a[:], b[:]) }) {
+		if bolt, from := edge[0], edge[1]; isBolt("Local", bolt) {
+			l.require(!l.cross[bolt], "bolt %q is given both Local and Cross; keep one", bolt)
+			l.require(from == "" || slices.ContainsFunc(l.inputsOf(bolt), func(e gale.EdgePlan) bool { return e.From == from }),
+				"Local names an input of %q from %q, and it has none", bolt, from)
+		}
+	}
+	for _, bolt := range slices.Sorted(maps.Keys(l.cross)) {
+		isBolt("Cross", bolt)
+	}
+	for _, bolt := range slices.Sorted(maps.Keys(l.partitions))[1:] {
+		isBolt("Partitions", bolt)
+	}
+	for _, spout := range slices.Sorted(maps.Keys(l.ownInput)) {
+		l.require(slices.Contains(spouts, spout), "OwnInput names %q, which is no plain spout; those are %q", spout, spouts)
+	}
+}
+
+// place decides which of a bolt's inputs cross, and which stage it is in.
+func (l *layout) place(bolt gale.ComponentPlan) {
+	inputs := l.inputsOf(bolt.Name)
+	c := &crossing{bolt: bolt.Name, tasks: len(bolt.Tasks), partitions: 1}
+	for _, e := range inputs {
+		l.origins[bolt.Name] = append(l.origins[bolt.Name], l.origins[e.From]...)
+		if l.crosses(e) {
+			l.addEdge(c, e)
+		}
+	}
+	slices.Sort(l.origins[bolt.Name])
+	l.origins[bolt.Name] = slices.Compact(l.origins[bolt.Name])
+
+	stage := l.stages[inputs[0].From]
+	if len(c.edges) > 0 {
+		c.seal(l.app, stage != "")
+		l.crossings = append(l.crossings, c)
+	}
+	if c.batched {
+		l.stores[c.receiver()], stage = l.stores[stage], c.receiver()
+	} else if i := slices.IndexFunc(inputs, func(e gale.EdgePlan) bool { return l.stages[e.From] != stage }); i >= 0 {
+		l.require(false, "bolt %q takes input from %q and from %q, which a crossing puts in different batches that commit apart; add Cross(%[1]q), or give each its own bolt",
+			bolt.Name, inputs[0].From, inputs[i].From)
+	}
+	l.stages[bolt.Name] = stage
+}
+
+func (l *layout) crosses(e gale.EdgePlan) bool {
+	keyed := e.Grouping == gale.GroupingByKey || e.Grouping == gale.GroupingGlobal
+	switch {
+	case l.cross[e.To]:
+		return l.require(keyed || e.Grouping == gale.GroupingShuffle,
+			"bolt %q: its input from %q has the grouping %q, which cannot cross; use ByKey, Global or Shuffle, or drop Cross(%[1]q)", e.To, e.From, e.Grouping)
+	case l.stages[e.From] != "", l.local[[2]string{e.To, ""}], l.local[[2]string{e.To, e.From}]:
+		return false
+	}
+	l.require(keyed || e.Grouping == gale.GroupingShuffle || e.Grouping == gale.GroupingPartialKey,
+		"bolt %q: its input from %q has the grouping %q, which would reach only the tasks of the sender's process; use ByKey or Global, or if that is what you want add Local(%[1]q, %[2]q)", e.To, e.From, e.Grouping)
+	return keyed
+}
+
+func (l *layout) addEdge(c *crossing, e gale.EdgePlan) {
+	from, _ := l.plan.Component(e.From)
+	carries := from.Streams[slices.IndexFunc(from.Streams, func(s gale.StreamPlan) bool { return s.Name == e.Stream })].Type
+	codec, err := wire.For(carries, l.codecs)
+	l.require(err == nil, "bolt %q: its input from %q carries %v, which cannot cross, since %v; change the type, give it a Codec, or keep the edge in its process", e.To, e.From, carries, err)
+	c.edges = append(c.edges, edge{EdgePlan: e, codec: codec, senders: len(from.Tasks)})
+	if e.Grouping != gale.GroupingGlobal {
+		c.partitions = cmp.Or(l.partitions[c.bolt], l.partitions[""])
+	}
+}
+
+// sendsOn reports whether a stage ends in a crossing.
+func (l *layout) sendsOn(stage string) bool {
+	return slices.ContainsFunc(l.crossings, func(c *crossing) bool {
+		return c.batched && slices.ContainsFunc(c.edges, func(e edge) bool { return l.stages[e.From] == stage })
+	})
+}
+
+// displaced reports whether a stage commits through Kafka instead of in the user's store.
+func (l *layout) displaced(stage string) bool {
+	return l.sendsOn(stage) && kafkatxn.Inside(l.stores[stage]) == nil
+}
+
+func (l *layout) checkCommitters() {
+	for _, c := range l.plan.Components {
+		if stage := l.stages[c.Name]; c.Kind == gale.KindCommitter {
+			l.require(!l.displaced(stage),
+				"committer %q is in the stage of %q, which ends in a crossing and so commits through Kafka, and no transaction spans Kafka and another store; add Cross(%[1]q) to give it a stage of its own, or make it a batch bolt if it writes nothing", c.Name, stage)
+		}
+	}
+}
+
+// checkStores is apart from the layout, so that a plan can be made with a stand-in for a database.
+func (l *layout) checkStores() error {
+	var mistakes []error
+	for _, c := range l.plan.Components {
+		for _, confined := range hook.Confined {
+			if why := confined(l.stores[c.Name]); why != "" {
+				mistakes = append(mistakes, fmt.Errorf("cluster: spout %q: workers cannot share its store, since %s; use postgres.Open or kafka.NewStore", c.Name, why))
+			}
+		}
+	}
+	return errors.Join(mistakes...)
+}
+
+// oneOwner answers txn.NeedOneOwner.
+func (l *layout) oneOwner(bolt string) error {
+	for _, c := range l.crossings {
+		if c.receiver() == l.stages[bolt] && (c.partitions == 1 || c.bolt == bolt && c.keyed()) {
+			return nil
+		}
+	}
+	return fmt.Errorf("cluster: it needs one owner per key, and every lane may get any key; group its input with ByKey or Global and add Cross(%q), or keep to updates that commute: count, sum, min and max", bolt)
+}

@@ -1,0 +1,170 @@
+package cluster
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/gale/gale"
+	"github.com/gale/gale/cluster/internal/wire"
+	"github.com/gale/gale/internal/flow"
+	"github.com/gale/gale/internal/kafkaread"
+)
+
+// handover is the longest wait for the open tuples of a partition that is to move.
+const handover = 10 * time.Second
+
+// openConsumer does not join the group yet.
+func (w *worker) openConsumer(task gale.Task, c *crossing, wake func()) (*kafkaread.Consumer, error) {
+	if err := w.awaitSetUp(task); err != nil {
+		return nil, err
+	}
+	consumer, err := kafkaread.Open(task.Context(), kafkaread.Config{
+		Connection: w.connection, Topics: []string{c.topic}, Group: c.topic, Trim: true,
+		SessionTimeout: w.sessionTimeout, Handover: handover, AwaitRelease: !c.batched,
+		Logger: task.Logger, Report: task.ReportError, Wake: wake,
+		Lag: func(lag int64) { task.SetGauge(gale.GaugeLag, float64(lag)) },
+	})
+	if err != nil {
+		return nil, fmt.Errorf("cluster: %w", err)
+	}
+	return consumer, nil
+}
+
+// receiver is the spout that reads a plain crossing's topic. Each tuple is a
+// message of its own, so one that fails is retried, or put aside, alone.
+type receiver struct {
+	*crossing
+	consumer *kafkaread.Consumer
+	owners   *owners
+	bell     flow.Bell
+	stopping context.Context // the one given to Run
+
+	turn    int
+	current *received // the pack that is being emitted
+	frames  []wire.Frame
+	emitted int // of the frames
+}
+
+// received is a pack with tuples that are not acked yet.
+type received struct {
+	from   *holding
+	offset int64
+	open   int
+}
+
+// tupleID prints as topic/partition@offset#index.
+type tupleID struct {
+	pack  *received
+	index int
+}
+
+func (id tupleID) String() string {
+	return fmt.Sprintf("%v@%d#%d", id.pack.from.claim.Partition, id.pack.offset, id.index)
+}
+
+type arrivals = gale.SpoutOutput[arrival, tupleID]
+
+func (w *worker) newReceiver(task gale.Task, c *crossing) (r *receiver, err error) {
+	r = &receiver{crossing: c, owners: w.owners[c.bolt], bell: flow.NewBell(), stopping: w.ctx}
+	if r.consumer, err = w.openConsumer(task, c, func() { r.bell.Ring(); r.owners.bell.Ring() }); err != nil {
+		return nil, err
+	}
+	task.SetDefault(gale.Retry(gale.RetryPolicy{}))
+	r.owners.start(task, r.consumer, r.bell)
+	return r, nil
+}
+
+func (r *receiver) Next(_ context.Context, out *arrivals) error {
+	if err := r.consumer.Start(); err != nil {
+		return err
+	}
+	if r.current != nil && r.current.from.gone.Load() {
+		r.current = nil
+	}
+	for room := out.Room(); room > 0; {
+		if r.current == nil {
+			if found, err := r.nextPack(); err != nil {
+				return err
+			} else if !found {
+				out.WakeOn(r.bell)
+				return r.consumer.Err()
+			}
+		}
+		room -= r.emit(out, room)
+	}
+	return nil
+}
+
+// nextPack takes from each partition in turn.
+func (r *receiver) nextPack() (found bool, err error) {
+	const maxQueue = 1 << 16 // packs behind one that is stuck
+	held := r.owners.current()
+	for range held {
+		r.turn = (r.turn + 1) % len(held)
+		h := held[r.turn]
+		if h.queue.Len() >= maxQueue {
+			continue
+		}
+		records, next, err := h.claim.Take(1)
+		if err != nil {
+			return false, err
+		}
+		if found = len(records) > 0 && !records[0].Attrs.IsControl(); found {
+			if r.frames, err = r.unpack(r.frames[:0], records[0]); err != nil {
+				return false, err
+			}
+			r.current, r.emitted = &received{h, records[0].Offset, len(r.frames)}, 0
+			h.queue.Add(records[0].Offset)
+		}
+		h.queue.Pass(next)
+		if h.claim.Finish(h.queue.Position()); found {
+			return true, nil
+		}
+	}
+	return false, nil
+}
+
+func (r *receiver) emit(out *arrivals, limit int) int {
+	k, from := r.current, r.emitted
+	r.emitted += min(limit, len(r.frames)-from)
+	for i := from; i < r.emitted; i++ {
+		f := r.frames[i]
+		if value, err := r.decode(f); err != nil {
+			out.Reject(bytes.Clone(f.Value), tupleID{k, i}, err)
+		} else {
+			out.Emit(arrival{int32(f.Edge), int32(k.from.task), value, k.from}, tupleID{k, i})
+		}
+	}
+	if r.emitted == len(r.frames) {
+		r.current = nil
+	}
+	return r.emitted - from
+}
+
+func (r *receiver) Ack(id tupleID) {
+	k := id.pack
+	// A retry that was dropped is acked too, so nothing counts once the partition has gone.
+	if k.open--; k.open == 0 && !k.from.gone.Load() && k.from.queue.Finish(k.offset) {
+		k.from.claim.Finish(k.from.queue.Position())
+	}
+}
+
+// Fail is only called when the run stops. The committed offset stays before the pack.
+func (r *receiver) Fail(tupleID, error) {}
+
+func (r *receiver) Activate(context.Context, *arrivals) error { return nil }
+
+// Deactivate finishes the pack at a stop, or the next owner would repeat its first part.
+func (r *receiver) Deactivate(_ context.Context, out *arrivals) error {
+	if r.current != nil && r.stopping.Err() != nil {
+		r.emit(out, len(r.frames))
+	}
+	return nil
+}
+
+func (r *receiver) Close() error {
+	r.owners.stop()
+	return r.consumer.Close()
+}
