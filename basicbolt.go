@@ -21,7 +21,7 @@ func AddBasicBolt[In, Out any, B BasicBolt[In, Out]](t *Topology, name string, i
 	c := newBoltComponent[In, *Emitter[Out]](t, name, KindBasicBolt, in, prepare, options)
 	c.newTasks = func(n *node) {
 		newBoltTasks(n, func(b *boltTask, inbox *flow.Inbox[In]) boltDriver {
-			return &basicDriver[In, Out]{cursor: cursor[In]{task: b, inbox: inbox}}
+			return &basicDriver[In, Out]{cursor: newCursor(b, inbox)}
 		}, erase(prepare))
 	}
 	return add[Out](t, c)

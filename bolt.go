@@ -26,7 +26,7 @@ func AddBolt[In, Out any, B Bolt[In, Out]](t *Topology, name string, in Input[In
 	c := newBoltComponent[In, *Output[Out]](t, name, KindBolt, in, prepare, options)
 	c.newTasks = func(n *node) {
 		newBoltTasks(n, func(b *boltTask, inbox *flow.Inbox[In]) boltDriver {
-			return &manualDriver[In, Out]{cursor: cursor[In]{task: b, inbox: inbox}, holder: holder{task: b}}
+			return &manualDriver[In, Out]{cursor: newCursor(b, inbox), holder: holder{task: b}}
 		}, erase(prepare))
 	}
 	return add[Out](t, c)

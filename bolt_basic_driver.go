@@ -55,11 +55,11 @@ func (d *basicDriver[In, Out]) ready() bool { return d.fetch() }
 
 // execute runs to the end of the chunk, or for one call if the task is slow.
 func (d *basicDriver[In, Out]) execute() error {
-	box, values, out := d.task.box, d.chunk.Values, d.out
+	box, values, runs, out := d.task.box, d.chunk.Values, d.chunk.Runs, d.out
 	d.executing = true
 	for d.next < len(values) {
-		if d.next == d.end {
-			d.enterRun()
+		if d.next == d.end && d.enterRun(runs) {
+			d.gatherRoots()
 		}
 		if d.mayBeMoot() && d.moot() {
 			d.skip()

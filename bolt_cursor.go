@@ -2,6 +2,7 @@ package gale
 
 import (
 	"context"
+	"sync/atomic"
 
 	"github.com/gale/gale/internal/flow"
 	"github.com/gale/gale/internal/ledger"
@@ -14,6 +15,9 @@ type cursor[In any] struct {
 	task  *boltTask
 	inbox *flow.Inbox[In]
 	chunk *flow.Chunk[In] // nil when there is none
+	// The task's and the run's, kept close for mayBeMoot.
+	scoped   bool
+	failures *atomic.Uint64
 
 	next     int // value to execute next
 	reported int // values already counted as finished
@@ -26,6 +30,10 @@ type cursor[In any] struct {
 	roots      []ledger.Root // all of them, if there are several
 	ctx        context.Context
 	one        [1]ledger.Root
+}
+
+func newCursor[In any](b *boltTask, inbox *flow.Inbox[In]) cursor[In] {
+	return cursor[In]{task: b, inbox: inbox, scoped: b.scoped, failures: &b.run.failures}
 }
 
 // fetch reports whether there is a value to execute.
@@ -46,16 +54,18 @@ func (c *cursor[In]) progress() int {
 	return n
 }
 
-// enterRun moves to the chunk's next run.
-func (c *cursor[In]) enterRun() {
-	runs := c.chunk.Runs
-	first, after := runs[c.nextRun], runs[c.nextRun+1]
+// enterRun moves to the chunk's next run. If it reports that the run has several
+// roots, gatherRoots must follow; the two are apart so that this one is inlined.
+func (c *cursor[In]) enterRun(runs []flow.Run) (shared bool) {
+	first := &runs[c.nextRun]
+	c.nextRun++
 	c.root, c.roots, c.edge = first.Root, c.roots[:0], first.Edge
-	c.start, c.end = int(first.Start), int(after.Start)
-	if c.start != c.end {
-		c.nextRun++
-		return
-	}
+	c.start, c.end = c.end, int(runs[c.nextRun].Start)
+	return c.start == c.end
+}
+
+func (c *cursor[In]) gatherRoots() {
+	c.nextRun--
 	var shared []flow.Run
 	shared, c.end = c.chunk.RunAt(c.nextRun)
 	c.nextRun += len(shared)
@@ -92,7 +102,7 @@ func (c *cursor[In]) currentRoots() []ledger.Root {
 }
 
 // mayBeMoot is the quick test before moot.
-func (c *cursor[In]) mayBeMoot() bool { return c.task.scoped || c.task.run.failures.Load() != 0 }
+func (c *cursor[In]) mayBeMoot() bool { return c.scoped || c.failures.Load() != 0 }
 
 // moot reports whether nobody waits for the current run any more. Otherwise it
 // leaves the context for its calls in c.ctx.

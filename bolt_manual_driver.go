@@ -47,11 +47,11 @@ func (d *manualDriver[In, Out]) saturated() bool { return d.chunk != nil }
 // execute runs to the end of the chunk, for one call if the task is slow, or
 // until an asynchronous bolt has all that it takes.
 func (d *manualDriver[In, Out]) execute() error {
-	box, values, sources := d.holder.task.box, d.chunk.Values, d.sources()
+	box, values, runs, sources := d.holder.task.box, d.chunk.Values, d.chunk.Runs, d.sources()
 	d.executing = true
 	for d.next < len(values) {
-		if d.next == d.end {
-			d.enterRun()
+		if d.next == d.end && d.enterRun(runs) {
+			d.gatherRoots()
 		}
 		if d.mayBeMoot() && d.moot() {
 			d.skipRun()

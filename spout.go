@@ -4,6 +4,8 @@ import (
 	"context"
 	"reflect"
 	"time"
+
+	"github.com/gale/gale/internal/ledger"
 )
 
 // Spout is a source of messages. T is their type, and ID what the spout knows
@@ -125,7 +127,13 @@ func (o *SpoutOutput[T, ID]) emit(v T, id ID, past history) {
 		book.scope(root, v)
 	}
 	o.port.Emit(v)
-	book.sent(root, o.port.Count(book.ledger, root))
+	book.opening = 0
+	if bolt, ok := o.port.OnlyBolt(); ok {
+		book.ledger.Add(root, bolt, 1)
+	} else if !o.port.Count(book.ledger, root) {
+		// A message that went nowhere is acked through the mail, never from inside Emit.
+		book.mailbox.Post(ledger.Delta{Root: root})
+	}
 }
 
 // keeper holds the values of messages that may be retried.

@@ -38,7 +38,7 @@ type spoutBook[ID any] struct {
 
 type message[ID any] struct {
 	id     ID
-	keeper keeper[ID] // nil unless retrying
+	keeper keeper[ID] // set if retrying
 	history
 }
 
@@ -57,33 +57,28 @@ func (b *spoutBook[ID]) open(id ID, past history) ledger.Root {
 	return root
 }
 
-// sent ends an emit. A message that went nowhere is acked through the mail,
-// so that Ack is never called from inside Emit.
-func (b *spoutBook[ID]) sent(root ledger.Root, anywhere bool) {
-	b.opening = 0
-	if !anywhere {
-		b.mailbox.Post(ledger.Delta{Root: root})
-	}
-}
-
 // scope gives a coordinator's signal its context.
 func (b *spoutBook[ID]) scope(root ledger.Root, signal any) {
 	b.run.contexts.Store(root, signal.(hook.Signal).Context)
 	b.scopes[root.Slot()] = root
 }
 
-// release frees the slot of a message that has ended, and returns the message.
-func (b *spoutBook[ID]) release(slot uint32) message[ID] {
-	m := b.messages[slot]
-	b.messages[slot] = message[ID]{}
+// release frees the slot of a message that has ended, and returns its id.
+func (b *spoutBook[ID]) release(slot uint32) (id ID) {
+	m := &b.messages[slot]
+	id, m.id = m.id, id
 	b.ledger.Release(slot)
 	if m.isRetry() {
 		b.retriesOpen--
 	}
+	return id
+}
+
+// unscope is the counterpart of scope, for a message that has ended.
+func (b *spoutBook[ID]) unscope(slot uint32) {
 	if b.scopes != nil {
 		b.run.contexts.Delete(b.scopes[slot])
 	}
-	return m
 }
 
 // tell calls user code that cannot be allowed to fail.
@@ -146,11 +141,12 @@ func (b *spoutBook[ID]) ackDone() error {
 	for b.ackedOf < len(b.done) {
 		slot := b.done[b.ackedOf]
 		b.ackedOf++
-		m := b.release(slot)
-		if m.keeper != nil {
-			m.keeper.drop(slot)
+		if b.retrying {
+			b.messages[slot].keeper.drop(slot)
+		} else if b.scopes != nil {
+			b.unscope(slot)
 		}
-		b.listener.Ack(m.id)
+		b.listener.Ack(b.release(slot))
 	}
 	return nil
 }
@@ -161,8 +157,10 @@ func (b *spoutBook[ID]) fail(root ledger.Root, cause error) {
 	}
 	b.run.failures.Add(1)
 	bump(&b.failed, 1)
-	m := b.release(root.Slot())
-	if m.keeper == nil {
+	m := b.messages[root.Slot()]
+	b.release(root.Slot())
+	b.unscope(root.Slot())
+	if !b.retrying {
 		b.tellFail(m.id, cause)
 		return
 	}

@@ -51,7 +51,7 @@ type history struct {
 	excused int32
 }
 
-func (h history) isRetry() bool { return h != history{} }
+func (h history) isRetry() bool { return h.blamed|h.excused != 0 }
 
 // retry is a message that waits to be emitted again, or, if emit is nil, for the dead-letter handler.
 type retry[ID any] struct {

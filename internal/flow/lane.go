@@ -67,12 +67,18 @@ func (l *Lane[T]) Put(v T) {
 			mark = l.openSharedRun(mark)
 		}
 	}
-	n := int(uint32(mark))
-	l.values[n] = v
-	l.mark.Store(mark + 1)
-	if n+1 == len(l.values) || box.eager.Load() {
+	if l.write(mark, v) || box.eager.Load() {
 		box.spill()
 	}
+}
+
+// write adds a value to the open run, and reports whether that filled the lane.
+// The writer reads the eager flag after it, never before: see Outbox.watch.
+func (l *Lane[T]) write(mark uint64, v T) (full bool) {
+	values, n := l.values, int(uint32(mark))
+	values[n] = v
+	l.mark.Store(mark + 1)
+	return n+1 == len(values)
 }
 
 // putVia is Put for a lane with several edges.

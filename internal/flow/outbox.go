@@ -121,10 +121,9 @@ func (b *Outbox) collect(writer bool) (found bool) {
 			b.foldSent(runs, bolt)
 		}
 	}
-	for _, ack := range b.acks[b.acksTaken:logged] {
+	if acks := b.acks[b.acksTaken:logged]; len(acks) > 0 {
 		found = true
-		owner := ack.Root.Owner()
-		b.folds[owner] = append(b.folds[owner], ack)
+		b.foldAcks(acks)
 	}
 	b.acksTaken = logged
 	if writer {
@@ -147,20 +146,39 @@ func (b *Outbox) collect(writer bool) (found bool) {
 	return true
 }
 
+func (b *Outbox) foldAcks(acks []ledger.Delta) {
+	if len(b.folds) == 1 {
+		b.folds[0] = append(b.folds[0], acks...)
+		return
+	}
+	for _, ack := range acks {
+		owner := ack.Root.Owner()
+		b.folds[owner] = append(b.folds[owner], ack)
+	}
+}
+
 func (b *Outbox) foldSent(runs []Run, bolt int32) {
 	if b.mailboxes == nil {
 		return
 	}
+	owner, fold := 0, b.folds[0]
 	next := 0 // the first run that starts later than run i
-	for i, run := range runs[:len(runs)-1] {
-		for next <= i || runs[next].Start == run.Start {
+	for i := range runs[:len(runs)-1] {
+		root, start := runs[i].Root, runs[i].Start
+		for next = max(next, i+1); runs[next].Start == start; {
 			next++
 		}
-		if run.Root != 0 {
-			owner := run.Root.Owner()
-			b.folds[owner] = append(b.folds[owner], ledger.Delta{Root: run.Root, Bolt: bolt, N: int32(runs[next].Start - run.Start)})
+		if root == 0 {
+			continue
 		}
+		if root.Owner() != owner {
+			b.folds[owner] = fold
+			owner = root.Owner()
+			fold = b.folds[owner]
+		}
+		fold = append(fold, ledger.Delta{Root: root, Bolt: bolt, N: int32(runs[next].Start - start)})
 	}
+	b.folds[owner] = fold
 }
 
 // spill is the slow path of a write: a lane is full, or the task is slow.

@@ -4,17 +4,22 @@ import "github.com/gale/gale/internal/ledger"
 
 // Port is one output stream of one task, with a route to each subscriber.
 type Port[T any] struct {
-	box    *Outbox
-	only   *Lane[T] // set when every tuple goes to this lane and no other
-	routes []*Route[T]
-	refuse error
-	remote *remote
+	box      *Outbox
+	only     *Lane[T] // set when every tuple goes to this lane and no other
+	routes   []*Route[T]
+	single   bool // there is one route, and it picks one task
+	onlyBolt int32
+	refuse   error
+	remote   *remote
 }
 
 // NewPort returns a port that sends each tuple along all the routes.
 func NewPort[T any](box *Outbox, routes ...*Route[T]) Port[T] {
 	p := Port[T]{box: box, routes: routes}
-	if len(routes) == 1 && routes[0].kind == toFirst && routes[0].sink.put == nil {
+	if p.single = len(routes) == 1 && routes[0].kind != toChosen; p.single {
+		p.onlyBolt = routes[0].sink.Bolt
+	}
+	if p.single && routes[0].kind == toFirst && routes[0].sink.put == nil {
 		p.only = routes[0].sink.lanes[0]
 	}
 	return p
@@ -32,8 +37,12 @@ func (p *Port[T]) Refusal() error { return p.refuse }
 func (p *Port[T]) Emit(v T) {
 	box := p.box
 	box.emitted.Store(box.emitted.Own() + 1)
-	if p.only != nil {
-		p.only.Put(v)
+	if l := p.only; l != nil {
+		if l.root != box.root {
+			l.Put(v)
+		} else if l.write(l.mark.Own(), v) || box.eager.Load() { // Put, without the call
+			box.spill()
+		}
 		return
 	}
 	if p.refuse != nil {
@@ -43,6 +52,9 @@ func (p *Port[T]) Emit(v T) {
 		r.send(box, v)
 	}
 }
+
+// OnlyBolt returns the bolt that gets one copy of each emit, if no other gets any.
+func (p *Port[T]) OnlyBolt() (bolt int32, ok bool) { return p.onlyBolt, p.single }
 
 // Count enters the copies of the last emit in l, and reports whether there were any.
 func (p *Port[T]) Count(l *ledger.Ledger, root ledger.Root) (sent bool) {

@@ -83,13 +83,15 @@ func (l *Ledger) Stamp(now time.Duration) {
 // Apply counts deltas in order and appends the slots of completed messages to
 // done. Deltas of messages that have ended are ignored.
 func (l *Ledger) Apply(deltas []Delta, done []uint32) []uint32 {
-	for _, d := range deltas {
+	slots, cells, bolts := l.slots, l.cells, l.bolts
+	for at := range deltas {
+		d := &deltas[at]
 		i := d.Root.Slot()
-		s := &l.slots[i]
+		s := &slots[i]
 		if s.generation != d.Root.generation() {
 			continue
 		}
-		l.cells[int(i)*l.bolts+int(d.Bolt)] += d.N
+		cells[int(i)*bolts+int(d.Bolt)] += d.N
 		if s.open += d.N; s.open == 0 {
 			l.end(i)
 			done = append(done, i)
