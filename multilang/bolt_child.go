@@ -127,7 +127,7 @@ func (c *boltChild) find(text json.RawMessage, inHand bool) (tuple heldTuple, kn
 
 // listen carries out the child's commands.
 func (c *boltChild) listen() error {
-	for {
+	for previous := ""; ; {
 		if c.session.in.Idle() {
 			c.bolt.out.Flush() // the task's goroutine may be waiting for room, and so cannot
 			ring(c.bolt.changed)
@@ -142,20 +142,22 @@ func (c *boltChild) listen() error {
 		case "ack", "fail":
 			err = c.settle(m)
 		case "sync":
-			c.sync(m)
+			// pystorm follows each error with a sync, whether or not it has come to a heartbeat.
+			c.sync(!m.Busy && previous != "error")
 		default:
 			c.session.note(m) // Storm ignores a command that it does not know
 		}
 		if err != nil {
 			return err
 		}
+		previous = m.Command
 	}
 }
 
-func (c *boltChild) sync(m *wire.Message) {
+func (c *boltChild) sync(caughtUp bool) {
 	c.bolt.mu.Lock()
 	defer c.bolt.mu.Unlock()
-	if c.probed > c.pacer.Reached() && !m.Busy {
+	if c.probed > c.pacer.Reached() && caughtUp {
 		c.reach(c.probed, false)
 	}
 	c.probed = noProbe

@@ -66,7 +66,7 @@ func serveBolt[In any](options []ServeOption, add func(*boltServer[In], *gale.To
 		}
 		for component, streams := range s.Context.SourceFields {
 			for stream := range streams {
-				if _, err := s.codec(sourceStream{component, stream}); err != nil {
+				if _, err := s.codec(sourceStream{component, stream}); err != nil && !isSystem(stream) {
 					return err
 				}
 			}
@@ -105,7 +105,7 @@ func (s *boltServer[In]) handle(m *wire.Message, size int) {
 		s.sync()
 	case m.ID == nil:
 		s.endInput(errors.New(`a tuple has no "id"`))
-	case m.Stream == wire.TickStream: // the engine makes its own
+	case isSystem(m.Stream): // such as a tick, of which the engine makes its own
 		s.settle("ack", m.ID)
 	default:
 		tuple := &received[In]{id: m.ID, source: gale.Source{Component: m.Component, Stream: m.Stream, Task: m.Task}, size: size}

@@ -7,8 +7,6 @@
 package main
 
 import (
-	"bufio"
-	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -20,13 +18,12 @@ import (
 	"os/signal"
 	"path/filepath"
 	"runtime"
-	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/gale/gale"
 	"github.com/gale/gale/connect/file"
+	"github.com/gale/gale/examples/internal/tally"
 )
 
 func main() {
@@ -53,7 +50,7 @@ func run(ctx context.Context, paths []string, parallelism int, failRate float64,
 	if !(failRate >= 0 && failRate < 1) {
 		return fmt.Errorf("-fail-rate is %v, want at least 0 and less than 1", failRate)
 	}
-	var tallies gathered
+	var totals tally.Totals
 
 	// Run returns what matters; the log would only list the failures that were asked for.
 	t := gale.New("wordcount", gale.Logger(slog.New(slog.DiscardHandler)))
@@ -64,21 +61,14 @@ func run(ctx context.Context, paths []string, parallelism int, failRate float64,
 		// A replay counts words again, and a program that was only suspended must not do that.
 		gale.MessageTimeout(0))
 	words := gale.AddBasicBolt(t, "split", lines.Shuffle(), gale.Func(split), gale.Parallelism(parallelism))
-	gale.AddBasicBolt(t, "count", words.ByKey(gale.StringKey), func(gale.Task) (*counter, error) {
-		return &counter{counts: map[string]*int64{}, failRate: failRate, result: &tallies}, nil
+	gale.AddBasicBolt(t, "count", words.ByKey(gale.StringKey), func(task gale.Task) (*flakyCounter, error) {
+		counter, err := totals.NewCounter(task)
+		return &flakyCounter{counter, failRate}, err
 	}, gale.Parallelism(parallelism))
 	if err := t.Run(ctx); err != nil {
 		return err
 	}
-
-	if err := tallies.print(stdout); err != nil {
-		return err
-	}
-	stats := t.Stats()
-	spout, seconds := stats.Component("lines"), stats.Elapsed.Seconds()
-	_, err := fmt.Fprintf(stderr, "%d lines acked, %d failed in %.2f s: %.0f lines/s, %.0f words/s\n",
-		spout.Acked, spout.Failed, seconds, float64(spout.Acked)/seconds, float64(stats.Component("count").Acked)/seconds)
-	return err
+	return totals.Print(stdout, stderr, t.Stats())
 }
 
 // split emits the words of a line. Each is anchored to it, so the line is acked when all are counted.
@@ -91,53 +81,17 @@ func split(_ context.Context, line file.Record[string], out *gale.Emitter[string
 
 var errInjected = errors.New("failed on purpose")
 
-// counter counts the words that the grouping gives to one task.
-type counter struct {
-	counts   map[string]*int64
+// flakyCounter fails a share of the words instead of counting them.
+type flakyCounter struct {
+	*tally.Counter
 	failRate float64
-	result   *gathered
 }
 
-func (c *counter) Execute(_ context.Context, word string, _ *gale.Emitter[gale.None]) error {
+func (c *flakyCounter) Execute(ctx context.Context, word string, out *gale.Emitter[gale.None]) error {
 	if c.failRate > 0 && rand.Float64() < c.failRate {
 		return errInjected
 	}
-	count := c.counts[word]
-	if count == nil {
-		count = new(int64)
-		c.counts[strings.Clone(word)] = count // the word itself would keep a block of the file in memory
-	}
-	*count++
-	return nil
-}
-
-func (c *counter) Close() error {
-	c.result.Lock()
-	defer c.result.Unlock()
-	for word, count := range c.counts {
-		c.result.tallies = append(c.result.tallies, tally{word, *count})
-	}
-	return nil
-}
-
-type tally struct {
-	word  string
-	count int64
-}
-
-// gathered holds the counts of the tasks that have finished.
-type gathered struct {
-	sync.Mutex
-	tallies []tally
-}
-
-func (g *gathered) print(to io.Writer) error {
-	slices.SortFunc(g.tallies, func(a, b tally) int { return cmp.Or(cmp.Compare(b.count, a.count), cmp.Compare(a.word, b.word)) })
-	out := bufio.NewWriter(to)
-	for _, t := range g.tallies {
-		fmt.Fprintf(out, "%d\t%s\n", t.count, t.word)
-	}
-	return out.Flush()
+	return c.Counter.Execute(ctx, word, out)
 }
 
 // readme finds the README of the checkout that the program was built from, or else that of this directory.
