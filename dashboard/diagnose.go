@@ -40,8 +40,9 @@ func markBottlenecks(s snapshot) {
 			if c.Busy >= saturated && (busiest == nil || c.Busy > busiest.Busy) {
 				busiest = c
 			}
-			// A bolt that works on other goroutines is never busy. Queues fill from it backwards.
-			if c.QueueFill >= fullQueue {
+			// A bolt that works on other goroutines is never busy, but holds tuples, and queues
+			// fill from it backwards. Any other idle bolt's queue is full only in passing.
+			if c.Kind == gale.KindBolt && c.Pending > 0 && c.QueueFill >= fullQueue {
 				lastFull = c
 			}
 		}
@@ -170,7 +171,7 @@ func holdsStuckMessage(s snapshot, bolt string) bool {
 func diagnoseLoad(c component, mayHang bool, add addFinding) {
 	name, skewed := quote(c.Name), c.Skew >= skewedAt
 	if c.Bottleneck {
-		reason := "its queue is full, and none after it is"
+		reason := "its queue is full while it waits on the tuples that it holds"
 		if c.Busy >= saturated {
 			who := "its busiest task"
 			if len(c.Tasks) == 1 {

@@ -34,11 +34,13 @@ func TestDiagnose(t *testing.T) {
 warning bottleneck: “b” is the bottleneck: it works 95% of the time. More tasks may help.
 note queue_full: “a” has a full queue, so whatever sends to it waits.`},
 		{"the last full queue when nobody is busy", "", []component{
-			bolt("a", figures{QueueFill: 1}), bolt("b", figures{QueueFill: 1}, figures{}), bolt("c", figures{}),
+			bolt("a", figures{QueueFill: 1, Pending: 1}), bolt("b", figures{QueueFill: 1, Pending: 8}, figures{}), bolt("c", figures{}),
 		}, `
-warning bottleneck: “b” is the bottleneck: its queue is full, and none after it is. More tasks may help.
+warning bottleneck: “b” is the bottleneck: its queue is full while it waits on the tuples that it holds. More tasks may help.
 note queue_full: “a” has a full queue, so whatever sends to it waits.
 note queue_full: Task 0 of “b” has a full queue, so whatever sends to it waits.`},
+		{"a burst is no bottleneck", "", []component{bolt("b", figures{Busy: 0.5, QueueFill: 1})}, `
+note queue_full: “b” has a full queue, so whatever sends to it waits.`},
 		{"one bottleneck in each separate part", "", []component{
 			bolt("a", figures{Busy: 0.9}), bolt("c", figures{Busy: 1}), one("apart", gale.KindSpout, figures{Busy: 0.85}),
 		}, `

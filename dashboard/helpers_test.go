@@ -39,7 +39,7 @@ func troubled() *gale.Topology {
 	}), gale.Parallelism(2))
 	gale.AddBolt(t, "keep", numbers.Shuffle(), func(gale.Task) (keeper, error) { return keeper{}, nil })
 
-	records := txn.AddSpout(t, batchSpout, txn.NewMemoryStore(), txn.FromSlice([]int{1, 2, 3, 4, 5, 6}), txn.BatchSize(2))
+	records := txn.AddSpout(t, batchSpout, txn.NewMemoryStore(), txn.FromSlice([]int{1, 2, 3, 4}), txn.BatchSize(2))
 	txn.AddCommitter(t, "constructor", records.Global(), txn.PerAttempt(func(a txn.Attempt) committer { return committer{a} }))
 	return t
 }
@@ -79,7 +79,6 @@ func (c committer) FinishBatch(ctx context.Context, _ *gale.Emitter[gale.None]) 
 	case c.attempt.TxID == 1:
 		return nil
 	case c.attempt.ID == 1_000_001:
-		time.Sleep(time.Second) // batch 3 has started by now
 		return errors.New("deadlock " + markup)
 	}
 	<-ctx.Done()

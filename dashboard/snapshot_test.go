@@ -1,12 +1,14 @@
 package dashboard
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"maps"
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -34,8 +36,8 @@ func TestSnapshotOfATroubledRun(t *testing.T) {
 		want(t, "dead letters", byName["numbers"].DeadLetters, 1)
 
 		records := byName[batchSpout]
-		want(t, "batches committed, replayed and open", [3]int64{records.Acked, records.Failed, records.Pending}, [3]int64{1, 2, 2})
-		want(t, "records, with two batches emitted twice", records.Emitted, 10)
+		want(t, "batches committed, replayed and open", [3]int64{records.Acked, records.Failed, records.Pending}, [3]int64{1, 1, 1})
+		want(t, "records, with one batch emitted twice", records.Emitted, 6)
 		want(t, "the coordinator's errors", len(records.Errors), 1)
 		b := records.Lanes[0].Open[0]
 		want(t, "the first open batch", fmt.Sprint(b.TxID, b.Attempt, " ", b.Phase), "2 1000002 committing")
@@ -46,11 +48,39 @@ func TestSnapshotOfATroubledRun(t *testing.T) {
 		}
 		for _, text := range []string{
 			"A message from “numbers” has been open for 6s. “keep” holds it.",
-			"A batch from “" + batchSpout + "” has been open for 5s. “constructor” holds it.",
+			"A batch from “" + batchSpout + "” has been open for 6s. “constructor” holds it.",
 		} {
 			if !slices.Contains(texts[:2], text) {
 				t.Errorf("the findings do not start with %q: %q", text, texts)
 			}
+		}
+	})
+}
+
+// caller waits on other goroutines, four tuples at a time.
+type caller struct{ calls sync.WaitGroup }
+
+func (c *caller) Execute(_ context.Context, in gale.Tuple[int], out *gale.Output[gale.None]) error {
+	async := out.Async(4)
+	c.calls.Go(func() {
+		time.Sleep(20 * time.Millisecond)
+		async.Ack(in.Anchor)
+	})
+	return nil
+}
+
+func (c *caller) Close() error { c.calls.Wait(); return nil }
+
+func TestAnAsyncBoltCanBeTheBottleneck(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		topology := gale.New("calls")
+		numbers := gale.AddSpout(topology, "numbers", func(gale.Task) (*numberSpout, error) { return &numberSpout{}, nil })
+		gale.AddBolt(topology, "call", numbers.Shuffle(), func(gale.Task) (*caller, error) { return &caller{}, nil })
+		start(t, topology)
+		time.Sleep(3010 * time.Millisecond)
+		s := decode[snapshot](t, New(topology))
+		if s.Components[0].Bottleneck || !s.Components[1].Bottleneck {
+			t.Errorf("%+v", s.Components)
 		}
 	})
 }

@@ -43,7 +43,7 @@ func newOrderSpout(task gale.Task) (*orderSpout, error) {
 }
 
 func (s *orderSpout) Next(_ context.Context, out *gale.SpoutOutput[order, string]) error {
-	lag := arrived(s.start, 600) - s.emitted
+	lag := arrived(s.start, 680) - s.emitted
 	s.task.SetGauge(gale.GaugeLag, float64(lag))
 	for range min(lag, int64(out.Room())) {
 		s.emitted++
