@@ -1,0 +1,201 @@
+package cluster_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/gale/gale"
+	"github.com/gale/gale/cluster"
+	"github.com/gale/gale/connect/kafka"
+	"github.com/gale/gale/connect/postgres"
+	"github.com/gale/gale/connect/sqldb"
+	"github.com/gale/gale/internal/testservice"
+	"github.com/gale/gale/txn"
+)
+
+func (s *site) database() *sqldb.DB {
+	db, err := postgres.Open(s.Context(), testservice.Shared(s.T, testservice.StartPostgres, testservice.Config{}).Database(s.T))
+	if err != nil {
+		s.Fatal(err)
+	}
+	s.Cleanup(func() { _ = db.Close() })
+	return db
+}
+
+func (s *site) batches(t *gale.Topology, store txn.Store, options ...kafka.Option) gale.Stream[int64] {
+	return txn.AddSpout(t, "numbers", store, kafka.BatchSource(s.connection, []string{s.input}, number, options...))
+}
+
+func lastDigit(n int64) int64 { return n % 10 }
+
+func countDigits(t *gale.Topology, db *sqldb.DB, numbers gale.Stream[int64], more ...sqldb.Column[int64]) *gale.Topology {
+	txn.AddCommitter(t, "count", numbers.ByKey(func(n int64) gale.Key { return gale.IntKey(lastDigit(n)) }),
+		sqldb.Upsert(db, "digits", append(more, sqldb.Int("digit", lastDigit).Key(), sqldb.Count[int64]("count"))...), gale.Parallelism(2))
+	return t
+}
+
+// scalar is 0 while the table is missing.
+func scalar(db *sqldb.DB, query string) (n int) {
+	_ = db.SQL().QueryRow(query).Scan(&n)
+	return n
+}
+
+func counted(db *sqldb.DB) int { return scalar(db, "SELECT sum(count) FROM digits") }
+
+func (r *running) commits(spout string) (n int64) {
+	for _, lane := range r.Stats().Component(spout + "/coordinator").Lanes {
+		n += lane.Commits
+	}
+	return n
+}
+
+func TestFromOneProcessToManyAndBack(t *testing.T) {
+	s := newSite(t)
+	db := s.database()
+	var executed tally[int64]
+	build := func(options ...kafka.Option) *gale.Topology {
+		topology := newTopology()
+		numbers := s.batches(topology, db, options...)
+		gale.AddBasicBolt(topology, "watch", numbers.Shuffle(), each(func(n int64) error { executed.add(n); return nil }))
+		return countDigits(topology, db, numbers)
+	}
+	alone := func() error {
+		s.feed(100)
+		return build(kafka.ReadToEnd()).Run(t.Context())
+	}
+	start := func(options ...cluster.Option) *running {
+		w := s.start(build(), options...)
+		w.until("it commits", func() bool { return w.commits("numbers") > 0 })
+		return w
+	}
+	finish := func(w *running) {
+		w.until("all is counted", func() bool { return counted(db) >= s.fed })
+		w.stop()
+	}
+	if err := alone(); err != nil {
+		t.Fatal(err)
+	}
+	stopFeeding := s.feedMeanwhile()
+	first, second := start(), start()
+	first.stop()
+	stopFeeding()
+	finish(second)
+	if err := alone(); err != nil {
+		t.Fatal(err)
+	}
+
+	// A crossing takes the positions over, and the stale ones cannot be used by mistake.
+	s.feed(100)
+	finish(start(cluster.Cross("count"), cluster.Upgrade()))
+	wantError(t, build(kafka.ReadToEnd()).Run(t.Context()), "run it with cluster.Cross")
+	s.app += "-renamed"
+	wantError(t, s.start(build(), cluster.Cross("count")).wait(), "another application")
+
+	if counted(db) != s.fed {
+		t.Errorf("%d were counted, want %d", counted(db), s.fed)
+	}
+	executed.wantOnce(t, s.fed) // so the hand-overs replayed nothing
+}
+
+func TestReplaceNeedsACrossing(t *testing.T) {
+	s := newSite(t)
+	db := s.database()
+	s.feed(200)
+	s.Produce(&kgo.Record{Topic: s.input, Value: []byte("no number")})
+	build := func() *gale.Topology {
+		topology := newTopology()
+		numbers := s.batches(topology, db)
+		txn.AddCommitter(topology, "rejects", txn.DeadLetters.Of(numbers).Shuffle(), sqldb.DeadLetters(db, "letters"))
+		// Only multiples of 20, which are all in one partition and so have an order.
+		some := gale.AddBasicBolt(topology, "some", numbers.Shuffle(), gale.Func(func(_ context.Context, n int64, out *gale.Emitter[int64]) error {
+			if n%20 == 0 {
+				out.Emit(n)
+			}
+			return nil
+		}))
+		return countDigits(topology, db, some, sqldb.Int("last", func(n int64) int64 { return n }).Replace())
+	}
+	wantError(t, s.start(build()).wait(), "one owner per key", `Cross("count")`)
+	wantError(t, s.start(build(), cluster.Cross("some"), cluster.Cross("rejects")).wait(), "one owner per key")
+	w := s.start(build(), cluster.Cross("some"), cluster.Cross("count"), cluster.Cross("rejects"))
+	w.until("all is done", func() bool {
+		return counted(db) >= 10 && scalar(db, "SELECT count(*) FROM letters WHERE cause LIKE '%no number%' AND component = 'numbers'") == 1
+	})
+	if w.stop(); counted(db) != 10 || scalar(db, "SELECT last FROM digits") != 180 {
+		t.Errorf("%d were counted, and the last is %d", counted(db), scalar(db, "SELECT last FROM digits"))
+	}
+}
+
+// saboteur fails the first commit of every other batch, after the committer before it has written.
+type saboteur struct {
+	attempt txn.Attempt
+	tries   *tally[string]
+}
+
+func (saboteur) Execute(context.Context, gale.None, *gale.Emitter[gale.None]) error { return nil }
+
+func (s saboteur) FinishBatch(context.Context, *gale.Emitter[gale.None]) error {
+	if s.attempt.TxID%2 == 1 && s.tries.add(fmt.Sprint(s.attempt.Lane, s.attempt.TxID)) == 1 {
+		return errors.New("on purpose")
+	}
+	return nil
+}
+
+func TestKafkaToKafka(t *testing.T) {
+	s := newSite(t)
+	output := s.Topic(2)
+	var tries tally[string]
+	build := func(options ...kafka.Option) *gale.Topology {
+		store, topology := kafka.NewStore(s.connection, s.app+"-state"), newTopology()
+		t.Cleanup(func() { _ = store.Close() })
+		written := txn.AddCommitter(topology, "write", byKey(s.batches(topology, store, options...)), kafka.Produce(store, output, kafka.EncodeJSON[int64](nil)))
+		txn.AddCommitter(topology, "sabotage", written.Global(), txn.PerAttempt(func(a txn.Attempt) saboteur { return saboteur{a, &tries} }))
+		return topology
+	}
+	s.feed(300)
+	if err := build(kafka.ReadToEnd()).Run(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+
+	// A cluster that starts beside a single process fences it.
+	single, ended := build(), make(chan error, 1)
+	go func() { ended <- single.Run(t.Context()) }()
+	stopFeeding := s.feedMeanwhile()
+	lone := &running{Topology: single, tb: t}
+	lone.until("it commits", func() bool { return lone.commits("numbers") > 0 })
+	w := s.start(build())
+	w.until("the single process has ended", func() bool { return len(ended) > 0 })
+	if err := <-ended; !errors.Is(err, txn.ErrFenced) {
+		t.Errorf("the single process ended with %v", err)
+	}
+	stopFeeding()
+	w.until("all is read", func() bool {
+		groups, _ := s.Admin.ListGroups(t.Context())
+		for group := range groups {
+			if strings.HasPrefix(group, s.app+".numbers.") {
+				return s.CaughtUp(group, s.input)
+			}
+		}
+		return false
+	})
+	w.stop()
+
+	s.feed(100)
+	w = s.start(build(), cluster.Cross("write"), cluster.Upgrade())
+	w.until("all has crossed", func() bool {
+		stats := w.Stats()
+		return stats.Component("numbers").Emitted >= 100 && w.commits("write/receive") > 0 && len(s.Records(output)) >= s.fed
+	})
+	w.stop()
+
+	var results tally[string]
+	for _, r := range s.Records(output) {
+		results.add(string(r.Value))
+	}
+	results.wantOnce(t, s.fed)
+}
