@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/gale/gale"
@@ -85,15 +84,11 @@ func (p placement) plan() gale.Plan {
 			plan.Edges = append(plan.Edges, gale.EdgePlan{From: self, Stream: stream, To: target, Grouping: groupingOf(grouping)})
 		}
 	}
-	plan.Edges = slices.DeleteFunc(plan.Edges, func(e gale.EdgePlan) bool { return isSystem(e.Stream) })
 	slices.SortFunc(plan.Edges, func(a, b gale.EdgePlan) int {
 		return cmp.Or(cmp.Compare(a.From, b.From), cmp.Compare(a.Stream, b.Stream), cmp.Compare(a.To, b.To))
 	})
 	return plan
 }
-
-// isSystem reports whether a stream is one of Storm's own, which it lists among every component's.
-func isSystem(stream string) bool { return strings.HasPrefix(stream, "__") }
 
 func groupingOf(g wire.Grouping) gale.Grouping {
 	switch g.Type {

@@ -117,7 +117,7 @@ func serve(t *testing.T, program string, outputFields string) *served {
 		"taskid": 5, "componentid": "me", "task->component": {"1": "__acker", "3": "up", "4": "me", "5": "me", "7": "down"},
 		"streams": ["default", "notes"], "stream->outputfields": {"default": %s, "notes": ["note"]},
 		"source->stream->grouping": {"up": {"s": {"type": "FIELDS", "fields": []}}},
-		"source->stream->fields": {"up": {"s": ["user_id", "extra", "do"]}, "__system": {"__tick": ["rate_secs"]}}}}`, asJSON(dir), outputFields)
+		"source->stream->fields": {"up": {"s": ["user_id", "extra", "do"], "unsubscribed": ["x", "y"]}}}}`, asJSON(dir), outputFields)
 	s.want(fmt.Sprintf(`{"pid":%d}`, s.cmd.Process.Pid))
 	if _, err := os.Stat(filepath.Join(dir, fmt.Sprint(s.cmd.Process.Pid))); err != nil {
 		t.Error(err)

@@ -64,9 +64,9 @@ func serveBolt[In any](options []ServeOption, add func(*boltServer[In], *gale.To
 			server: base, codecs: map[sourceStream]*fields.Codec{}, ids: map[ledger.Root][]byte{},
 			arrived: make(chan struct{}, 1), readMore: make(chan struct{}, 1), answers: make(chan []int, 1),
 		}
-		for component, streams := range s.Context.SourceFields {
+		for component, streams := range s.Context.Sources { // SourceFields also has streams that it does not take
 			for stream := range streams {
-				if _, err := s.codec(sourceStream{component, stream}); err != nil && !isSystem(stream) {
+				if _, err := s.codec(sourceStream{component, stream}); err != nil {
 					return err
 				}
 			}
@@ -105,7 +105,7 @@ func (s *boltServer[In]) handle(m *wire.Message, size int) {
 		s.sync()
 	case m.ID == nil:
 		s.endInput(errors.New(`a tuple has no "id"`))
-	case isSystem(m.Stream): // such as a tick, of which the engine makes its own
+	case m.Stream == wire.TickStream || m.Component == wire.SystemComponent: // a tick, of which the engine makes its own
 		s.settle("ack", m.ID)
 	default:
 		tuple := &received[In]{id: m.ID, source: gale.Source{Component: m.Component, Stream: m.Stream, Task: m.Task}, size: size}

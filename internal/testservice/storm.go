@@ -129,7 +129,7 @@ func (j *JVM) Call(request, reply any, patience time.Duration) error {
 		err = j.decoder.Decode(reply)
 	}
 	if err != nil {
-		const shown = 8 << 10
+		const shown = 32 << 10
 		log := j.Log()
 		return fmt.Errorf("testservice: no reply from the JVM: %w; its log ends:\n%s", err, log[max(len(log)-shown, 0):])
 	}
