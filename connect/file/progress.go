@@ -99,7 +99,8 @@ func (g progress) positions() []tail.File {
 	for _, f := range g {
 		file := f.read
 		if p := f.first; p != nil {
-			file.Mark = p.Before(int(p.finished.Load()))
+			// A later run must miss the file, to report the loss of these records.
+			file.Mark, file.Gone = p.Before(int(p.finished.Load())), false
 		}
 		files = append(files, file)
 	}

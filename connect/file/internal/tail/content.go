@@ -177,6 +177,7 @@ func refuseForeign(head []byte) error {
 	}{
 		{0, "PK\x03\x04", "a zip archive or a spreadsheet"},
 		{0, "\xd0\xcf\x11\xe0", "an Office document"},
+		{0, "SQLite format 3\x00", "a SQLite database"},
 		{0, "\xfd7zXZ\x00", "compressed with xz"},
 		{4, "1AY&SY", "compressed with bzip2"},
 		{0, "\x04\x22\x4d\x18", "compressed with lz4"},
@@ -184,7 +185,7 @@ func refuseForeign(head []byte) error {
 		{257, "ustar  \x00", "a tar archive"},
 	} {
 		if len(head) > known.at && bytes.HasPrefix(head[known.at:], []byte(known.magic)) {
-			return fmt.Errorf("the file is %s; save it as text, which may be compressed with gzip or zstd", known.name)
+			return fmt.Errorf("the file is %s; leave it out, or save it as text, which may be compressed with gzip or zstd", known.name)
 		}
 	}
 	return nil

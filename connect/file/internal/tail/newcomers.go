@@ -81,12 +81,16 @@ func (s *survey) beingRotated(p *probe, fresh []listed) bool {
 
 // copies reports whether p may be a beginning of the file at path, whose entry is e if it has one.
 func (s *survey) copies(p *probe, path string, e *entry) bool {
+	surveyed := s.probe(path)
 	original, id, err := openContent(path)
 	if err != nil {
 		return true // it is being moved: the next survey will tell
 	}
 	defer original.close()
 	head, _ := original.window(0, 0, headSize, &s.scratch)
+	if id != surveyed.Identity || !bytes.HasPrefix(head, surveyed.head) {
+		return true // this survey knows it by content that has just left it, perhaps for p
+	}
 	equal := bytes.HasPrefix(head, p.head)
 	if size := p.info.Size(); equal && !p.packed && !original.packed && size > headSize {
 		duplicate, err := reopen(p.path, p.Identity)

@@ -74,6 +74,10 @@ type File struct {
 	Path   string `json:"path"`             // absolute, as last seen
 	Origin string `json:"origin,omitempty"` // the path before rotation, if it was rotated
 	Link   string `json:"link,omitempty"`   // the symbolic link that led to it, if one did
+	// Relative is the path by which it was named, if that was a relative one.
+	Relative string `json:"relative,omitempty"`
+	// Gone says that it was not found, and is only remembered in case it comes back.
+	Gone bool `json:"gone,omitempty"`
 	Identity
 	Size     int64   `json:"size"` // on disk
 	Modified int64   `json:"modified"`

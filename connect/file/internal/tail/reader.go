@@ -59,6 +59,7 @@ type Reader struct {
 	endured   map[string]time.Time // when each error was last reported
 
 	entries []*entry // oldest first
+	gone    []File   // oldest first
 	lastID  int64
 	open    []*entry // least recently read first
 	turn    int      // index of the entry being read
@@ -128,7 +129,11 @@ func (r *Reader) Restart(from []File) {
 	r.Close()
 	*r = Reader{Config: r.Config, ctx: r.ctx, directory: r.directory, piped: r.piped, endured: map[string]time.Time{}, rotated: map[string]rotation{}}
 	for _, file := range from {
-		r.entries, r.lastID = append(r.entries, &entry{File: file, name: file.Path}), max(r.lastID, file.ID)
+		if r.lastID = max(r.lastID, file.ID); file.Gone {
+			r.gone = append(r.gone, file)
+		} else {
+			r.entries = append(r.entries, &entry{File: file, name: file.Path})
+		}
 	}
 }
 
@@ -141,13 +146,13 @@ func (r *Reader) Close() {
 
 // Files returns where each file stands, after all the blocks returned so far.
 func (r *Reader) Files() []File {
-	files := make([]File, 0, len(r.entries))
+	files := make([]File, 0, len(r.entries)+len(r.gone))
 	for _, e := range r.entries {
 		if !e.pipe {
 			files = append(files, e.File)
 		}
 	}
-	return files
+	return append(files, r.gone...)
 }
 
 // Revision rises when Files changes other than by a block.

@@ -48,10 +48,30 @@ func (s *survey) probe(path string) *probe {
 		return p
 	}
 	defer c.close()
-	p.info, p.err = c.file.Stat()
-	head, _ := c.window(0, 0, headSize, &s.scratch) // an error will be met again by the reading
-	p.head, p.packed = slices.Clone(head), c.packed
+	p.packed = c.packed
+	p.info, p.head, p.err = glance(c.file.Stat, func() []byte {
+		head, _ := c.window(0, 0, headSize, &s.scratch) // an error will be met again by the reading
+		return slices.Clone(head)
+	})
 	return p
+}
+
+// glance returns a size and a head that belong together. With the size from
+// before a truncation and the head from after it, no copy would ever match.
+func glance(stat func() (fs.FileInfo, error), readHead func() []byte) (fs.FileInfo, []byte, error) {
+	before, err := stat()
+	for err == nil {
+		head := readHead()
+		var after fs.FileInfo
+		if after, err = stat(); err == nil && after.Size() >= before.Size() {
+			// It may also have been truncated and have grown again.
+			if len(head) > 0 || after.Size() == before.Size() && after.ModTime().Equal(before.ModTime()) {
+				return before, head, nil
+			}
+		}
+		before = after
+	}
+	return nil, nil, err
 }
 
 // claim attaches an entry to a file, if that has all that was read of the entry.
@@ -120,6 +140,7 @@ func (s *survey) attach(e *entry, p *probe) {
 		if file := s.byPath[p.path]; file != nil {
 			e.name, e.wanted = file.name, true
 		}
+		e.Relative = relative(e.name)
 	}
 	if p.Identity != e.Identity || p.packed && p.info.Size() != e.Size {
 		s.shut(e)

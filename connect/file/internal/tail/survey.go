@@ -74,17 +74,20 @@ func (r *Reader) survey() error {
 // locate finds each entry's file, and returns the entries that have none.
 func (s *survey) locate() (missing []*entry) {
 	for _, e := range s.entries {
-		if file := s.byPath[e.Path]; file != nil && !e.wanted {
-			e.wanted, e.name = true, file.name
+		if file := s.byPath[e.Path]; file != nil {
+			e.want(file.name)
 		}
 		if e.seen == nil && !e.wanted {
 			e.wanted = s.covers(e.origin()) || e.Link != "" && s.covers(e.Link)
 		}
+	}
+	s.findOtherNames()
+	for _, e := range s.entries {
 		if e.pipe || e.orphan {
 			continue
 		}
 		if s.unchanged(e) {
-			s.taken[e.Path] = true
+			s.taken[e.Path], e.doubts = true, 0
 		} else if p := s.probe(e.Path); p.Identity != e.Identity || !s.claim(e, p) {
 			missing = append(missing, e)
 		}
@@ -141,12 +144,6 @@ func (s *survey) giveUp(e *entry) error {
 	return nil
 }
 
-func (s *survey) forget(e *entry) {
-	s.shut(e)
-	s.entries = slices.DeleteFunc(s.entries, func(other *entry) bool { return other == e })
-	s.revision++
-}
-
 // adopt makes entries for the files that are new.
 func (s *survey) adopt() error {
 	repeat := !s.Stored && !s.Follow
@@ -167,12 +164,12 @@ func (s *survey) adopt() error {
 	if s.Follow || len(s.rotated) > 0 {
 		slices.SortStableFunc(fresh, func(a, b listed) int { return cmp.Compare(modified(a.info), modified(b.info)) })
 	}
-	known := map[Identity][]*entry{}
+	known, lastID := map[Identity][]*entry{}, s.lastID
 	for _, e := range s.entries {
 		known[e.Identity] = append(known[e.Identity], e)
 	}
 	for _, file := range fresh {
-		e := &entry{File: File{ID: s.lastID + 1, Path: file.path, Link: file.link}, name: file.name, wanted: true}
+		e := &entry{File: File{ID: s.lastID + 1, Path: file.path, Link: file.link, Relative: relative(file.name)}, name: file.name, wanted: true}
 		if file.info == nil {
 			e.pipe, e.ready = true, true
 		} else {
@@ -183,15 +180,26 @@ func (s *survey) adopt() error {
 			if p.err != nil {
 				return fileError(file.name, p.err)
 			}
-			alias := slices.ContainsFunc(known[p.Identity], func(e *entry) bool { return e.seen != nil && os.SameFile(e.seen, p.info) })
-			if alias && !repeat || s.Follow && s.beingRotated(p, fresh) {
+			alias := slices.IndexFunc(known[p.Identity], func(e *entry) bool { return e.seen != nil && os.SameFile(e.seen, p.info) })
+			if alias >= 0 && !repeat {
+				known[p.Identity][alias].want(file.name)
 				continue
 			}
-			s.attach(e, p)
+			if back := s.returned(file, p); back != nil {
+				e = back
+			} else if s.Follow && s.beingRotated(p, fresh) {
+				continue
+			} else {
+				s.attach(e, p)
+			}
 			e.Origin = s.originOf(file.path)
 			known[p.Identity] = append(known[p.Identity], e)
 		}
-		s.entries, s.lastID = append(s.entries, e), e.ID
+		s.entries, s.lastID = append(s.entries, e), max(s.lastID, e.ID)
+	}
+	// Only new files push old ones out, so any number can be away at once.
+	if s.lastID > lastID {
+		s.gone = slices.Delete(s.gone, 0, max(len(s.gone)-maxGone, 0))
 	}
 	return nil
 }
