@@ -3,7 +3,8 @@
 //	go run ./examples/wordcount [-parallelism N] [-fail-rate P] [FILE...]
 //
 // It prints each word after its count, the most frequent first. With no file it
-// counts the project's README.
+// counts the project's README. With -fail-rate a line is replayed at most ten
+// times, and then its words are spared.
 package main
 
 import (
@@ -60,38 +61,50 @@ func run(ctx context.Context, paths []string, parallelism int, failRate float64,
 		gale.Retry(gale.RetryPolicy{Attempts: -1, Backoff: time.Microsecond, MaxBackoff: time.Microsecond}),
 		// A replay counts words again, and a program that was only suspended must not do that.
 		gale.MessageTimeout(0))
-	words := gale.AddBasicBolt(t, "split", lines.Shuffle(), gale.Func(split), gale.Parallelism(parallelism))
-	gale.AddBasicBolt(t, "count", words.ByKey(gale.StringKey), func(task gale.Task) (*flakyCounter, error) {
+	words := gale.AddBasicBolt(t, "split", lines.Shuffle(), gale.Func(splitter(newFaults(failRate))), gale.Parallelism(parallelism))
+	gale.AddBasicBolt(t, "count", words.ByKey(word.key), func(task gale.Task) (flakyCounter, error) {
 		counter, err := totals.NewCounter(task)
-		return &flakyCounter{counter, failRate}, err
+		return flakyCounter{counter}, err
 	}, gale.Parallelism(parallelism))
-	if err := t.Run(ctx); err != nil {
+	if err := t.Run(ctx); errors.Is(err, context.Canceled) {
+		return errors.New("stopped before the end of the input, so there are no counts")
+	} else if err != nil {
 		return err
 	}
 	return totals.Print(stdout, stderr, t.Stats())
 }
 
-// split emits the words of a line. Each is anchored to it, so the line is acked when all are counted.
-func split(_ context.Context, line file.Record[string], out *gale.Emitter[string]) error {
-	for word := range strings.FieldsSeq(line.Value) {
-		out.Emit(word)
+type word struct {
+	text   string
+	doomed bool // by -fail-rate
+}
+
+func (w word) key() gale.Key { return gale.StringKey(w.text) }
+
+// splitter emits the words of a line. Each is anchored to it, so the line is acked when all are counted.
+func splitter(faults *faults) func(context.Context, file.Record[string], *gale.Emitter[word]) error {
+	return func(_ context.Context, line file.Record[string], out *gale.Emitter[word]) error {
+		rate, failing := faults.rateFor(line), false
+		for text := range strings.FieldsSeq(line.Value) {
+			doomed := rate > 0 && rand.Float64() < rate
+			failing = failing || doomed
+			out.Emit(word{text, doomed})
+		}
+		faults.note(line, failing)
+		return nil
 	}
-	return nil
 }
 
 var errInjected = errors.New("failed on purpose")
 
-// flakyCounter fails a share of the words instead of counting them.
-type flakyCounter struct {
-	*tally.Counter
-	failRate float64
-}
+// flakyCounter fails the doomed words, and counts the others.
+type flakyCounter struct{ *tally.Counter }
 
-func (c *flakyCounter) Execute(ctx context.Context, word string, out *gale.Emitter[gale.None]) error {
-	if c.failRate > 0 && rand.Float64() < c.failRate {
+func (c flakyCounter) Execute(ctx context.Context, w word, out *gale.Emitter[gale.None]) error {
+	if w.doomed {
 		return errInjected
 	}
-	return c.Counter.Execute(ctx, word, out)
+	return c.Counter.Execute(ctx, w.text, out)
 }
 
 // readme finds the README of the checkout that the program was built from, or else that of this directory.

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"os"
@@ -78,11 +79,24 @@ func TestFailuresLoseNothing(t *testing.T) {
 	}
 }
 
+func TestLongLinesEndAtAnyFailRate(t *testing.T) {
+	path := save(t, strings.Repeat(strings.Repeat("word ", 500)+"\n", 3))
+	for _, rate := range []float64{0.3, 0.9} {
+		stdout, stderr := count(t, 2, rate, path)
+		if got := parse(t, stdout)["word"]; got < 1500 || !strings.HasPrefix(stderr, "3 lines acked, 30 failed") {
+			t.Errorf("at %v the count is %d and the summary %q", rate, got, stderr)
+		}
+	}
+}
+
 func TestMistakes(t *testing.T) {
+	stopped, stop := context.WithCancel(t.Context())
+	stop()
 	for want, err := range map[string]error{
-		"missing.txt": run(t.Context(), []string{"missing.txt"}, 1, 0, nil, nil),
-		"-fail-rate":  run(t.Context(), []string{"main.go"}, 1, 1, nil, nil),
-		"parallelism": run(t.Context(), []string{"main.go"}, 0, 0, nil, nil),
+		"stopped before": run(stopped, []string{"main.go"}, 1, 0, nil, nil),
+		"missing.txt":    run(t.Context(), []string{"missing.txt"}, 1, 0, nil, nil),
+		"-fail-rate":     run(t.Context(), []string{"main.go"}, 1, 1, nil, nil),
+		"parallelism":    run(t.Context(), []string{"main.go"}, 0, 0, nil, nil),
 	} {
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("the error is %v, want one about %s", err, want)
