@@ -50,6 +50,9 @@ type edge struct {
 func (n *node) isSpout() bool { return n.kind == KindSpout }
 
 func (n *node) String() string {
+	if n.coordinator { // the user knows it as the batch spout
+		return fmt.Sprintf("spout %q", strings.TrimSuffix(n.name, "/coordinator"))
+	}
 	if n.isSpout() || n.shownKind == KindBatchSpout {
 		return fmt.Sprintf("spout %q", n.name)
 	}
@@ -125,6 +128,7 @@ func (g *graph) addNode(c *component) {
 	for _, mistake := range c.settings.mistakes() {
 		g.complain(n, "%v", mistake)
 	}
+	g.refuseIdleOptions(n)
 	if !c.hasPrepare {
 		g.complain(n, "prepare is nil; pass a function that returns an instance")
 	}
@@ -135,6 +139,21 @@ func (g *graph) addNode(c *component) {
 		for _, mistake := range c.methodMistakes(c.instance) {
 			g.complain(n, "%v", mistake)
 		}
+	}
+}
+
+// refuseIdleOptions finds a spout's own options that belong to the other kind of
+// spout. Given to the topology, they are only defaults for those that they fit.
+func (g *graph) refuseIdleOptions(n *node) {
+	batched := n.shownKind == KindBatchSpout
+	if batched && n.settings.maxPending != nil {
+		g.complain(n, "gale.MaxPending does not apply to batches; limit them with txn.MaxOpen and txn.BatchSize")
+	}
+	if batched && n.settings.deadLetters != nil {
+		g.complain(n, "gale.DeadLetters does not apply to batches; subscribe a committer to txn.DeadLetters.Of the spout's stream")
+	}
+	if n.shownKind == KindSpout && len(n.settings.foreign) > 0 {
+		g.complain(n, "the options of package txn apply only to batches; leave them out, or add the spout with txn.AddSpout")
 	}
 }
 

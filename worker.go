@@ -114,6 +114,9 @@ func (t *task) String() string {
 }
 
 func (t *task) errorIn(method *string, err error) error {
+	if t.node.coordinator && method != inPrepare { // the user wrote none of its methods
+		return fmt.Errorf("gale: %v: %w", t, err)
+	}
 	return fmt.Errorf("gale: %v: %s: %w", t, *method, err)
 }
 

@@ -136,7 +136,7 @@ func TestOneLanesErrorEndsTheRun(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		db, records := newDatabase(), newEndlessTopic(1, "a")
 		records.add("b", -2)
-		wantError(t, runJob(t, copyJob(db, newMember(records, "a", "b").source())), `lane "job/in/b"`, "unreadable")
+		wantError(t, runJob(t, copyJob(db, newMember(records, "a", "b").source())), `txid 1 of partition "b"`, "unreadable")
 		want(t, "the bad record is a row", slices.Contains(db.rows.all(), -2), false)
 	})
 }

@@ -151,7 +151,14 @@ type BatchError struct {
 }
 
 func (e *BatchError) Error() string {
-	return fmt.Sprintf("txid %d of lane %q, attempt %d: %v", e.Attempt.TxID, e.Attempt.Lane, e.Attempt.ID, e.Err)
+	return fmt.Sprintf("%s: %v", e.batch(), e.Err)
+}
+
+func (e *BatchError) batch() string {
+	if partition := e.Attempt.Lane.Partition; partition != "" {
+		return fmt.Sprintf("txid %d of partition %q", e.Attempt.TxID, partition)
+	}
+	return fmt.Sprintf("txid %d", e.Attempt.TxID)
 }
 
 // Unwrap returns the cause.

@@ -177,6 +177,9 @@ func (c *coordinator) Close() error {
 		<-c.done
 	}
 	err := closeInstance(c.input.reader.instance())
+	if err != nil {
+		err = fmt.Errorf("closing the source: %w", err)
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.delivered {

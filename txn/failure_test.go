@@ -128,7 +128,14 @@ func poisonedJob(db *database) *gale.Topology {
 func TestPermanentErrorEndsTheRunAfterTheEarlierBatches(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		db := newDatabase()
-		wantError(t, runJob(t, poisonedJob(db)), `txid 3 of lane "job/in", attempt 1000001: bolt "check": boom`)
+		err := runJob(t, poisonedJob(db))
+		want(t, "the error", fmt.Sprint(err), `gale: spout "in": txid 3: bolt "check": boom`)
+		failed, ok := errors.AsType[*txn.BatchError](err)
+		if !ok {
+			t.Fatalf("%v is no BatchError", err)
+		}
+		failed.Attempt.Lane.Partition = "b"
+		want(t, "in a partition's lane", failed.Error(), `txid 3 of partition "b": bolt "check": boom`)
 		db.wantRows(t, upTo(2))
 	})
 }

@@ -370,7 +370,7 @@ func (l *lane) fail(b *batch.Batch[*openBatch], cause *BatchError) {
 	}
 	switch {
 	case !final:
-		c.task.ReportError(fmt.Errorf("replaying %w", cause))
+		c.task.ReportError(fmt.Errorf("replaying %s after attempt %d: %w", cause.batch(), cause.Attempt.ID, cause.Err))
 	case errors.Is(cause, ErrFenced):
 		l.err = l.named(cause.Err)
 	case blame == batch.Permanent:

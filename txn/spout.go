@@ -19,8 +19,8 @@ import (
 // [gale.Parallelism] sets the tasks that emit, and [gale.MessageTimeout] how long
 // a batch may go without progress. [gale.Retry] sets the backoff between replays,
 // the first of which comes at once, and how many failures of one batch end the
-// run. [gale.MaxPending] and [gale.DeadLetters] have no effect: see [MaxOpen] and
-// [DeadLetters]. The plan and the stats show a second component, name+"/coordinator".
+// run. [gale.MaxPending] and [gale.DeadLetters] are wiring mistakes here: see [MaxOpen]
+// and [DeadLetters]. The plan and the stats show a second component, name+"/coordinator".
 func AddSpout[T any](t *gale.Topology, name string, store Store, source Source[T], options ...gale.SpoutOption) gale.Stream[T] {
 	register(t, coordinatorOf(name), gale.KindCoordinator)
 	register(t, name, gale.KindBatchSpout)
@@ -35,8 +35,9 @@ func AddSpout[T any](t *gale.Topology, name string, store Store, source Source[T
 
 	var emitting []gale.BoltOption
 	for _, o := range options {
-		if o, ok := o.(gale.BoltOption); ok {
-			emitting = append(emitting, o)
+		// The emitting bolt reports the mistakes in them, a nil one among them.
+		if forBolt, ok := o.(gale.BoltOption); ok || o == nil {
+			emitting = append(emitting, forBolt)
 		}
 	}
 	gale.AddSpout(t, coordinatorOf(name), func(task gale.Task) (*coordinator, error) {

@@ -2,6 +2,7 @@ package txn_test
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -15,6 +16,8 @@ type byHand struct{}
 
 func (byHand) Execute(context.Context, gale.Tuple[int], *gale.Output[int]) error { return nil }
 
+var discardLetters = gale.DeadLetters(func(context.Context, gale.DeadLetter) error { return nil })
+
 func TestEachWiringMistakeIsReportedOnce(t *testing.T) {
 	store, source, bolt := txn.NewMemoryStore(), txn.FromSlice(upTo(1)), script{}.prepare
 	batches := func(job *gale.Topology, name string) gale.Input[int] {
@@ -27,13 +30,19 @@ func TestEachWiringMistakeIsReportedOnce(t *testing.T) {
 		return func(job *gale.Topology) { txn.AddSpout(job, "in", store, source, option) }
 	}
 	for mistake, wire := range map[string]func(*gale.Topology){
-		`spout "in": the store is nil`:       func(job *gale.Topology) { txn.AddSpout(job, "in", nil, source) },
-		`spout "in": the source is empty`:    func(job *gale.Topology) { txn.AddSpout(job, "in", store, txn.Source[int]{}) },
-		`spout "in": batch size is -1`:       with(txn.BatchSize(-1)),
-		`spout "in": batch interval is -1s`:  with(txn.BatchInterval(-time.Second)),
-		`spout "in": max open batches is 0`:  with(txn.MaxOpen(0)),
-		`spout "in": parallelism is 0`:       with(gale.Parallelism(0)),
-		`spout "in": message timeout`:        with(gale.MessageTimeout(-1)),
+		`spout "in": the store is nil`:      func(job *gale.Topology) { txn.AddSpout(job, "in", nil, source) },
+		`spout "in": the source is empty`:   func(job *gale.Topology) { txn.AddSpout(job, "in", store, txn.Source[int]{}) },
+		`spout "in": batch size is -1`:      with(txn.BatchSize(-1)),
+		`spout "in": batch interval is -1s`: with(txn.BatchInterval(-time.Second)),
+		`spout "in": max open batches is 0`: with(txn.MaxOpen(0)),
+		`spout "in": parallelism is 0`:      with(gale.Parallelism(0)),
+		`spout "in": message timeout`:       with(gale.MessageTimeout(-1)),
+		`spout "in": an option is nil`:      with(nil),
+		`spout "in": gale.MaxPending does not apply to batches; limit them with txn.MaxOpen`: with(gale.MaxPending(5)),
+		`spout "in": gale.DeadLetters does not apply to batches; subscribe`:                  with(discardLetters),
+		`spout "plain": the options of package txn apply only to batches`: func(job *gale.Topology) {
+			gale.AddSpout(job, "plain", gale.FromChan(make(chan int)), txn.BatchSize(5))
+		},
 		`spout "__in": the name starts with`: func(job *gale.Topology) { batches(job, "__in") },
 		`spout "in": another component`:      func(job *gale.Topology) { batches(job, "in"); batches(job, "in") },
 		`bolt "out": prepare is nil`: func(job *gale.Topology) {
@@ -98,7 +107,8 @@ func TestMistakesThatShowOnlyInARun(t *testing.T) {
 
 func TestTwoSpoutsShareAStoreAndTheTopologysOptions(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		db, job := newDatabase(), newJob(txn.BatchSize(2), gale.Parallelism(2))
+		db, job := newDatabase(), newJob(txn.BatchSize(2), gale.Parallelism(2), gale.MaxPending(1), discardLetters)
+		gale.AddSpout(job, "plain", gale.FromSeq(slices.Values(upTo(1))), gale.Parallelism(1))
 		txn.AddCommitter(job, "x", txn.AddSpout(job, "a", db, txn.FromSlice(upTo(6))).Shuffle(), script{finish: insert}.prepare)
 		txn.AddCommitter(job, "y", txn.AddSpout(job, "b", db, txn.FromSlice(upTo(6)), txn.BatchSize(3)).Shuffle(), script{finish: insert}.prepare)
 		mustRun(t, job)
