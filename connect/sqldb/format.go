@@ -16,7 +16,7 @@ const formatVersion = 1
 // stateTables are created together, in one transaction: there are all or none.
 var stateTables = []struct{ name, columns, key string }{
 	{"gale_format", "version BIGINT", "version"},
-	{"gale_lanes", "topology TEXT, spout TEXT, part TEXT, lineage TEXT, epoch BIGINT, txid BIGINT", "topology, spout, part"},
+	{"gale_lanes", "topology TEXT, spout TEXT, part TEXT, lineage TEXT, epoch BIGINT, txid BIGINT, positions BIGINT", "topology, spout, part"},
 	{"gale_batches", "topology TEXT, spout TEXT, part TEXT, txid BIGINT, metadata TEXT", "topology, spout, part, txid"},
 	{"gale_positions", "topology TEXT, spout TEXT, part TEXT, position TEXT", "topology, spout, part"},
 }

@@ -31,7 +31,8 @@ const (
 //
 // The columns are as for [Insert] or, if one is a Key, as for [Upsert]. A
 // replayed tuple is written again: it adds a second row, or counts twice in a
-// Count or a Sum, while Min, Max and Replace come out the same.
+// Count or a Sum, and with Replace it can take the place of a later value. Min and
+// Max come out the same.
 //
 // In an outage tuples fail with [gale.Outage], which uses up no attempts. A row
 // that the database refuses fails alone, with [gale.Permanent].

@@ -34,7 +34,7 @@ func (db *DB) Claim(ctx context.Context, lane txn.Lane) (state txn.LaneState, er
 		if _, err := readLane(ctx, tx, lane, db.d.LockRows); err != nil {
 			return err // before the epoch is raised, which would hide a damaged one
 		}
-		_, err := tx.ExecContext(ctx, `INSERT INTO gale_lanes (topology, spout, part, lineage, epoch, txid) VALUES ($1, $2, $3, $4, 1, 0)
+		_, err := tx.ExecContext(ctx, `INSERT INTO gale_lanes (topology, spout, part, lineage, epoch, txid, positions) VALUES ($1, $2, $3, $4, 1, 0, 0)
 			ON CONFLICT (topology, spout, part) DO UPDATE SET epoch = gale_lanes.epoch + 1`, laneArgs(lane, rand.Text())...)
 		if err == nil {
 			state, err = readState(ctx, tx, lane, "")
@@ -101,8 +101,27 @@ func readLane(ctx context.Context, tx *sql.Tx, lane txn.Lane, lock string) (stat
 	return state, err
 }
 
+// checkPositions refuses a spout that has lost a position, whose input would count
+// again. Each lane counts the rows that it has added, and only Reset removes any.
+func checkPositions(ctx context.Context, tx *sql.Tx, lane txn.Lane) error {
+	var missing int64
+	// One statement, so that both figures are of one moment.
+	err := tx.QueryRowContext(ctx, `SELECT
+		(SELECT CAST(coalesce(sum(positions), 0) AS BIGINT) FROM gale_lanes WHERE topology = $1 AND spout = $2) -
+		(SELECT count(*) FROM gale_positions WHERE topology = $1 AND spout = $2 AND position <> '')`,
+		lane.Topology, lane.Spout).Scan(&missing)
+	if err == nil && missing > 0 {
+		return fmt.Errorf("%w, or empty the results and reset the state to count again",
+			damaged("gale_positions has lost %d of the positions of spout %q, whose input would count twice", missing, lane.Spout))
+	}
+	return err
+}
+
 func readState(ctx context.Context, tx *sql.Tx, lane txn.Lane, lock string) (txn.LaneState, error) {
 	state, err := readLane(ctx, tx, lane, lock)
+	if err == nil {
+		err = checkPositions(ctx, tx, lane)
+	}
 	if err != nil {
 		return state, err
 	}
@@ -178,14 +197,11 @@ func (db *DB) advance(ctx context.Context, tx *sql.Tx, commit txn.Commit) error 
 	if txid != commit.TxID-1 {
 		return fmt.Errorf("%w: txid %d does not follow %d", txn.ErrFenced, commit.TxID, txid)
 	}
-	for _, statement := range []string{`UPDATE gale_lanes SET txid = $4` + ofLane, `DELETE FROM gale_batches` + ofLane + ` AND txid <= $4`} {
-		if _, err := tx.ExecContext(ctx, statement, laneArgs(commit.Lane, commit.TxID)...); err != nil {
-			return err
-		}
-	}
+	added := 0
 	for _, move := range commit.Moves {
 		statement := `UPDATE gale_positions SET position = $4` + ofLane + ` AND position = $5`
 		if len(move.From) == 0 {
+			added++
 			statement = `INSERT INTO gale_positions (topology, spout, part, position) VALUES ($1, $2, $3, $4)
 				ON CONFLICT (topology, spout, part) DO UPDATE SET position = excluded.position WHERE gale_positions.position = $5`
 		}
@@ -199,7 +215,11 @@ func (db *DB) advance(ctx context.Context, tx *sql.Tx, commit txn.Commit) error 
 			return fmt.Errorf("%w: partition %q has moved", txn.ErrFenced, move.Partition)
 		}
 	}
-	return nil
+	_, err = tx.ExecContext(ctx, `UPDATE gale_lanes SET txid = $4, positions = positions + $5`+ofLane, laneArgs(commit.Lane, commit.TxID, added)...)
+	if err == nil {
+		_, err = tx.ExecContext(ctx, `DELETE FROM gale_batches`+ofLane+` AND txid <= $4`, laneArgs(commit.Lane, commit.TxID)...)
+	}
+	return err
 }
 
 // Lanes implements [txn.Store].

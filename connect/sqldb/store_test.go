@@ -7,7 +7,6 @@ import (
 	"os"
 	"reflect"
 	"strconv"
-
 	"sync"
 	"testing"
 
@@ -57,6 +56,8 @@ func TestNewerOrDamagedStateIsLeftUntouched(t *testing.T) {
 			"DROP TABLE gale_format":                        "damaged: the table gale_format is missing",
 			"DROP TABLE gale_positions":                     "damaged: the table gale_positions is missing",
 			"ALTER TABLE gale_batches DROP COLUMN metadata": "damaged: the table gale_batches has no column metadata",
+			"DELETE FROM gale_positions WHERE part = 'b'":   "damaged: gale_positions has lost 1 of",
+			"UPDATE gale_positions SET position = ''":       "damaged: gale_positions has lost 2 of",
 			"UPDATE gale_lanes SET epoch = 0":               `damaged: the lane "wordcount/lines"`,
 			"UPDATE gale_lanes SET txid = -1":               `damaged: the lane "wordcount/lines"`,
 		} {
@@ -70,6 +71,31 @@ func TestNewerOrDamagedStateIsLeftUntouched(t *testing.T) {
 			}
 			wantError(t, err, b.name+": ", want)
 			wantRows(t, direct, "SELECT * FROM gale_lanes", before...)
+		}
+	})
+}
+
+func TestDeletedPositionsDoNotCountTheInputAgain(t *testing.T) {
+	onBoth(t, func(t *testing.T, b backend) {
+		for name, c := range map[string]struct {
+			source txn.Source[string]
+			rows   string
+		}{
+			"one lane":           {txn.FromSlice([]string{"same", "same"}), ""},
+			"lane per partition": {txn.Opaque(func(gale.Task) (twoPartitions, error) { return twoPartitions{}, nil }), " WHERE part = '1'"},
+		} {
+			db, topology := b.fresh(t), newTopology(name)
+			txn.AddCommitter(topology, "out", txn.AddSpout(topology, "in", db, c.source, txn.BatchSize(1)).Shuffle(), countWords(db, "words"))
+			must(t, topology.Run(t.Context()))
+			must(t, topology.Run(t.Context()))
+			exec(t, db, "DELETE FROM gale_positions"+c.rows)
+			wantError(t, topology.Run(t.Context()), `lost 1 of the positions of spout "in"`, "reset the state")
+			wantRows(t, db, "SELECT * FROM words", "same|2")
+
+			exec(t, db, "DELETE FROM words")
+			must(t, db.Reset(t.Context(), name))
+			must(t, topology.Run(t.Context()))
+			wantRows(t, db, "SELECT * FROM words", "same|2")
 		}
 	})
 }
