@@ -28,7 +28,7 @@ type consumer struct {
 	client   *client
 	settings settings
 	group    string
-	name     string
+	identity
 
 	// The goroutine's own.
 	streams  []*membership
@@ -48,9 +48,9 @@ type consumer struct {
 	stop, done              chan struct{}
 }
 
-func newConsumer(task gale.Task, client *client, s settings, streams []string, group, name string) *consumer {
+func newConsumer(task gale.Task, client *client, s settings, streams []string, group string, id identity) *consumer {
 	c := &consumer{
-		task: task, client: client, settings: s, group: group, name: name, losses: losses{task: task}, size: 1,
+		task: task, client: client, settings: s, group: group, identity: id, losses: losses{task: task}, size: 1,
 		wakeSpout: make(chan struct{}, 1), wakeConsumer: make(chan struct{}, 1),
 		stop: make(chan struct{}), done: make(chan struct{}),
 	}

@@ -127,7 +127,12 @@ func (m *membership) claim(ctx context.Context, count int) ([]Entry, int, error)
 	if m.wasCutOff && watched < reconnectGrace {
 		fatal = math.MaxInt64
 	}
-	reply, err := m.client.run(ctx, claimScript, []string{m.stream}, m.group, m.name, count, fatal.Milliseconds(), watched.Milliseconds())
+	kin := m.kin
+	if m.wasCutOff {
+		kin = "" // watching began anew, so a worker that is unheard since may be no earlier run
+	}
+	reply, err := m.client.run(ctx, claimScript, []string{m.stream}, m.group, m.name, count,
+		fatal.Milliseconds(), watched.Milliseconds(), kin, reconnectGrace.Milliseconds())
 	if err != nil {
 		return nil, 0, inStream(m.stream, err)
 	}

@@ -28,9 +28,10 @@ func Login(user, password string) Option {
 	return func(s *settings) { s.user, s.password = user, password }
 }
 
-// Consumer names this process within the group of a [Spout]. The name should
-// outlast a restart, and differ between processes that run at the same time. The
-// default is the host's name.
+// Consumer names this process within the group of a [Spout]. A restart under the
+// same name reads its pending entries at once, so processes that run at the same
+// time must have different names. By default each run has a new name, and takes
+// over from earlier ones on its host once they have been silent for 4 seconds.
 func Consumer(name string) Option { return func(s *settings) { s.consumer = name } }
 
 // ClaimAfter sets how long a consumer must be silent before a [Spout] takes over

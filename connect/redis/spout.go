@@ -2,6 +2,7 @@ package redis
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
@@ -16,13 +17,12 @@ import (
 // there is none. Each task is a consumer, and calls decode; an entry that decode
 // refuses becomes a dead letter.
 //
-// An entry is acked in Redis only when its message is finished. A task first
-// reads what it left pending in an earlier run, and takes over what dead
-// consumers left: see [Consumer] and [ClaimAfter].
+// An entry is acked in Redis only when its message is finished. A task takes
+// over what an earlier run and dead consumers left pending: see [Consumer] and [ClaimAfter].
 func Spout[T any](url string, streams []string, group string, decode func(Entry) (T, error), options ...Option) func(gale.Task) (gale.Spout[T, ID], error) {
 	s, streams := newSettings(options), slices.Clone(streams)
 	return func(task gale.Task) (gale.Spout[T, ID], error) {
-		name, err := consumerName(s, task)
+		name, err := nameConsumer(s, task)
 		mistakes := []error{err, checkInput(streams, decode != nil)}
 		if group == "" {
 			mistakes = append(mistakes, errors.New("redis: the consumer group has no name; give it one"))
@@ -42,15 +42,28 @@ func Spout[T any](url string, streams []string, group string, decode func(Entry)
 	}
 }
 
-func consumerName(s settings, task gale.Task) (string, error) {
-	process := s.consumer
-	if process == "" {
-		var err error
-		if process, err = os.Hostname(); err != nil {
-			return "", fmt.Errorf("redis: %w; name the process with redis.Consumer", err)
-		}
+// identity is a task's name in the group.
+type identity struct {
+	name string
+	// kin begins the names that this spout has on this host, in earlier runs and
+	// in other workers. It is empty if the user has named the process.
+	kin string
+}
+
+// nameConsumer gives each run a name of its own by default: a name's pending
+// entries are read again, so two live workers must never share one.
+func nameConsumer(s settings, task gale.Task) (identity, error) {
+	stem := func(process string) string {
+		return fmt.Sprintf("gale/%s/%s/%s/", process, task.Topology, task.Component)
 	}
-	return fmt.Sprintf("gale/%s/%s/%s/%d", process, task.Topology, task.Component, task.Index), nil
+	if s.consumer != "" {
+		return identity{name: fmt.Sprintf("%s%d", stem(s.consumer), task.Index)}, nil
+	}
+	host, err := os.Hostname()
+	if err != nil {
+		return identity{}, fmt.Errorf("redis: %w; name the process with redis.Consumer", err)
+	}
+	return identity{fmt.Sprintf("%s%d/%.12s", stem(host), task.Index, rand.Text()), stem(host)}, nil
 }
 
 // spout is the half that runs on the task. All I/O is the consumer's.

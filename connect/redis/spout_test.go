@@ -146,6 +146,32 @@ func TestLeavesASlowConsumerAloneAndReportsLag(t *testing.T) {
 	until(t, "the lag is 0", func() bool { return slow.in().Gauges[gale.GaugeLag] == 0 })
 }
 
+func TestWorkersOnOneHostRepeatNothing(t *testing.T) {
+	t.Parallel()
+	s := sharedServer(t)
+	stream := s.fill(s.key("s"), 0, 1)
+	first := newReading(s.URL(), stream, ClaimAfter(time.Hour))
+	release := first.hold()
+	defer release()
+	galetest.Start(t, first.Topology)
+	until(t, "the entry is emitted", func() bool { return first.in().Emitted == 1 })
+	first.Pause()
+
+	// A run that died later left an entry. Its claim comes long before ClaimAfter.
+	earlier, err := nameConsumer(settings{}, gale.Task{Topology: "test", Component: "in", Index: 7})
+	if err != nil {
+		t.Fatal(err)
+	}
+	s.do("EVAL", `for i, name in ipairs(ARGV) do
+		redis.call('XADD', KEYS[1], i + 1 .. '-0', 'n', i) redis.call('XREADGROUP', 'GROUP', 'g', name, 'STREAMS', KEYS[1], '>')
+	end`, 1, stream, "gale/another host/test/in/0", earlier.name)
+	second := newReading(s.URL(), stream, ClaimAfter(time.Hour))
+	galetest.Start(t, second.Topology)
+	second.await(t, 1)
+	second.got.Want(t, 2)
+	release()
+}
+
 func TestReportsOwnPendingEntriesThatAreGone(t *testing.T) {
 	t.Parallel()
 	s := sharedServer(t)
