@@ -146,10 +146,17 @@ func (s *sink[T]) write(ctx context.Context, held []heldRow) error {
 		limited, cancel = context.WithTimeout(ctx, patience)
 		defer cancel()
 	}
-	db := s.table.db
-	err := db.write(limited, func(tx *sql.Tx) error { return writeRows(limited, tx, rows) })
-	if err != nil && limited.Err() != nil && ctx.Err() == nil {
+	db, began := s.table.db, false
+	err := db.write(limited, func(tx *sql.Tx) error {
+		began = true
+		return writeRows(limited, tx, rows)
+	})
+	switch {
+	case err == nil || ctx.Err() != nil:
+	case limited.Err() != nil:
 		err = gale.Outage(fmt.Errorf("%s: no answer within %v", db.d.Name, patience))
+	case !began: // a refused login, for one, is no fault of the rows
+		err = gale.Outage(err)
 	}
 	if errors.Is(err, gale.ErrOutage) {
 		s.outage, s.retryAt = err, time.Now().Add(outagePause)

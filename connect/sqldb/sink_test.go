@@ -129,6 +129,25 @@ func TestSinkWaitsOutAnOutage(t *testing.T) {
 	}
 }
 
+func TestSinkWaitsOutARefusedLogin(t *testing.T) {
+	db, admin := onPostgres.fresh(t), onPostgres.fresh(t)
+	name := selectRows(t, db, "SELECT current_database()")[0]
+	s := startSink(t, sqldb.Sink(db, "t", numbers))
+	s.send(1, 1)
+	s.awaitAcks(t, 1)
+
+	exec(t, admin, "ALTER DATABASE "+name+" ALLOW_CONNECTIONS false")
+	db.SQL().SetMaxIdleConns(0)
+	s.send(2, 2)
+	waitFor(t, "a failure", func() bool { return s.Stats().Component("out").Failed > 0 })
+	exec(t, admin, "ALTER DATABASE "+name+" ALLOW_CONNECTIONS true")
+	s.finish(t)
+	if len(s.letters) > 0 {
+		t.Fatalf("a good row became a dead letter: %v", s.letters[0].Cause)
+	}
+	wantRows(t, db, "SELECT * FROM t", "1", "2")
+}
+
 func TestSinkCountsSilenceAsAnOutage(t *testing.T) {
 	onBoth(t, func(t *testing.T, b backend) {
 		address := b.create(t)
