@@ -154,6 +154,14 @@ func TestBatchesRefuseChangedInput(t *testing.T) {
 		_, err := l.run(t, file.Lines(), write(t, path, "edited"+text))
 		wantError(t, err, path, "rewritten")
 	}
+	for _, backup := range []string{".gz", ".bak.gz"} {
+		l, path := newLedger[string](), write(t, inTemp(t, "in"), text)
+		l.adds(t, file.Lines(), path)
+		write(t, path+backup, gzipped(text))
+		must(t, os.WriteFile(path, []byte("edited"+text), 0o666))
+		_, err := l.run(t, file.Lines(), path)
+		wantError(t, err, path, "rewritten")
+	}
 	_, err := newLedger[string]().run(t, file.Lines(), "-")
 	wantError(t, err, "stdin", "cannot be read again")
 }

@@ -15,6 +15,7 @@ import (
 
 // Committer returns a committer for [txn.AddCommitter] that appends each record
 // to the file at path exactly once, with any kind of source. It has one task.
+// A value that the format cannot hold goes to [txn.Reject].
 //
 // A hidden file beside it says where the last batch begins, and a replay of that
 // batch takes its place. So after a crash, the end of the file is provisional
@@ -78,9 +79,11 @@ type committer[T any] struct {
 
 func (*committer[T]) CommitPhase() {}
 
-func (c *committer[T]) Execute(_ context.Context, value T, _ *gale.Emitter[gale.None]) (err error) {
-	c.text, err = c.writer.append(c.text, value)
-	return gale.Permanent(fileError(c.path, err))
+func (c *committer[T]) Execute(ctx context.Context, value T, out *gale.Emitter[gale.None]) (err error) {
+	if c.text, err = c.writer.append(c.text, value); err != nil {
+		return txn.Reject(ctx, out, gale.DeadLetter{Stream: out.Source().Stream, Value: value, Cause: fileError(c.path, err)})
+	}
+	return nil
 }
 
 func (c *committer[T]) FinishBatch(context.Context, *gale.Emitter[gale.None]) error {

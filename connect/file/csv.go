@@ -29,7 +29,7 @@ type csvSettings struct {
 func Delimiter(r rune) CSVOption { return func(s *csvSettings) { s.delimiter = r } }
 
 // Columns names the columns that a header must have; for a struct the default is
-// all its fields. For a map, it also gives the columns to write, in order.
+// all its fields. For a map or a [Row], it also gives the columns to write, in order.
 func Columns(names ...string) CSVOption {
 	return func(s *csvSettings) { s.columns = slices.Clone(names) }
 }
@@ -43,10 +43,16 @@ func DecimalMark(r rune) CSVOption { return func(s *csvSettings) { s.decimal = r
 // one that a spreadsheet would run as a formula.
 func KeepFormulas() CSVOption { return func(s *csvSettings) { s.formulas = true } }
 
+// Row is a row of a table whose columns are known only at run time.
+type Row struct {
+	Fields    []string `json:"fields"` // one for each of the [Columns], in their order
+	Delimiter rune     `json:"-"`      // of the file that it was read from
+}
+
 // CSV is the format of tables with a header, such as CSV and TSV. Fields may be
 // quoted, and then hold line breaks. Titles above the header are passed over.
 //
-// T is a struct, with `csv:"name"` tags as in github.com/jszwec/csvutil, or
+// T is a struct, with `csv:"name"` tags as in github.com/jszwec/csvutil, or [Row], or
 // map[string]string. Names match whatever their letter case, and spaces, hyphens
 // and underscores are alike. A map's keys are spelled as in [Columns], and the
 // other columns' in lower case with underscores.
@@ -62,7 +68,9 @@ func CSV[T any](options ...CSVOption) Format[T] {
 		err = fmt.Errorf("%q cannot be a delimiter; use a tab or one of , ; | : ^ ~ #", s.delimiter)
 	case s.decimal != 0 && s.decimal != '.' && s.decimal != ',':
 		err = fmt.Errorf("the decimal mark is %q, want '.' or ','", s.decimal)
-	case t == reflect.TypeFor[map[string]string]():
+	case t == reflect.TypeFor[Row]() && len(s.columns) == 0:
+		err = errors.New("a Row needs its columns; name them with Columns")
+	case t == reflect.TypeFor[Row](), t == reflect.TypeFor[map[string]string]():
 		fields = s.columns
 	case t.Kind() != reflect.Struct:
 		err = fmt.Errorf("a CSV row cannot be a %v; use a struct or map[string]string", t)
@@ -105,7 +113,9 @@ func newRowParser[T any](s csvSettings, wanted, header []string, delimiter byte)
 		}
 		return any(byName).(T), nil
 	}
-	if reflect.TypeFor[T]().Kind() == reflect.Struct {
+	if t := reflect.TypeFor[T](); t == reflect.TypeFor[Row]() {
+		convert = any(newRowConverter(wanted, header, row, delimiter)).(func() (T, error))
+	} else if t.Kind() == reflect.Struct {
 		convert = newStructConverter[T](s, keys, row, delimiter)
 	}
 	return func(text string) (value T, err error) {
@@ -123,6 +133,23 @@ func newRowParser[T any](s csvSettings, wanted, header []string, delimiter byte)
 			return value, errNoRecord
 		}
 		return convert()
+	}
+}
+
+func newRowConverter(wanted, header []string, row *rowSource, delimiter byte) func() (Row, error) {
+	places := make([]int, len(wanted))
+	for i, want := range wanted {
+		places[i] = slices.IndexFunc(header, func(name string) bool { return table.Fold(name) == table.Fold(want) })
+	}
+	return func() (Row, error) {
+		fields := make([]string, len(places))
+		for i, at := range places {
+			if at < 0 {
+				return Row{}, fmt.Errorf("the header has no column %q", wanted[i])
+			}
+			fields[i] = row.fields[at]
+		}
+		return Row{fields, rune(delimiter)}, nil
 	}
 }
 
@@ -181,6 +208,10 @@ func newRowWriter[T any](s csvSettings, header []string) (writer[T], error) {
 			row.fields = row.fields[:0]
 			for _, name := range header {
 				row.fields = append(row.fields, byName[name])
+			}
+		} else if given, ok := any(value).(Row); ok {
+			if row.fields = append(row.fields[:0], given.Fields...); len(row.fields) != len(header) {
+				return text, fmt.Errorf("the row has %d fields and the header %d", len(row.fields), len(header))
 			}
 		} else if err := encoder.Encode(&value); err != nil {
 			return text, err

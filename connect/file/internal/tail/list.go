@@ -41,7 +41,7 @@ func (r *Reader) list(first bool) (files []listed, err error) {
 		case err == nil && !info.Mode().IsRegular():
 			files = append(files, listed{name: pattern, path: pattern})
 		case err == nil:
-			files = r.appendListed(files, pattern, true)
+			files, err = r.appendListed(files, pattern, true)
 		case strings.ContainsAny(pattern, "*?[{"):
 			names, err = doublestar.FilepathGlob(pattern, doublestar.WithFailOnIOErrors(), doublestar.WithNoHidden())
 			if slices.Sort(names); err == nil && len(names) == 0 {
@@ -55,7 +55,10 @@ func (r *Reader) list(first bool) (files []listed, err error) {
 			return nil, fileError(pattern, err)
 		}
 		for _, name := range names {
-			files = r.appendListed(files, name, false)
+			// Later on, one match that cannot be looked at must not hold up the others.
+			if files, err = r.appendListed(files, name, false); err != nil && first && !errors.Is(err, fs.ErrNotExist) {
+				return nil, fileError(name, err)
+			}
 		}
 	}
 	return files, nil
@@ -71,7 +74,7 @@ func (r *Reader) mayAppear(pattern string) bool {
 	return true
 }
 
-func (r *Reader) appendListed(files []listed, name string, literal bool) []listed {
+func (r *Reader) appendListed(files []listed, name string, literal bool) ([]listed, error) {
 	file := listed{name: name, path: r.absolute(name), literal: literal}
 	info, err := os.Lstat(file.path)
 	if err == nil && info.Mode()&fs.ModeSymlink != 0 {
@@ -81,9 +84,9 @@ func (r *Reader) appendListed(files []listed, name string, literal bool) []liste
 		info, err = os.Stat(file.path)
 	}
 	if file.info = info; err != nil || !info.Mode().IsRegular() || slices.Contains(r.Exclude, file.path) {
-		return files
+		return files, err
 	}
-	return append(files, file)
+	return append(files, file), nil
 }
 
 func (r *Reader) absolute(name string) string {

@@ -118,6 +118,16 @@ func TestCopyWaitsForAnOriginalThatWasTruncatedDuringTheSurvey(t *testing.T) {
 	}
 }
 
+func TestMatchThatCannotBeLookedAtIsRefused(t *testing.T) {
+	w := newWorld(t, ".")
+	w.must(os.Symlink("nowhere", w.path("dangling")))
+	w.restart()
+	w.must(os.Symlink("loop", w.path("loop")))
+	if _, err := Open(t.Context(), w.config, nil); err == nil || !strings.Contains(err.Error(), w.path("loop")) {
+		t.Errorf("the error is %v", err)
+	}
+}
+
 func TestDatabaseIsRefused(t *testing.T) {
 	w := newWorld(t, ".")
 	w.write("counts.db", "SQLite format 3\x00\n")

@@ -133,6 +133,9 @@ func (s *survey) attach(e *entry, p *probe) {
 		s.noteRotation(e)
 	}
 	if p.path != e.Path {
+		if !s.Follow && e.wanted {
+			s.Logger.Info("a file was renamed or rotated, and is read on", "path", p.path, "was", e.Path)
+		}
 		e.Origin, e.Path, e.name = e.origin(), p.path, p.path
 		if e.Origin == e.Path {
 			e.Origin = ""
@@ -196,7 +199,9 @@ func (s *survey) findRenamed(e *entry) bool {
 // isBackup reports whether path is more likely what an editor kept of an input
 // than a rotated log. To go on with it would hide that the input was rewritten.
 func (s *survey) isBackup(e *entry, path string) bool {
-	numbered := (rotatedFrom(path, e.origin()) || rotatedFrom(path, stem(e.origin()))) && !strings.HasSuffix(path, ".bak") && !strings.HasSuffix(path, ".old")
+	plain := unpackedName(path)
+	numbered := (rotatedFrom(path, e.origin()) || rotatedFrom(path, stem(e.origin()))) &&
+		plain != e.Path && !strings.HasSuffix(plain, ".bak") && !strings.HasSuffix(plain, ".old")
 	return !s.Follow && s.probe(e.Path).err == nil && path != e.Path && !numbered && s.byPath[path] == nil
 }
 
