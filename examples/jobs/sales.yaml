@@ -1,0 +1,35 @@
+# yaml-language-server: $schema=../../job/schema.json
+#
+# Sums the CSV column amount by region into the table totals(region, total), to
+# the last digit. Rows that cannot be read go to the table dead_letters.
+#
+#   gale run examples/jobs/sales.yaml --set input=umsatz.csv --set decimal_mark=,
+name: sales
+guarantee: exactly-once
+
+variables:
+  input: sales.csv
+  db: sales.db # or postgres://user@host/database
+  decimal_mark: "" # "." or ",", for amounts such as 1,234 that could mean either
+  encoding: utf-8
+
+state: ${db}
+
+spouts:
+  sales:
+    file:
+      path: ${input}
+      format: csv
+      fields: {region: text, amount: decimal}
+      decimal_mark: ${decimal_mark}
+      encoding: ${encoding}
+
+bolts:
+  sums:
+    input: sales
+    aggregate:
+      by: [region]
+      sum: {total: amount}
+  save:
+    input: sums
+    sql: {table: totals}

@@ -1,0 +1,82 @@
+package job
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/gale/gale/job/internal/formula"
+	"github.com/gale/gale/job/internal/record"
+	"github.com/gale/gale/job/internal/settings"
+)
+
+type filter struct{ condition formula.Formula }
+
+func addFilter(c *component, source *settings.Expression) {
+	condition, ok := c.compile(source, c.in)
+	if ok && condition.Type != record.Bool {
+		c.complain(source, "the filter's expression is %v, want one that is true or false", condition.Type)
+	}
+	c.refusePartial()
+	addTransform(c, c.in, func() filter { return filter{condition} })
+}
+
+func (f filter) Execute(ctx context.Context, in record.Record, out *emitter) error {
+	keep, err := f.condition.Eval(in)
+	if err != nil {
+		return reject(ctx, out, in, err)
+	}
+	if keep.Number != 0 {
+		out.Emit(in)
+	}
+	return nil
+}
+
+type mapSettings = []settings.Pair[settings.Expression]
+
+// mapper fills new slots in order, so each formula can read those before it.
+type mapper struct {
+	names    []string
+	formulas []formula.Formula
+	from     int
+	slab     record.Slab
+}
+
+func addMap(c *component, s *mapSettings) {
+	c.refusePartial()
+	model, out := mapper{from: c.in.Width}, c.in.WithoutRoles()
+	for i := range *s {
+		entry := &(*s)[i]
+		f, ok := c.compile(&entry.Value, out)
+		if !ok {
+			c.blind = true
+			continue
+		}
+		if f.Type == record.Null {
+			f.Type = record.Any
+		}
+		out = out.With(record.Field{Name: entry.Name, Type: f.Type, Optional: f.Optional})
+		model.names, model.formulas = append(model.names, entry.Name), append(model.formulas, f)
+	}
+	addTransform(c, out, func() *mapper { bolt := model; return &bolt })
+}
+
+func (m *mapper) Execute(ctx context.Context, in record.Record, out *emitter) (err error) {
+	r := m.slab.Widen(in, m.from+len(m.formulas))
+	for i := range m.formulas {
+		if r.Values[m.from+i], err = m.formulas[i].Eval(r); err != nil {
+			return reject(ctx, out, in, fmt.Errorf("field %q: %w", m.names[i], err))
+		}
+	}
+	out.Emit(r)
+	return nil
+}
+
+// refusePartial keeps a bolt from taking one batch's share of an aggregate for the total.
+func (c *component) refusePartial() {
+	for _, in := range c.inputs {
+		if s, ok := in.source.own.(*aggregateSettings); ok && !s.Partial && in.schema.Partial() {
+			c.complain(&in.From, "%q emits its results in parts, for a sql or redis bolt to add up; write them there, "+
+				`move this bolt before it, or take the parts as they are by giving it "partial: true"`, in.From)
+		}
+	}
+}

@@ -1,0 +1,106 @@
+package job
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/gale/gale/job/internal/parse"
+	"github.com/gale/gale/job/internal/record"
+	"github.com/gale/gale/job/internal/suggest"
+)
+
+type parseSettings struct {
+	Format    string `job:"format,required,short" enum:"json csv regex common combined" doc:"One of json, csv, regex, and the access log formats common and combined."`
+	Field     string `job:"field" doc:"The text to parse. It may be left out if the input has one field."`
+	Pattern   string `job:"pattern" doc:"For regex: a regular expression whose named groups are the fields."`
+	Delimiter string `job:"delimiter" doc:"For csv: one of , ; | : ^ ~ # and tab. The default is a comma."`
+	reading
+}
+
+func addParse(c *component, s *parseSettings) {
+	c.refusePartial()
+	if s.Format != "regex" {
+		c.refuse("is for the format regex", map[string]any{"pattern": &s.Pattern})
+	}
+	if s.Format != "csv" {
+		c.refuse("is for the format csv", map[string]any{"delimiter": &s.Delimiter})
+	}
+	source, _ := c.textField(&s.Field)
+	options := c.parseOptions(&s.reading)
+	var fields []record.Field
+	var extract extractor
+	switch s.Format {
+	case "json":
+		c.needFields(&s.reading, "keys")
+		fields, extract = typed(s.Fields, anyField), fromText(source.Slot, parse.JSON(namesOf(s.Fields)))
+	case "csv":
+		c.needFields(&s.reading, "columns, all and in order,")
+		delimiter := cmp.Or(c.delimiter(&s.Delimiter), ',')
+		row := parse.CSV(namesOf(s.Fields), delimiter)
+		fields, extract = typed(s.Fields, textField), func(in record.Record, values []record.Value, converter *parse.Converter) error {
+			converter.DoubtPoint = delimiter != ','
+			return row(in.Text(source.Slot), values)
+		}
+	case "regex":
+		var format parse.Format
+		fields, format = c.regexFormat(s)
+		extract = fromText(source.Slot, format)
+	default:
+		c.refuse("cannot be chosen: an access log has its own", map[string]any{"fields": &s.Fields})
+		combined := s.Format == "combined"
+		fields, extract = parse.AccessLogFields(combined), fromText(source.Slot, parse.AccessLog(combined))
+	}
+	if len(fields) > 0 {
+		out, newBolt := newParser(c.in.Without(source.Name).WithoutRoles(), fields, options, extract)
+		addTransform(c, out, newBolt)
+	}
+}
+
+func (c *component) regexFormat(s *parseSettings) ([]record.Field, parse.Format) {
+	pattern := c.pattern(&s.Pattern)
+	if pattern == nil {
+		return nil, nil
+	}
+	var groups record.Schema
+	for _, name := range pattern.SubexpNames() {
+		if name != "" {
+			groups = groups.With(record.Field{Name: name, Type: record.Text, Optional: true})
+		}
+	}
+	names := groups.Names()
+	if len(names) == 0 {
+		c.complain(&s.Pattern, `it needs a "pattern" with named groups, such as (?P<user>\w+)`)
+		return nil, nil
+	}
+	for i, f := range typed(s.Fields, textField) {
+		if at := slices.Index(names, f.Name); at >= 0 {
+			groups.Fields[at] = f
+		} else {
+			c.complain(&s.Fields[i].Name, "the pattern has no group %q; %s", f.Name, suggest.Hint(f.Name, names))
+		}
+	}
+	return groups.Fields, parse.Regexp(pattern, names)
+}
+
+func (c *component) pattern(source *string) *regexp.Regexp {
+	pattern, err := regexp.Compile(*source)
+	if err != nil {
+		c.complain(source, "%v", err)
+	}
+	return pattern
+}
+
+// delimiter is 0 if none is given.
+func (c *component) delimiter(text *string) rune {
+	switch {
+	case *text == "tab" || *text == `\t`:
+		return '\t'
+	case len(*text) == 1 && strings.Contains("\t,;|:^~#", *text):
+		return rune((*text)[0])
+	case *text != "":
+		c.complain(text, "the delimiter is %.20q, want tab or one of , ; | : ^ ~ #", *text)
+	}
+	return 0
+}

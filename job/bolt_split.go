@@ -1,0 +1,69 @@
+package job
+
+import (
+	"cmp"
+	"context"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/gale/gale/job/internal/record"
+)
+
+type splitSettings struct {
+	Field     string `job:"field,short" doc:"The text to split. It may be left out if the input has one field."`
+	Into      string `job:"into" doc:"The field that takes each piece. The default is word."`
+	Separator string `job:"separator" doc:"What stands between the pieces. The default is any run of white space."`
+	Match     string `job:"match" doc:"A regular expression, each match of which is a piece."`
+}
+
+// splitter emits pieces that share their parent's row.
+type splitter struct {
+	slot      int
+	separator string
+	match     *regexp.Regexp
+	moveTo    int // the slot for the piece of an earlier split, or -1 if none is kept
+	slab      record.Slab
+}
+
+func addSplit(c *component, s *splitSettings) {
+	c.refusePartial()
+	source, _ := c.textField(&s.Field)
+	model := splitter{slot: source.Slot, separator: s.Separator, moveTo: -1}
+	if s.Match != "" {
+		c.refuse("does not go with match; keep one of them", map[string]any{"separator": &s.Separator})
+		model.match = c.pattern(&s.Match)
+	}
+	into := cmp.Or(s.Into, "word")
+	out := c.in.Without(source.Name).Without(into).WithoutRoles()
+	if at := slices.IndexFunc(out.Fields, func(f record.Field) bool { return f.Slot == record.PieceSlot }); at >= 0 {
+		model.moveTo, out = out.Width, out.With(out.Fields[at])
+	}
+	out.Fields = append(out.Fields, record.Field{Name: into, Type: record.Text, Slot: record.PieceSlot})
+	addTransform(c, out, func() *splitter { bolt := model; return &bolt })
+}
+
+func (s *splitter) Execute(_ context.Context, in record.Record, out *emitter) error {
+	text, row := in.Text(s.slot), in.Row
+	if s.moveTo >= 0 {
+		row = s.slab.Widen(in, s.moveTo+1).Row
+		row.Values[s.moveTo] = record.OfText(in.Piece)
+	}
+	var pieces []string
+	switch {
+	case s.match != nil:
+		pieces = s.match.FindAllString(text, -1)
+	case s.separator != "":
+		pieces = strings.Split(text, s.separator)
+	default:
+		for word := range strings.FieldsSeq(text) {
+			out.Emit(record.Record{Piece: word, Row: row})
+		}
+	}
+	for _, piece := range pieces {
+		if piece = strings.TrimSpace(piece); piece != "" {
+			out.Emit(record.Record{Piece: piece, Row: row})
+		}
+	}
+	return nil
+}

@@ -1,0 +1,143 @@
+package job
+
+import (
+	"cmp"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/gale/gale"
+	"github.com/gale/gale/connect/redis"
+	"github.com/gale/gale/job/internal/formula"
+	"github.com/gale/gale/job/internal/record"
+	"github.com/gale/gale/job/internal/settings"
+)
+
+type redisConnection struct {
+	URL      settings.Address `job:"url,required" doc:"The server, as redis://host:6379/0, or rediss:// for TLS."`
+	User     string           `job:"user" doc:"The user to log in as."`
+	Password string           `job:"password" doc:"The password, best from a variable."`
+	tlsSettings
+}
+
+func (c *component) redisOptions(s *redisConnection) []redis.Option {
+	if !strings.HasPrefix(string(s.URL), "redis://") && !strings.HasPrefix(string(s.URL), "rediss://") {
+		c.complain(&s.URL, "the url must begin with redis:// or rediss://")
+	}
+	return []redis.Option{redis.Login(s.User, s.Password), redis.TLS(c.tlsConfig(&s.tlsSettings))}
+}
+
+type redisSpoutSettings struct {
+	redisConnection
+	Streams    []string      `job:"streams,required" doc:"The keys of the streams."`
+	Group      string        `job:"group" doc:"At least once: the consumer group. The default is JOB.SPOUT."`
+	Consumer   string        `job:"consumer" doc:"At least once: this process's name in the group. The default is the host's."`
+	ClaimAfter time.Duration `job:"claim_after" doc:"At least once: how long a consumer may be silent before its entries are taken over. The default is 30s."`
+	StopAtEnd  bool          `job:"stop_at_end" doc:"Ends at the entries that were last when the run began."`
+	reading
+}
+
+func addRedisSpout(c *component, s *redisSpoutSettings) {
+	c.continues(s.StopAtEnd)
+	options := c.redisOptions(&s.redisConnection)
+	if c.exact {
+		c.refuse("is for at-least-once jobs; an exactly-once job keeps its place in its state",
+			map[string]any{"group": &s.Group, "consumer": &s.Consumer, "claim_after": &s.ClaimAfter})
+	}
+	if s.Consumer != "" {
+		options = append(options, redis.Consumer(s.Consumer))
+	}
+	if s.ClaimAfter > 0 {
+		options = append(options, redis.ClaimAfter(s.ClaimAfter))
+	}
+	if s.StopAtEnd {
+		options = append(options, redis.StopAtEnd())
+	}
+	if !c.needFields(&s.reading, "fields of an entry") {
+		return
+	}
+	var raw record.Schema
+	names := namesOf(s.Fields)
+	for _, name := range names {
+		raw = raw.With(record.Field{Name: name, Type: record.Text, Optional: true})
+	}
+	decode := func(entry redis.Entry) (record.Record, error) {
+		r := record.New(len(names), record.Origin{Name: entry.ID.String()})
+		for i, name := range names {
+			if text, ok := entry.Fields[name]; ok {
+				r.Values[i] = record.OfText(text)
+			}
+		}
+		return r, nil
+	}
+	stream := addSpout(c, feed[record.Record, redis.ID]{
+		plain:   redis.Spout(string(s.URL), s.Streams, cmp.Or(s.Group, c.settings.Name+"."+c.name), decode, options...),
+		batches: redis.Source(string(s.URL), s.Streams, decode, options...),
+		letter:  showRecord(raw),
+	})
+	c.outlets[gale.DefaultStream] = c.parseOutlet("", recordOutlet(stream, raw), typed(s.Fields, textField), c.parseOptions(&s.reading), fromSlots)
+}
+
+type redisSinkSettings struct {
+	redisConnection
+	Key   settings.Expression `job:"key,required" doc:"An expression for the key, such as '\"hits:\" + path'."`
+	Field settings.Expression `job:"field" doc:"An expression for a field of the hash at the key. Without it the key is a counter."`
+	Add   settings.Expression `job:"add,oneof" doc:"An expression for the integer to add."`
+	Set   settings.Expression `job:"set,oneof" doc:"An expression for the value that the hash's field gets."`
+}
+
+var errNullChange = errors.New("the key, the field or the value is null; give it a default with ??")
+
+func addRedisSink(c *component, s *redisSinkSettings) {
+	options := c.redisOptions(&s.redisConnection)
+	sources := []*settings.Expression{&s.Key, &s.Add}
+	if s.Set != "" {
+		sources[1] = &s.Set
+	}
+	if s.Field != "" {
+		sources = append(sources, &s.Field)
+	} else if s.Set != "" {
+		c.complain(&s.Set, `set needs "field", since it writes to a hash`)
+	}
+	if f, _ := c.in.Find(strings.TrimSpace(string(s.Add))); f.Role != record.Sum && c.in.Partial() {
+		c.complain(sources[1], `an aggregate's results come in parts, so Redis can only add them up; give "add" the name of its count or of a sum`)
+	}
+	formulas := make([]formula.Formula, len(sources))
+	for i, source := range sources {
+		var ok bool
+		if formulas[i], ok = c.compile(source, c.in); ok && source == &s.Add && formulas[i].Type != record.Int {
+			c.complain(source, "add is %v, and Redis adds only integers exactly; use an int, such as cents", formulas[i].Type)
+		}
+	}
+	evaluate := func(r record.Record) (key, value, field record.Value, err error) {
+		var values [3]record.Value
+		for i := 0; i < len(formulas) && err == nil; i++ {
+			if values[i], err = formulas[i].Eval(r); err == nil && values[i].IsNull() {
+				err = errNullChange
+			}
+		}
+		return values[0], values[1], values[2], err
+	}
+	update := func(r record.Record, changes *redis.Changes) error {
+		switch key, value, field, err := evaluate(r); {
+		case err != nil:
+			return gale.Permanent(err)
+		case s.Set != "":
+			changes.SetField(key.Canonical(), field.Canonical(), value.String())
+		case s.Field != "":
+			changes.AddField(key.Canonical(), field.Canonical(), value.Number)
+		default:
+			changes.Add(key.Canonical(), value.Number)
+		}
+		return nil
+	}
+	var owner keyFunc
+	if s.Set != "" {
+		owner = func(r record.Record) gale.Key {
+			key, _, field, _ := evaluate(r)
+			return gale.StringKey(key.Canonical()).AndString(field.Canonical())
+		}
+	}
+	url := string(s.URL)
+	addSink(c, c.input(owner), describeServer("Redis", s.URL), redis.Writer(url, update, options...), redis.Committer(url, update, options...))
+}

@@ -1,0 +1,186 @@
+package record
+
+import (
+	"fmt"
+	"slices"
+)
+
+// Record is one tuple. Nobody changes it once it is emitted.
+//
+// The pieces that a split makes all share their parent's Row, so a word costs
+// no memory beyond the tuple itself.
+type Record struct {
+	Piece string // the value in PieceSlot
+	*Row
+}
+
+// PieceSlot is the slot of a record's Piece.
+const PieceSlot = -1
+
+// Row holds the values in the slots from 0.
+type Row struct {
+	Values []Value
+	Origin Origin
+}
+
+// Origin is where a record's input was read.
+type Origin struct {
+	Name      string // of a file, a topic or an entry
+	Position  int64  // a line or an offset
+	Partition int32
+	Kafka     bool
+}
+
+func (o Origin) String() string {
+	switch {
+	case o.Kafka:
+		return fmt.Sprintf("%s/%d@%d", o.Name, o.Partition, o.Position)
+	case o.Position > 0:
+		return fmt.Sprintf("%s:%d", o.Name, o.Position)
+	}
+	return o.Name
+}
+
+// New returns a record of nulls. Where a task can own a Slab, that is cheaper.
+func New(width int, origin Origin) Record {
+	if width != 1 {
+		return Record{Row: &Row{make([]Value, width), origin}}
+	}
+	both := new(struct {
+		row    Row
+		values [1]Value
+	})
+	both.row = Row{both.values[:], origin}
+	return Record{Row: &both.row}
+}
+
+// Get returns the value in a slot.
+func (r Record) Get(slot int) Value {
+	if slot == PieceSlot {
+		return OfText(r.Piece)
+	}
+	return r.Values[slot]
+}
+
+// Text returns the value in a slot as text.
+func (r Record) Text(slot int) string {
+	if slot == PieceSlot {
+		return r.Piece
+	}
+	return r.Values[slot].String()
+}
+
+// Slab carves one task's records from larger blocks.
+type Slab struct {
+	rows   []Row
+	values []Value
+}
+
+const slabRows = 128
+
+// New returns a record of nulls.
+func (s *Slab) New(width int, origin Origin) Record {
+	if len(s.rows) == 0 || len(s.values) < width {
+		s.rows, s.values = make([]Row, slabRows), make([]Value, slabRows*width)
+	}
+	row := &s.rows[0]
+	*row = Row{s.values[:width:width], origin}
+	s.rows, s.values = s.rows[1:], s.values[width:]
+	return Record{Row: row}
+}
+
+// Widen returns a copy of r with width slots.
+func (s *Slab) Widen(r Record, width int) Record {
+	wide := s.New(width, r.Origin)
+	copy(wide.Values, r.Values)
+	wide.Piece = r.Piece
+	return wide
+}
+
+// Role says how a field of an aggregate combines with what is stored.
+type Role uint8
+
+// The roles.
+const (
+	Plain Role = iota
+	Key
+	Sum
+	Min
+	Max
+	Replace
+)
+
+// Field describes one value of a stream's records.
+type Field struct {
+	Name     string
+	Type     Type
+	Optional bool // it may be null
+	Slot     int
+	Role     Role
+}
+
+// Schema describes a stream's records.
+type Schema struct {
+	Fields []Field
+	Width  int // of each Row, which may have slots that no field names any more
+}
+
+// NewSchema gives each field a slot, in order.
+func NewSchema(fields ...Field) Schema {
+	var s Schema
+	for _, f := range fields {
+		s = s.With(f)
+	}
+	return s
+}
+
+// Find returns the field with a name.
+func (s Schema) Find(name string) (Field, bool) {
+	for _, f := range s.Fields {
+		if f.Name == name {
+			return f, true
+		}
+	}
+	return Field{}, false
+}
+
+// Names lists the fields.
+func (s Schema) Names() []string {
+	names := make([]string, len(s.Fields))
+	for i, f := range s.Fields {
+		names[i] = f.Name
+	}
+	return names
+}
+
+// With puts f in a new last slot. It takes the place of a field with its name.
+func (s Schema) With(f Field) Schema {
+	f.Slot = s.Width
+	fields := slices.Clone(s.Fields)
+	if at := slices.Index(s.Names(), f.Name); at >= 0 {
+		fields[at] = f
+	} else {
+		fields = append(fields, f)
+	}
+	return Schema{fields, s.Width + 1}
+}
+
+// Without hides a field.
+func (s Schema) Without(name string) Schema {
+	s.Fields = slices.DeleteFunc(slices.Clone(s.Fields), func(f Field) bool { return f.Name == name })
+	return s
+}
+
+// WithoutRoles returns the schema of records that are no longer an aggregate's own.
+func (s Schema) WithoutRoles() Schema {
+	s.Fields = slices.Clone(s.Fields)
+	for i := range s.Fields {
+		s.Fields[i].Role = Plain
+	}
+	return s
+}
+
+// Partial reports whether the records are parts of an aggregate, still to be combined.
+func (s Schema) Partial() bool {
+	return slices.ContainsFunc(s.Fields, func(f Field) bool { return f.Role == Sum || f.Role == Min || f.Role == Max })
+}

@@ -1,0 +1,124 @@
+package job
+
+import (
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"time"
+
+	"github.com/gale/gale/job/internal/settings"
+)
+
+const exactlyOnce = "exactly-once"
+
+// jobSettings is the top of a job file, but for its spouts and bolts.
+type jobSettings struct {
+	Version      int                           `job:"version" range:"1 1" doc:"The version of this file's format. This release reads version 1."`
+	Name         string                        `job:"name,required" doc:"The job's name, under which its progress is stored."`
+	Description  settings.Raw                  `job:"description" doc:"A note for readers."`
+	Guarantee    string                        `job:"guarantee,required" enum:"at-least-once exactly-once" doc:"Either at-least-once or exactly-once."`
+	Variables    []settings.Pair[settings.Raw] `job:"variables" doc:"Defaults for ${name}. One with no value must come from --set or the environment."`
+	State        *stateSettings                `job:"state" doc:"Where an exactly-once job commits: a SQLite file, a PostgreSQL URL, or a Kafka topic."`
+	DeadLetters  *letterSettings               `job:"dead_letters" doc:"Where records go that cannot be processed."`
+	Retry        *retrySettings                `job:"retry" doc:"How a failed message or batch is tried again."`
+	Timeout      *time.Duration                `job:"timeout" doc:"How long a message may stay unfinished. The default is 30s, and 0 is no limit."`
+	DrainTimeout *time.Duration                `job:"drain_timeout" doc:"How long a job that is stopping waits for open work. The default is 10s."`
+	Kafka        *kafkaConnection              `job:"kafka" doc:"The Kafka cluster that the job uses."`
+	Cluster      *clusterSettings              `job:"cluster" doc:"Runs the job as one of several workers, which share the work through Kafka."`
+}
+
+type retrySettings struct {
+	Attempts   int           `job:"attempts,short" range:"-1 1000000" doc:"Tries in all. The default is 6, and -1 is no limit."`
+	Backoff    time.Duration `job:"backoff" doc:"The wait before the first retry, which then doubles. The default is 100ms."`
+	MaxBackoff time.Duration `job:"max_backoff" doc:"The longest wait. The default is 10s."`
+}
+
+// spoutSettings are those of every spout.
+type spoutSettings struct {
+	Parallelism   int            `job:"parallelism" range:"1 1024" doc:"The number of tasks. The default is 1."`
+	MaxPending    int            `job:"max_pending" range:"1 1000000000" doc:"At least once: the most open messages of a task. By default it follows the bolts' speed."`
+	BatchSize     int            `job:"batch_size" range:"1 1000000000" doc:"Exactly once: the most records in a batch. By default it follows the bolts' speed."`
+	BatchInterval *time.Duration `job:"batch_interval" doc:"Exactly once: how long a batch waits to fill. The default is 200ms."`
+	OpenBatches   int            `job:"open_batches" range:"1 1000" doc:"Exactly once: how many batches may be uncommitted. The default is 3."`
+}
+
+// boltSettings are those of every bolt.
+type boltSettings struct {
+	Input       []inputSettings `job:"input,required" doc:"The spout or bolt that feeds it, or a list of them."`
+	Parallelism int             `job:"parallelism" range:"1 1024" doc:"The number of tasks. The default is 1."`
+}
+
+type inputSettings struct {
+	From     string   `job:"from,required,short" doc:"The name of a spout or a bolt."`
+	Stream   string   `job:"stream" doc:"One of a subprocess's named streams."`
+	Grouping string   `job:"grouping" enum:"shuffle key partial-key global all direct" doc:"How records are spread over the bolt's tasks."`
+	By       []string `job:"by" doc:"The fields of the key. Alone, it means the grouping key."`
+}
+
+// kind is a sort of spout or bolt. Its settings' type gives both their checks and their schema.
+type kind struct {
+	name, doc string
+	settings  reflect.Type
+	add       func(c *component, settings any)
+}
+
+func kindOf[S any](name, doc string, add func(*component, *S)) kind {
+	return kind{name, doc, reflect.TypeFor[S](), func(c *component, s any) { add(c, s.(*S)) }}
+}
+
+func builtInSpouts() []kind {
+	return []kind{
+		kindOf("file", "Reads files, or standard input.", addFileSpout),
+		kindOf("kafka", "Reads Kafka topics.", addKafkaSpout),
+		kindOf("redis", "Reads Redis streams.", addRedisSpout),
+		kindOf("shell", "Runs a spout that speaks Storm's multilang protocol.", addShellSpout),
+	}
+}
+
+func builtInBolts() []kind {
+	return []kind{
+		kindOf("parse", "Replaces a text field with the fields in it.", addParse),
+		kindOf("split", "Makes a record of each word or piece of a text field.", addSplit),
+		kindOf("filter", "Keeps the records for which an expression is true.", addFilter),
+		kindOf("map", "Sets each of these fields to the value of its expression.", addMap),
+		kindOf("aggregate", "Counts, sums and compares records by keys and by time.", addAggregate),
+		kindOf("shell", "Runs a bolt that speaks Storm's multilang protocol.", addShellBolt),
+		kindOf("sql", "Writes to a table in SQLite or PostgreSQL.", addSQL),
+		kindOf("file", "Appends to a file, or writes to standard output.", addFileSink),
+		kindOf("kafka", "Writes to a Kafka topic.", addKafkaSink),
+		kindOf("redis", "Changes counters and hashes in Redis.", addRedisSink),
+	}
+}
+
+// fileType is the struct that a whole file decodes into. It depends on the kinds that are registered.
+func fileType(spouts, bolts []kind) reflect.Type {
+	return reflect.StructOf([]reflect.StructField{
+		{Name: "Job", Type: reflect.TypeFor[jobSettings](), Tag: `job:",inline"`},
+		{Name: "Spouts", Type: listType[spoutSettings](spouts), Tag: `job:"spouts,required" doc:"The sources of records, by name."`},
+		{Name: "Bolts", Type: listType[boltSettings](bolts), Tag: `job:"bolts,required" doc:"What is done with the records, by name."`},
+	})
+}
+
+// listType is a list of named structs, each with the common settings and then a pointer for every kind.
+func listType[Common any](kinds []kind) reflect.Type {
+	fields := []reflect.StructField{{Name: "Common", Type: reflect.TypeFor[Common](), Tag: `job:",inline"`}}
+	for i, k := range kinds {
+		tag := fmt.Sprintf("job:%q doc:%q", k.name+",oneof", k.doc)
+		fields = append(fields, reflect.StructField{Name: fmt.Sprint("Kind", i), Type: reflect.PointerTo(k.settings), Tag: reflect.StructTag(tag)})
+	}
+	return reflect.SliceOf(reflect.StructOf([]reflect.StructField{
+		{Name: "Name", Type: reflect.TypeFor[string](), Tag: `job:",pair"`},
+		{Name: "Value", Type: reflect.StructOf(fields)},
+	}))
+}
+
+// Schema returns the JSON Schema of job files, with which editors complete and check them.
+func Schema() []byte { return new(Registry).Schema() }
+
+// Schema returns the JSON Schema of job files that may also use the registry's components.
+func (r *Registry) Schema() []byte {
+	schema := settings.Schema(fileType(r.kinds()))
+	schema["$schema"], schema["title"] = "http://json-schema.org/draft-07/schema#", "gale job"
+	text, _ := json.MarshalIndent(schema, "", "  ") // of maps, lists, strings and numbers
+	return append(text, '\n')
+}
