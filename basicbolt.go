@@ -87,7 +87,11 @@ func (e *Emitter[T]) To(task int) *Emitter[T] {
 func (e *Emitter[T]) Source() Source { return e.input.source() }
 
 // Extend restarts the timeout of every open message that the input belongs to.
-func (e *Emitter[T]) Extend() { e.input.owner().run.extend(e.input.currentRoots()) }
+func (e *Emitter[T]) Extend() {
+	task := e.input.owner()
+	task.signs.Add(1)
+	task.run.extend(e.input.currentRoots())
+}
 
 // Flush sends what the task has emitted and acked, now. It is only for a call
 // that waits on the effect of its own emits.

@@ -237,6 +237,7 @@ func (h *holder) fail(a Anchor, cause error) {
 }
 
 func (h *holder) extend(a Anchor) {
+	h.task.signs.Add(1)
 	if state, roots := h.find(a); state == held.Held && a.holder != nil {
 		h.table.Renew(a.ref, h.task.run.clock())
 		h.task.run.extend(roots)

@@ -100,7 +100,7 @@ func (r *run) pulses() (all []hook.Pulse) {
 	for _, t := range r.allTasks() {
 		all = append(all, hook.Pulse{
 			Component: t.node.name, Index: t.info.Index, Call: valueOr(t.calling.Load(), ""), Outage: t.down.Load() != nil,
-			Beat: uint64(t.rests.Total()+t.box.Waits.Total()) + t.box.Emitted() + t.acked.Load() + t.failed.Load() + t.skipped.Load(),
+			Beat: uint64(t.rests.Total()+t.box.Waits.Total()) + t.box.Emitted() + t.acked.Load() + t.failed.Load() + t.skipped.Load() + t.signs.Load(),
 		})
 	}
 	return all

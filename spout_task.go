@@ -242,6 +242,7 @@ func (s *spoutTask[T, ID]) callNext() error {
 		}
 		if s.box.Emitted() == s.callFrom && s.scheduled == rejected {
 			s.empty++
+			s.signs.Add(1)
 			return nil
 		}
 		if s.empty = 0; s.asked || s.spilled || s.box.Slow() || s.room() <= 0 {

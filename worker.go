@@ -56,6 +56,7 @@ type task struct {
 	// Read by other goroutines.
 	remote   atomic.Pointer[hook.Remote] // set if the rest of the topology is in another process
 	calling  atomic.Pointer[string]      // the user's method that was called last
+	signs    atomic.Uint64               // of life, where no other counter shows it: a Next with no emit, an Extend
 	pending  flow.Word
 	rests    flow.Stopwatch
 	latency  histogram.Histogram

@@ -33,8 +33,10 @@ func (s *site) batches(t *gale.Topology, store txn.Store, options ...kafka.Optio
 
 func lastDigit(n int64) int64 { return n % 10 }
 
+func digitKey(n int64) gale.Key { return gale.IntKey(lastDigit(n)) }
+
 func countDigits(t *gale.Topology, db *sqldb.DB, numbers gale.Stream[int64], more ...sqldb.Column[int64]) *gale.Topology {
-	txn.AddCommitter(t, "count", numbers.ByKey(func(n int64) gale.Key { return gale.IntKey(lastDigit(n)) }),
+	txn.AddCommitter(t, "count", numbers.ByKey(digitKey),
 		sqldb.Upsert(db, "digits", append(more, sqldb.Int("digit", lastDigit).Key(), sqldb.Count[int64]("count"))...), gale.Parallelism(2))
 	return t
 }
@@ -112,7 +114,7 @@ func TestReplaceNeedsACrossing(t *testing.T) {
 		numbers := s.batches(topology, db)
 		txn.AddCommitter(topology, "rejects", txn.DeadLetters.Of(numbers).Shuffle(), sqldb.DeadLetters(db, "letters"))
 		// Only multiples of 20, which are all in one partition and so have an order.
-		some := gale.AddBasicBolt(topology, "some", numbers.Shuffle(), gale.Func(func(_ context.Context, n int64, out *gale.Emitter[int64]) error {
+		some := gale.AddBasicBolt(topology, "some", numbers.ByKey(digitKey), gale.Func(func(_ context.Context, n int64, out *gale.Emitter[int64]) error {
 			if n%20 == 0 {
 				out.Emit(n)
 			}

@@ -138,7 +138,7 @@ type pack struct {
 	partition int
 	data      []byte
 	tuples    int
-	anchors   []gale.Anchor // outside transactions
+	err       error // of writing it, outside a transaction
 }
 
 // packer sorts one task's tuples into packs.

@@ -132,8 +132,8 @@ func SessionTimeout(d time.Duration) Option {
 	}
 }
 
-// HangTimeout sets how long a task may stay in one call, emitting and acking nothing
-// and reporting no outage, before the worker gives its partitions up and [Run]
+// HangTimeout sets how long a task may stay in one call, with no emit, ack, Extend
+// or outage to show, before the worker gives its partitions up and [Run]
 // returns [ErrHung]. The default is four times the longest message timeout, or 2
 // minutes if there is none, and at least 30 seconds. 0 switches this off.
 func HangTimeout(d time.Duration) Option {

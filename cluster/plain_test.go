@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strconv"
 	"strings"
@@ -236,6 +237,40 @@ func TestHungWorkerGivesItsPartitionsUp(t *testing.T) {
 			var seen tally[int64]
 			start(&seen, "").until("the next worker has done all", func() bool { return seen.distinct() == s.fed })
 		})
+	}
+}
+
+// skipper is never idle and never emits, as a spout is while its decoder skips a long stretch.
+type skipper struct{ until time.Time }
+
+func (s *skipper) Next(_ context.Context, out *gale.SpoutOutput[int64, int]) error {
+	if s.until.IsZero() {
+		s.until = time.Now().Add(longCall)
+	}
+	if time.Sleep(10 * time.Millisecond); time.Now().Before(s.until) {
+		out.WakeAfter(0)
+		return nil
+	}
+	out.Emit(1, 1)
+	return io.EOF
+}
+
+func (*skipper) Ack(int)         {}
+func (*skipper) Fail(int, error) {}
+
+const longCall = 5 * time.Second
+
+func TestSlowIsNotHung(t *testing.T) {
+	s, topology := newSite(t), newTopology()
+	numbers := gale.AddSpout(topology, "skipper", func(gale.Task) (*skipper, error) { return new(skipper), nil })
+	gale.AddBasicBolt(topology, "extends", numbers.Shuffle(), gale.Func(func(_ context.Context, _ int64, out *gale.Emitter[gale.None]) error {
+		for start := time.Now(); time.Since(start) < longCall; time.Sleep(10 * time.Millisecond) {
+			out.Extend()
+		}
+		return nil
+	}))
+	if err := s.start(topology, cluster.OwnInput("skipper"), cluster.HangTimeout(longCall*2/3)).wait(); err != nil {
+		t.Error(err)
 	}
 }
 

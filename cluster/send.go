@@ -27,6 +27,13 @@ type sender struct {
 
 	mu     sync.Mutex
 	packer *packer // its packs are under mu
+	packed []packed
+}
+
+// packed is a tuple that waits for the broker. They are acked in the order they came, which the engine does fastest.
+type packed struct {
+	anchor gale.Anchor
+	pack   *pack
 }
 
 func (w *worker) newSender(task gale.Task, c *crossing) (*sender, error) {
@@ -55,8 +62,7 @@ func (s *sender) Execute(_ context.Context, in gale.Tuple[departure], out *gale.
 	}
 	s.mu.Lock()
 	first := len(s.packer.packs) == 0
-	k := s.packer.add(partition, frame)
-	k.anchors = append(k.anchors, in.Anchor)
+	s.packed = append(s.packed, packed{in.Anchor, s.packer.add(partition, frame)})
 	s.mu.Unlock()
 	if first {
 		s.bell.Ring()
@@ -69,40 +75,41 @@ func (s *sender) run(ctx context.Context) {
 	disconnect := sync.OnceFunc(s.producer.Close)
 	defer disconnect()
 	defer context.AfterFunc(ctx, disconnect)()
-	for {
+	for spare := []packed(nil); ; {
 		select {
 		case <-s.bell:
-			s.round(ctx)
+			spare = s.round(ctx, spare)
 		case <-s.closing:
-			s.round(ctx)
+			s.round(ctx, spare)
 			return
 		}
 	}
 }
 
-func (s *sender) round(ctx context.Context) {
+// round swaps an empty list for the tuples that wait, writes those, and returns their list empty.
+func (s *sender) round(ctx context.Context, tuples []packed) []packed {
 	s.mu.Lock()
 	packs := s.packer.take()
+	tuples, s.packed = s.packed, tuples
 	s.mu.Unlock()
 	var unconfirmed sync.WaitGroup
 	unconfirmed.Add(len(packs))
-	outcomes := make([]error, len(packs))
-	for i, k := range packs {
+	for _, k := range packs {
 		s.producer.Send(ctx, s.packer.record(k), func(err error) {
-			outcomes[i] = err
+			k.err = err
 			unconfirmed.Done()
 		})
 	}
 	unconfirmed.Wait()
-	for i, k := range packs {
-		for _, anchor := range k.anchors {
-			if outcomes[i] == nil {
-				s.out.Ack(anchor)
-			} else {
-				s.out.Fail(anchor, outcomes[i])
-			}
+	for _, t := range tuples {
+		if t.pack.err == nil {
+			s.out.Ack(t.anchor)
+		} else {
+			s.out.Fail(t.anchor, t.pack.err)
 		}
 	}
+	clear(tuples)
+	return tuples[:0]
 }
 
 func (s *sender) Close() error {

@@ -2,7 +2,7 @@
 //
 //	              plain topology         transactional topology
 //	read          Spout                  BatchSource
-//	write         Sink                   BatchSink
+//	write         Sink                   BatchSink, or exactly once Produce
 //	dead letters  OpenDeadLetterTopic    BatchSink with EncodeLetter
 //
 // A decoder turns each [Record] into the stream's type, and an encoder does the

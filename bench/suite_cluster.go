@@ -1,0 +1,349 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"os/exec"
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/gale/gale"
+	"github.com/gale/gale/cluster"
+	"github.com/gale/gale/connect/kafka"
+	"github.com/gale/gale/connect/postgres"
+	"github.com/gale/gale/connect/sqldb"
+	"github.com/gale/gale/internal/backoff"
+	"github.com/gale/gale/internal/kafkaconn"
+	"github.com/gale/gale/internal/testservice"
+	"github.com/gale/gale/txn"
+)
+
+const (
+	clusterRate   metric = "records/s"
+	clusterResume metric = "s to resume, past the session timeout"
+
+	clusterPartitions = 12
+	clusterSession    = 4 * time.Second
+	// clusterWorkerVariable makes this program a worker. It holds a clusterJob as JSON.
+	clusterWorkerVariable = "GALE_BENCH_WORKER"
+)
+
+var clusterQuiet = gale.Logger(slog.New(slog.DiscardHandler))
+
+func init() {
+	if spec := os.Getenv(clusterWorkerVariable); spec != "" {
+		if err := runClusterWorker(spec); !errors.Is(err, context.Canceled) {
+			fmt.Fprintln(os.Stderr, "bench worker:", err)
+			os.Exit(1)
+		}
+		os.Exit(0)
+	}
+	register(suite{
+		name:    "cluster",
+		about:   "worker processes with a bolt that waits 1 ms a record; word count over a crossing and a local edge; 12 partitions, and the servers share the cores",
+		prepare: prepareCluster,
+		targets: []target{
+			{metric: clusterRate, of: "3 workers, exactly once", to: "1 worker, exactly once", atLeast: 2.5},
+			{metric: clusterRate, of: "3 workers, keyed", to: "1 worker, keyed", atLeast: 2.5},
+			{metric: clusterResume, of: "3 workers, exactly once", atMost: 5},
+			{metric: clusterResume, of: "3 workers, keyed", atMost: 5},
+			{metric: wordRate, of: "crossing edge", to: "local edge"},
+			{metric: wordRate, of: "crossing edge, exactly once", to: "local edge, exactly once"},
+		},
+	})
+}
+
+// clusterBench is the servers.
+type clusterBench struct {
+	text       *text
+	connection kafka.Connection
+	client     *kgo.Client
+	admin      *kadm.Client
+	database   *testservice.Postgres
+	runs       int
+}
+
+func prepareCluster(ctx context.Context, env *environment) ([]contender, error) {
+	broker, err := testservice.StartKafka(testservice.Config{Benchmark: true})
+	if err != nil {
+		return nil, err
+	}
+	env.onClose(broker.Close)
+	b := &clusterBench{text: env.text, connection: kafka.Connection{Brokers: []string{broker.Addr}}}
+	if b.database, err = testservice.StartPostgres(testservice.Config{Benchmark: true}); err != nil {
+		return nil, err
+	}
+	env.onClose(b.database.Close)
+	if b.client, err = kafkaconn.Settings(b.connection).Client(kgo.RecordPartitioner(kgo.ManualPartitioner())); err != nil {
+		return nil, err
+	}
+	env.onClose(func() error { b.client.Close(); return nil })
+	b.admin = kadm.NewClient(b.client)
+	if err := errors.Join(b.createTopic(ctx, "text"), b.produce(ctx, "text", env.text.lines)); err != nil {
+		return nil, err
+	}
+	return []contender{
+		b.scaling("1 worker, exactly once", 1, true), b.scaling("3 workers, exactly once", 3, true),
+		b.scaling("1 worker, keyed", 1, false), b.scaling("3 workers, keyed", 3, false),
+		b.plainEdge("local edge", cluster.Local("count")), b.plainEdge("crossing edge"),
+		b.exactEdge("local edge, exactly once"), b.exactEdge("crossing edge, exactly once", cluster.Cross("count")),
+	}, nil
+}
+
+func (b *clusterBench) newApp() string {
+	b.runs++
+	return fmt.Sprint("run", b.runs)
+}
+
+func (b *clusterBench) createTopic(ctx context.Context, topic string) error {
+	return kafkaconn.EnsureTopic(ctx, b.client, topic, clusterPartitions, nil, nil)
+}
+
+func (b *clusterBench) produce(ctx context.Context, topic string, values []string) error {
+	outcome := kgo.AbortingFirstErrPromise(b.client)
+	for i, value := range values {
+		b.client.Produce(ctx, &kgo.Record{Topic: topic, Partition: int32(i % clusterPartitions), Value: []byte(value)}, outcome.Promise())
+	}
+	return outcome.Err()
+}
+
+func awaitCluster(ctx context.Context, what string, condition func() bool) error {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
+	defer cancel()
+	for !condition() {
+		if backoff.Sleep(ctx, 20*time.Millisecond) != nil {
+			return fmt.Errorf("waiting until %s: %w", what, context.Cause(ctx))
+		}
+	}
+	return nil
+}
+
+// shared reports whether so many of an application's groups have given even shares to so many workers.
+func (b *clusterBench) shared(ctx context.Context, app string, groups, workers int) bool {
+	described, _ := b.admin.DescribeGroups(ctx) // an error counts as no
+	for name, g := range described {
+		uneven := slices.ContainsFunc(g.Members, func(m kadm.DescribedGroupMember) bool {
+			share, ok := m.Assigned.AsConsumer()
+			return !ok || len(share.Topics) != 1 || len(share.Topics[0].Partitions) != clusterPartitions/workers
+		})
+		if strings.HasPrefix(name, app+".") && g.State == "Stable" && len(g.Members) == workers && !uneven {
+			groups--
+		}
+	}
+	return groups == 0
+}
+
+// clusterJob is what a worker process does: exactly once into a database, or without one keyed and at least once.
+type clusterJob struct{ Broker, App, Database string }
+
+func runClusterWorker(spec string) error {
+	var job clusterJob
+	if err := json.Unmarshal([]byte(spec), &job); err != nil {
+		return err
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	go func() { _, _ = io.Copy(io.Discard, os.Stdin); stop() }()
+	t, connection, topics := gale.New("wait", clusterQuiet), kafka.Connection{Brokers: []string{job.Broker}}, []string{job.App}
+	wait := gale.Func(func(_ context.Context, record string, out *gale.Emitter[string]) error {
+		time.Sleep(time.Millisecond)
+		out.Emit(record)
+		return nil
+	})
+	if job.Database == "" {
+		records := gale.AddSpout(t, "records", kafka.Spout(connection, job.App+".records", topics, kafka.Text))
+		waited := gale.AddBasicBolt(t, "wait", records.ByKey(gale.StringKey), wait)
+		gale.AddBasicBolt(t, "report", waited.Shuffle(), gale.Func(func(_ context.Context, record string, _ *gale.Emitter[gale.None]) error {
+			_, err := fmt.Println(record)
+			return err
+		}))
+	} else {
+		db, err := postgres.Open(ctx, job.Database)
+		if err != nil {
+			return err
+		}
+		defer db.Close()
+		records := txn.AddSpout(t, "records", db, kafka.BatchSource(connection, topics, kafka.Text))
+		addClusterCount(t, db, gale.AddBasicBolt(t, "wait", records.Shuffle(), wait))
+	}
+	return cluster.Run(ctx, t, connection, job.App, cluster.SessionTimeout(clusterSession))
+}
+
+func addClusterCount(t *gale.Topology, db *sqldb.DB, words gale.Stream[string]) {
+	txn.AddCommitter(t, "count", words.ByKey(gale.StringKey), sqldb.Upsert(db, "counts",
+		sqldb.Text("word", func(word string) string { return word }).Key(), sqldb.Count[string]("count")))
+}
+
+func (b *clusterBench) newDatabase(ctx context.Context) (url string, db *sqldb.DB, err error) {
+	if url, err = b.database.NewDatabase(); err == nil {
+		db, err = postgres.Open(ctx, url)
+	}
+	return url, db, err
+}
+
+// clusterSum is 0 while the table is missing.
+func clusterSum(ctx context.Context, db *sqldb.DB, of string) (n int64) {
+	_ = db.SQL().QueryRowContext(ctx, "SELECT sum("+of+") FROM counts").Scan(&n)
+	return n
+}
+
+// reports marks the numbers that one worker prints, a line each.
+type reports struct {
+	seen     []atomic.Bool
+	distinct *atomic.Int64
+	rest     string
+}
+
+func (r *reports) Write(text []byte) (int, error) {
+	lines := strings.Split(r.rest+string(text), "\n")
+	r.rest = lines[len(lines)-1]
+	for _, line := range lines[:len(lines)-1] {
+		if n, err := strconv.Atoi(line); err == nil && !r.seen[n].Swap(true) {
+			r.distinct.Add(1)
+		}
+	}
+	return len(text), nil
+}
+
+// scaling times a backlog that comes when the workers are ready. Then, with several,
+// it kills one and times records for every partition.
+func (b *clusterBench) scaling(name string, workers int, exact bool) contender {
+	const probes = 10 * clusterPartitions
+	backlog := min(len(b.text.lines)/2, 9000)
+	var numbers []string
+	for n := range probes + backlog + probes {
+		numbers = append(numbers, strconv.Itoa(n))
+	}
+	return contender{name, func(ctx context.Context, s *sample) error {
+		ctx, fail := context.WithCancelCause(ctx)
+		defer fail(nil)
+		job, groups := clusterJob{Broker: b.connection.Brokers[0], App: b.newApp()}, 2
+		seen, distinct := make([]atomic.Bool, len(numbers)), new(atomic.Int64)
+		done, executed := distinct.Load, distinct.Load
+		if exact {
+			url, db, err := b.newDatabase(ctx)
+			if err != nil {
+				return err
+			}
+			defer db.Close()
+			job.Database, groups = url, 1
+			done, executed = func() int64 { return clusterSum(ctx, db, "1") }, func() int64 { return clusterSum(ctx, db, "count") }
+		}
+		if err := b.createTopic(ctx, job.App); err != nil {
+			return err
+		}
+		var kill func()
+		for range workers {
+			var err error
+			if kill, err = startClusterWorker(job, &reports{seen: seen, distinct: distinct}, fail); err != nil {
+				return err
+			}
+			defer kill()
+		}
+		fed := 0
+		process := func(n int) (seconds float64, err error) {
+			start := time.Now()
+			err, fed = b.produce(ctx, job.App, numbers[fed:fed+n]), fed+n
+			err = errors.Join(err, awaitCluster(ctx, "the records are done", func() bool { return done() >= int64(fed) }))
+			if seconds = time.Since(start).Seconds(); err == nil && executed() != int64(fed) {
+				err = fmt.Errorf("wrong result: %d records took effect, want %d", executed(), fed)
+			}
+			return seconds, err
+		}
+		if err := awaitCluster(ctx, "the workers share the work", func() bool { return b.shared(ctx, job.App, groups, workers) }); err != nil {
+			return err
+		}
+		_, startErr := process(probes)
+		seconds, err := process(backlog)
+		if s.record(clusterRate, float64(backlog)/seconds); workers == 1 || startErr != nil || err != nil {
+			return errors.Join(startErr, err)
+		}
+		kill()
+		seconds, err = process(probes)
+		s.record(clusterResume, seconds-clusterSession.Seconds())
+		return err
+	}}
+}
+
+func startClusterWorker(job clusterJob, out io.Writer, fail func(error)) (kill func(), err error) {
+	spec, err := json.Marshal(job)
+	self, selfErr := os.Executable()
+	worker := exec.Command(self)
+	worker.Env, worker.Stdout, worker.Stderr = append(os.Environ(), clusterWorkerVariable+"="+string(spec)), out, os.Stderr
+	_, pipeErr := worker.StdinPipe() // it ends the worker if this process dies
+	if err := errors.Join(err, selfErr, pipeErr); err != nil {
+		return nil, err
+	}
+	if err := worker.Start(); err != nil {
+		return nil, err
+	}
+	var killed atomic.Bool
+	exited := make(chan struct{})
+	go func() {
+		defer close(exited)
+		if err := worker.Wait(); !killed.Load() {
+			fail(errors.Join(errors.New("a worker has ended"), err))
+		}
+	}()
+	return func() {
+		killed.Store(true)
+		_ = worker.Process.Kill() // it may have ended
+		<-exited
+	}, nil
+}
+
+// countUntil runs one worker in this process, from its start until done, and then stops it.
+func (b *clusterBench) countUntil(ctx context.Context, t *gale.Topology, done func() bool, options []cluster.Option) error {
+	ctx, stop := context.WithCancel(ctx)
+	go func() { _ = awaitCluster(ctx, "all is counted", done); stop() }() // the check of the result tells
+	defer stop()
+	if err := cluster.Run(ctx, t, b.connection, b.newApp(), options...); !errors.Is(err, context.Canceled) {
+		return err
+	}
+	return nil
+}
+
+func (b *clusterBench) plainEdge(name string, options ...cluster.Option) contender {
+	return contender{name, func(ctx context.Context, s *sample) error {
+		t, counts := gale.New("wordcount", clusterQuiet), counter{}
+		lines := gale.AddSpout(t, "lines", kafka.Spout(b.connection, b.newApp(), []string{"text"}, kafka.Text))
+		addBasicCount(t, lines, func() counter { return counts })
+		done := func() bool { return t.Stats().Component("count").Acked >= b.text.words }
+		return s.measure(wordRate, b.text.words,
+			func() error { return b.countUntil(ctx, t, done, options) },
+			func() error { return b.text.verify(total(counts)) })
+	}}
+}
+
+func (b *clusterBench) exactEdge(name string, options ...cluster.Option) contender {
+	return contender{name, func(ctx context.Context, s *sample) error {
+		_, db, err := b.newDatabase(ctx)
+		if err != nil {
+			return err
+		}
+		defer db.Close()
+		t := gale.New("wordcount", clusterQuiet)
+		lines := txn.AddSpout(t, "lines", db, kafka.BatchSource(b.connection, []string{"text"}, kafka.Text))
+		addClusterCount(t, db, gale.AddBasicBolt(t, "split", lines.Shuffle(), gale.Func(splitLine)))
+		// The stats come first, to spare the database.
+		done := func() bool {
+			return t.Stats().Component("count").Acked >= b.text.words && clusterSum(ctx, db, "count") >= b.text.words
+		}
+		return s.measure(wordRate, b.text.words, func() error { return b.countUntil(ctx, t, done, options) }, func() error {
+			var rows []byte
+			counts := map[string]int64{}
+			err := db.SQL().QueryRowContext(ctx, "SELECT json_object_agg(word, count) FROM counts").Scan(&rows)
+			return errors.Join(err, json.Unmarshal(rows, &counts), b.text.verify(counts))
+		})
+	}}
+}
