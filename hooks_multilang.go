@@ -45,6 +45,7 @@ func (*SpoutOutput[T, ID]) of(t *task, stream string) any {
 	return SpoutSide(&SpoutOutput[T, ID]{book: book}, Side[T](stream))
 }
 
+//nolint:unused // called through a generic interface
 func (b *spoutBook[ID]) book() *spoutBook[ID] { return b }
 
 func (t *Tuple[T]) receive(source *Source) ledger.Root {

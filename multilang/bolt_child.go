@@ -43,6 +43,7 @@ type boltChild struct {
 	// For the listening goroutine only.
 	anchors []gale.Anchor
 	acked   bool
+	asks    bool // it has waited for task ids, and may be about to again
 }
 
 type heldTuple struct {
@@ -131,6 +132,7 @@ func (c *boltChild) listen() error {
 		if c.session.in.Idle() {
 			c.bolt.out.Flush() // the task's goroutine may be waiting for room, and so cannot
 			ring(c.bolt.changed)
+			c.letOutputGather()
 		}
 		m, err := c.session.read()
 		if err != nil {
@@ -151,6 +153,18 @@ func (c *boltChild) listen() error {
 			return err
 		}
 		previous = m.Command
+	}
+}
+
+// letOutputGather pauses while the child has plenty to do. Children write each
+// message by itself, and waking for each one would cost both sides more than the work.
+func (c *boltChild) letOutputGather() {
+	const pause = time.Millisecond
+	c.bolt.mu.Lock()
+	work := c.pacer.Work()
+	c.bolt.mu.Unlock()
+	if work >= 3*pause && !c.asks {
+		time.Sleep(pause)
 	}
 }
 
@@ -181,6 +195,7 @@ func (c *boltChild) emit(m *wire.Message) error {
 		tasks = e.stream.emitFromBolt(c.bolt.out, e, c.anchors)
 	}
 	if e.wantsTasks {
+		c.asks = true
 		return c.session.answerEmit(tasks)
 	}
 	return nil

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"reflect"
 	"slices"
 	"time"
 
@@ -141,12 +140,4 @@ func Finite() Option { return option(func(s *settings) { s.finite = true }) }
 // SpoutOptions gives a served spout gale's own settings, such as [gale.Retry] and [gale.DeadLetters].
 func SpoutOptions(options ...gale.SpoutOption) ServeOption {
 	return option(func(s *settings) { s.spoutOptions = append(s.spoutOptions, options...) })
-}
-
-// valueType is the type of a stream's values, given that of the default stream.
-func (d declaredStream) valueType(main reflect.Type) reflect.Type {
-	if d.typed == nil {
-		return main
-	}
-	return d.typed.valueType()
 }

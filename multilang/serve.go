@@ -142,7 +142,7 @@ func (s *server) run(t *gale.Topology, grace time.Duration) error {
 	context.AfterFunc(s.input, func() { time.AfterFunc(grace, cancel) })
 	err := t.Run(ctx)
 	errs := []error{err}
-	if joined, ok := err.(interface{ Unwrap() []error }); ok { //nolint:errorlint // Run's own list, not one deeper in
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
 		errs = slices.Clone(joined.Unwrap())
 	}
 	// What is unfinished when the host has gone is the host's to replay.

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"sync"
 	"time"
 
@@ -88,6 +89,9 @@ func (s *spout[T]) Next(_ context.Context, out *gale.SpoutOutput[T, MessageID]) 
 	defer s.mu.Unlock()
 	s.emitQueued(out)
 	if finished {
+		if i := slices.IndexFunc(s.commands, isFail); i >= 0 {
+			return fmt.Errorf("multilang: the subprocess exited before it was sent %.200s; make it wait for its acks, or give the spout gale.Retry", s.commands[i])
+		}
 		return io.EOF
 	}
 	if s.room = out.Room(); s.room == 0 {
@@ -195,6 +199,10 @@ var (
 	deactivateCommand = []byte(`{"command":"deactivate","id":""}`)
 )
 
+func isAck(command []byte) bool { return bytes.HasPrefix(command, []byte(`{"command":"ack"`)) }
+
+func isFail(command []byte) bool { return bytes.HasPrefix(command, []byte(`{"command":"fail"`)) }
+
 // chooseCommand begins a turn, or returns nil if there is nothing to say.
 func (s *spoutHost) chooseCommand(mayPoll bool) (command []byte) {
 	s.mu.Lock()
@@ -239,7 +247,7 @@ func (s *spoutHost) converse(child *session) error {
 			return err
 		case emitted || !bytes.Equal(command, nextCommand):
 			empty, pollAgain = 0, nil
-			s.worked = s.worked || bytes.HasPrefix(command, []byte(`{"command":"ack"`))
+			s.worked = s.worked || isAck(command)
 		default:
 			empty++
 			pollAgain = time.After(backoff.Delay(empty, time.Millisecond, 100*time.Millisecond))

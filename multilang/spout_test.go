@@ -36,6 +36,8 @@ func init() {
 				case once && restarted:
 				case step == "exit":
 					return errors.New("last words")
+				case step == "finish":
+					return nil
 				case step == "hang":
 					time.Sleep(time.Hour)
 				default:
@@ -165,3 +167,18 @@ func TestSpoutKeepsToMaxPending(t *testing.T) {
 	})
 	galetest.Start(t, topology, patient).Until(func() bool { return len(diary()) == 21 })
 }
+
+func TestFiniteSpoutThatExitsEarlyLosesNothingInSilence(t *testing.T) {
+	prepare, _ := diarySpout(t, []string{emit(`"a"`, `, "id": 7`), "finish"}, multilang.Finite())
+	topology := quiet(gale.MaxPending(10))
+	gale.AddBolt(topology, "fail", gale.AddSpout(topology, "spout", prepare).Shuffle(), func(gale.Task) (*failsAtTheEnd, error) { return &failsAtTheEnd{}, nil })
+	wantIn(t, topology.Run(t.Context()), "exited before", `"id":7`)
+}
+
+type failsAtTheEnd struct{}
+
+func (*failsAtTheEnd) Execute(context.Context, gale.Tuple[string], *gale.Output[gale.None]) error {
+	return nil
+}
+
+func (*failsAtTheEnd) Drain(context.Context, *gale.Output[gale.None]) error { return errors.New("no") }

@@ -17,6 +17,7 @@ type Pacer struct {
 	sent, reached int64
 	since         time.Duration // the child has had unread tuples
 
+	each        time.Duration // per tuple, in the last round
 	roundTuples int64
 	roundTime   time.Duration
 }
@@ -45,6 +46,9 @@ func (p *Pacer) Sent() int64 { return p.sent }
 // Reached is the number of the last tuple that the child is known to have read.
 func (p *Pacer) Reached() int64 { return p.reached }
 
+// Work is how long the child needs for the unread tuples after the next.
+func (p *Pacer) Work() time.Duration { return time.Duration(max(p.sent-p.reached-1, 0)) * p.each }
+
 // Reach records that the child has read tuple n, and so all before it.
 func (p *Pacer) Reach(n int64, now time.Duration) {
 	if n <= p.reached {
@@ -61,5 +65,6 @@ func (p *Pacer) Reach(n int64, now time.Duration) {
 		fits := p.roundTuples * int64(p.budget) / max(int64(p.roundTime), 1)
 		p.limit = max(min(fits, 2*p.limit, Ceiling), 1)
 	}
+	p.each = p.roundTime / time.Duration(p.roundTuples)
 	p.roundTuples, p.roundTime = 0, 0
 }
