@@ -104,7 +104,7 @@ func mermaidText(text string) string {
 		switch {
 		case unicode.IsControl(r):
 			b.WriteByte(' ')
-		case unicode.IsLetter(r), unicode.IsDigit(r), r == ' ', r == ',', inWord && r == '-':
+		case unicode.IsLetter(r), unicode.IsDigit(r), r == ' ', r == ',', r == '/', inWord && r == '-':
 			b.WriteRune(r)
 		default:
 			fmt.Fprintf(&b, "#%d;", r)

@@ -19,7 +19,10 @@ import (
 const (
 	drawInterval = 200 * time.Millisecond
 	logInterval  = 30 * time.Second
-	eraseBelow   = "\x1b[J"
+	eraseLine    = "\r\x1b[K"
+	// eraseRest also takes what a shrinking window has wrapped. From the screen's
+	// corner it would make some terminals save the status line to their history.
+	eraseRest = "\x1b[J"
 )
 
 // Console is standard error, shared by logs and the status line. It is safe for concurrent use.
@@ -46,7 +49,7 @@ func (c *Console) Write(lines []byte) (int, error) {
 	if c.line == nil {
 		return c.file.Write(lines)
 	}
-	if _, err := c.file.WriteString("\r" + eraseBelow + string(lines) + string(c.line) + "\r"); err != nil {
+	if _, err := c.file.WriteString(eraseLine + string(lines) + string(c.line) + eraseRest + "\r"); err != nil {
 		return 0, err
 	}
 	return len(lines), nil
@@ -61,8 +64,11 @@ func (c *Console) draw(line []byte) error {
 	if c.line == nil && line == nil {
 		return nil
 	}
-	c.line = line
-	_, err := c.file.WriteString("\r" + string(line) + eraseBelow + "\r")
+	text := eraseLine
+	if c.line = line; line != nil {
+		text = "\r" + string(line) + eraseRest + "\r"
+	}
+	_, err := c.file.WriteString(text)
 	return err
 }
 

@@ -120,7 +120,7 @@ func TestSummary(t *testing.T) {
 	coordinator.Emitted = 99
 	got := Summary{Outcome: Finished, Stats: at(2, coordinator, source), Results: []string{"table a", "file b"}, DeadLetters: "table dead"}.Text(Style{})
 	want := `job finished after 2s
-  read          5,000 records, 2.5k/s
+  read          5,000 records (any retries included), 2.5k/s
   committed     2 batches
   failed        1 attempt
   results       table a

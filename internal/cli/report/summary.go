@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/gale/gale"
 )
 
@@ -42,6 +44,9 @@ func (s Summary) Text(style Style) string {
 	row := func(label, text string) { fmt.Fprintf(&b, "  %-14s%s\n", label, text) }
 
 	read := Count(t.records, "record")
+	if t.failed > 0 {
+		read += " (any retries included)"
+	}
 	if s.Stats.Elapsed >= time.Second && t.records > 0 {
 		read += ", " + perSecond(float64(t.records)/s.Stats.Elapsed.Seconds())
 	}
@@ -66,7 +71,7 @@ func (s Summary) Text(style Style) string {
 			fmt.Fprintf(&b, "    %s\n", cause)
 		}
 		if more := t.deadLetters - int64(len(causes)); more > 0 && len(causes) > 0 {
-			fmt.Fprintf(&b, "    and %d more\n", more)
+			fmt.Fprintf(&b, "    and %s more\n", humanize.Comma(more))
 		}
 	}
 	if s.Note != "" {
