@@ -125,7 +125,7 @@ func TestDecimalMarks(t *testing.T) {
 
 func TestMalformedJSON(t *testing.T) {
 	o := read(t, file.JSONLines[map[string]any](), write(t, inTemp(t, "in"), "{\n{} {}\nnull\n[]\n{\"n\":12345678901234567891}\n{\"s\":\"\xff\"}\n"))
-	wantLetters(t, o.letters, ":1: not valid JSON", ":2: text follows", ":3: the line is null", ":4: json: cannot unmarshal array", ":6: the text is not valid")
+	wantLetters(t, o.letters, ":1: not valid JSON", ":2: text follows", ":3: the JSON is null", ":4: json: cannot unmarshal array", ":6: the text is not valid")
 	wantEqual(t, []any{o.values()[0]["n"]}, any(json.Number("12345678901234567891")))
 }
 

@@ -3,10 +3,9 @@ package file
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
-	"fmt"
-	"io"
 	"strings"
+
+	"github.com/gale/gale/internal/exactjson"
 )
 
 // JSONLines is the format in which each line is a JSON value, converted by
@@ -20,23 +19,10 @@ func JSONLines[T any]() Format[T] {
 }
 
 func parseJSON[T any](text string) (value T, err error) {
-	switch text = strings.TrimSpace(text); text {
-	case "":
+	if strings.TrimSpace(text) == "" {
 		return value, errNoRecord
-	case "null": // which would pass for a record with every field zero
-		return value, errors.New("the line is null, not a value")
 	}
-	decoder := json.NewDecoder(strings.NewReader(text))
-	decoder.UseNumber()
-	err = decoder.Decode(&value)
-	_, malformed := errors.AsType[*json.SyntaxError](err)
-	switch {
-	case malformed || errors.Is(err, io.ErrUnexpectedEOF):
-		return value, fmt.Errorf("not valid JSON: %w; each line must hold one whole value", err)
-	case err == nil && decoder.InputOffset() < int64(len(text)):
-		return value, errors.New("text follows the JSON value; each line must hold one value and nothing else")
-	}
-	return value, err
+	return exactjson.Decode[T](text)
 }
 
 func appendJSON[T any](text []byte, value T) ([]byte, error) {

@@ -1,13 +1,14 @@
 package kafka
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/gale/gale/internal/exactjson"
 )
 
 // Record is a Kafka record. The bytes of one that was read may be kept but not
@@ -47,13 +48,14 @@ func Text(r Record) (string, error) {
 	return string(r.Value), nil
 }
 
-// JSON decodes a record's value with encoding/json. It skips tombstones.
+// JSON decodes a record's value with encoding/json. It skips tombstones. A
+// number that goes into an interface is a [json.Number], so no digit is lost.
+// Text that is not UTF-8 is refused, and so is a bare null.
 func JSON[T any](r Record) (value T, err error) {
 	if r.Value == nil {
 		return value, ErrSkip
 	}
-	err = json.Unmarshal(bytes.TrimPrefix(r.Value, []byte("\uFEFF")), &value)
-	return value, err
+	return exactjson.Decode[T](string(r.Value))
 }
 
 // EncodeJSON returns an encoder that writes values with encoding/json, under the

@@ -1,11 +1,9 @@
 package redis
 
 import (
-	"encoding/json"
-	"errors"
 	"fmt"
-	"strings"
-	"unicode/utf8"
+
+	"github.com/gale/gale/internal/exactjson"
 )
 
 // ID names an entry of a stream.
@@ -27,7 +25,7 @@ type Entry struct {
 func Entries(entry Entry) (Entry, error) { return entry, nil }
 
 // JSON returns a decoder for entries that have a JSON value in the named field.
-// A number that goes into an interface is a [json.Number], so no digit is lost.
+// A number that goes into an interface is a [encoding/json.Number], so no digit is lost.
 // Text that is not UTF-8 is refused, and so is a bare null.
 func JSON[T any](field string) func(Entry) (T, error) {
 	return func(entry Entry) (value T, err error) {
@@ -35,30 +33,11 @@ func JSON[T any](field string) func(Entry) (T, error) {
 		if !ok {
 			return value, fmt.Errorf("redis: the entry has no field %q", field)
 		}
-		if err := decodeJSON(text, &value); err != nil {
+		if value, err = exactjson.Decode[T](text); err != nil {
 			return value, fmt.Errorf("redis: field %q: %w", field, err)
 		}
 		return value, nil
 	}
-}
-
-// decodeJSON refuses what encoding/json would change in silence.
-func decodeJSON(text string, value any) error {
-	switch text = strings.TrimSpace(strings.TrimPrefix(text, "\uFEFF")); {
-	case !utf8.ValidString(text):
-		return errors.New("it is not UTF-8; convert it in a decoder of your own")
-	case text == "" || text == "null":
-		return errors.New("it is empty or null, not a value")
-	}
-	decoder := json.NewDecoder(strings.NewReader(text))
-	decoder.UseNumber()
-	if err := decoder.Decode(value); err != nil {
-		return err
-	}
-	if decoder.InputOffset() < int64(len(text)) {
-		return errors.New("text follows the JSON value")
-	}
-	return nil
 }
 
 // entriesOf converts the server's list of entries, and estimates their size in
