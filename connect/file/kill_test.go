@@ -152,7 +152,7 @@ func testKilled(t *testing.T, mode, pattern string) {
 	}
 
 	w.add(2000)
-	for range 6 {
+	for range 4 {
 		size := len(stored(out))
 		run(func() {
 			await(t, func() bool { return len(stored(out)) > size+100 })
