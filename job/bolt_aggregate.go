@@ -44,7 +44,9 @@ func addAggregate(c *component, s *aggregateSettings) {
 	case c.exact:
 		stream = txn.AddBatchBolt(c.t, c.name, c.input(nil), func(gale.Task) (func(txn.Attempt) *batchAggregate, error) {
 			lastSize := new(int)
-			return func(txn.Attempt) *batchAggregate { return &batchAggregate{plan, tally.New(plan, *lastSize), lastSize} }, nil
+			return func(txn.Attempt) *batchAggregate {
+				return &batchAggregate{c.in, plan, tally.New(plan, *lastSize), lastSize}
+			}, nil
 		}, c.parallelism())
 		c.collectRejects(stream, c.in)
 	case c.wantsTotals(s):
@@ -129,6 +131,7 @@ func (c *component) aggregatePlan(s *aggregateSettings) (*tally.Plan, record.Sch
 
 // batchAggregate emits the groups of one batch.
 type batchAggregate struct {
+	in       record.Schema
 	plan     *tally.Plan
 	table    *tally.Table
 	lastSize *int // groups in the task's last batch
@@ -139,7 +142,7 @@ func (a *batchAggregate) Execute(ctx context.Context, in record.Record, out *emi
 		return nil
 	}
 	if err := a.plan.Check(in); err != nil {
-		return reject(ctx, out, in, err)
+		return reject(ctx, out, a.in, in, err)
 	}
 	// An overflow is no one record's fault, so it ends the run.
 	_, err := a.table.Add(in)

@@ -9,7 +9,10 @@ import (
 	"github.com/gale/gale/job/internal/settings"
 )
 
-type filter struct{ condition formula.Formula }
+type filter struct {
+	in        record.Schema
+	condition formula.Formula
+}
 
 func addFilter(c *component, source *settings.Expression) {
 	condition, ok := c.compile(source, c.in)
@@ -17,13 +20,13 @@ func addFilter(c *component, source *settings.Expression) {
 		c.complain(source, "the filter's expression is %v, want one that is true or false", condition.Type)
 	}
 	c.refusePartial()
-	addTransform(c, c.in, func() filter { return filter{condition} })
+	addTransform(c, c.in, func() filter { return filter{c.in, condition} })
 }
 
 func (f filter) Execute(ctx context.Context, in record.Record, out *emitter) error {
 	keep, err := f.condition.Eval(in)
 	if err != nil {
-		return reject(ctx, out, in, err)
+		return reject(ctx, out, f.in, in, err)
 	}
 	if keep.Number != 0 {
 		out.Emit(in)
@@ -37,13 +40,13 @@ type mapSettings = []settings.Pair[settings.Expression]
 type mapper struct {
 	names    []string
 	formulas []formula.Formula
-	from     int
+	in       record.Schema
 	slab     record.Slab
 }
 
 func addMap(c *component, s *mapSettings) {
 	c.refusePartial()
-	model, out := mapper{from: c.in.Width}, c.in.WithoutRoles()
+	model, out := mapper{in: c.in}, c.in.WithoutRoles()
 	for i := range *s {
 		entry := &(*s)[i]
 		f, ok := c.compile(&entry.Value, out)
@@ -61,10 +64,10 @@ func addMap(c *component, s *mapSettings) {
 }
 
 func (m *mapper) Execute(ctx context.Context, in record.Record, out *emitter) (err error) {
-	r := m.slab.Widen(in, m.from+len(m.formulas))
+	r := m.slab.Widen(in, m.in.Width+len(m.formulas))
 	for i := range m.formulas {
-		if r.Values[m.from+i], err = m.formulas[i].Eval(r); err != nil {
-			return reject(ctx, out, in, fmt.Errorf("field %q: %w", m.names[i], err))
+		if r.Values[m.in.Width+i], err = m.formulas[i].Eval(r); err != nil {
+			return reject(ctx, out, m.in, in, fmt.Errorf("field %q: %w", m.names[i], err))
 		}
 	}
 	out.Emit(r)

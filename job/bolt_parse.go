@@ -41,7 +41,9 @@ func addParse(c *component, s *parseSettings) {
 		row := parse.CSV(namesOf(s.Fields), delimiter)
 		fields, extract = typed(s.Fields, textField), func(in record.Record, values []record.Value, converter *parse.Converter) error {
 			converter.DoubtPoint = delimiter != ','
-			return row(in.Text(source.Slot), values)
+			err := row(in.Text(source.Slot), values)
+			nullEmptyCells(values, s.Fields)
+			return err
 		}
 	case "regex":
 		var format parse.Format
@@ -53,7 +55,7 @@ func addParse(c *component, s *parseSettings) {
 		fields, extract = parse.AccessLogFields(combined), fromText(source.Slot, parse.AccessLog(combined))
 	}
 	if len(fields) > 0 {
-		out, newBolt := newParser(c.in.Without(source.Name).WithoutRoles(), fields, options, extract)
+		out, newBolt := newParser(c.in, c.in.Without(source.Name).WithoutRoles(), fields, options, extract)
 		addTransform(c, out, newBolt)
 	}
 }

@@ -132,6 +132,7 @@ func addCSVSpout(c *component, s *fileSpoutSettings, paths []string, options []f
 			for i := range values {
 				values[i] = record.OfText(strings.TrimSpace(in.Values[i].Text))
 			}
+			nullEmptyCells(values, s.Fields)
 			return nil
 		})
 }

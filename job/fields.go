@@ -84,8 +84,18 @@ func fromSlots(in record.Record, values []record.Value, _ *parse.Converter) erro
 	return nil
 }
 
+// nullEmptyCells makes an empty cell of a column with a type null, since a table has no other way to say so.
+func nullEmptyCells(cells []record.Value, columns fieldList) {
+	for i := range cells {
+		if cells[i].Text == "" && columns[i].Value != "" {
+			cells[i] = record.Value{}
+		}
+	}
+}
+
 // parser is the bolt that adds typed fields to a record.
 type parser struct {
+	in        record.Schema
 	extract   extractor
 	converter *parse.Converter
 	from, to  int // the slots of the new fields
@@ -94,13 +104,13 @@ type parser struct {
 }
 
 // newParser returns the schema that has fields added to kept, and the maker of its bolts.
-func newParser(kept record.Schema, fields []record.Field, options parse.Options, extract extractor) (record.Schema, func() *parser) {
+func newParser(in, kept record.Schema, fields []record.Field, options parse.Options, extract extractor) (record.Schema, func() *parser) {
 	out := kept
 	for _, f := range fields {
 		out = out.With(f)
 	}
 	return out, func() *parser {
-		return &parser{extract: extract, converter: parse.NewConverter(fields, options), from: kept.Width, to: out.Width}
+		return &parser{in: in, extract: extract, converter: parse.NewConverter(fields, options), from: kept.Width, to: out.Width}
 	}
 }
 
@@ -120,7 +130,7 @@ func (p *parser) Execute(ctx context.Context, in record.Record, out *emitter) er
 	case err == nil:
 		out.Emit(r)
 	case !errors.Is(err, parse.ErrNoRecord):
-		return reject(ctx, out, in, err)
+		return reject(ctx, out, p.in, in, err)
 	}
 	return nil
 }
@@ -129,7 +139,7 @@ func (p *parser) Execute(ctx context.Context, in record.Record, out *emitter) er
 // bolt of its own, since only a bolt can make a dead letter of a record.
 func (c *component) parseOutlet(stream string, raw *outlet, fields []record.Field, options parse.Options, extract extractor) *outlet {
 	name := c.name + "/" + cmp.Or(stream, "parse")
-	schema, newBolt := newParser(record.Schema{}, fields, options, extract)
+	schema, newBolt := newParser(raw.schema, record.Schema{}, fields, options, extract)
 	parsed := gale.AddBasicBolt(c.t, name, raw.subscribe(gale.GroupingShuffle, nil), func(gale.Task) (*parser, error) { return newBolt(), nil }, c.parallelism())
 	if c.collectRejects(parsed, raw.schema); c.totals {
 		c.job.untracked = append(c.job.untracked, name)

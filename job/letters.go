@@ -33,7 +33,8 @@ type rejects struct {
 
 func lettersOf(stage string) string { return stage + "/dead-letters" }
 
-// collectRejects subscribes to the dead letters of a bolt whose input has the given schema.
+// collectRejects subscribes to the dead letters of a bolt whose input has the given
+// schema. A connector rejects bare records, which get their names and origin here.
 func (c *component) collectRejects(stream gale.AnyStream, in record.Schema) {
 	if !c.exact {
 		return

@@ -25,8 +25,12 @@ spouts:
       encoding: ${encoding}
 
 bolts:
-  sums:
+  tidy:
     input: sales
+    map:
+      region: normalize(region) # Unicode has two ways to write Î
+  sums:
+    input: tidy
     aggregate:
       by: [region]
       sum: {total: amount}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/expr-lang/expr/ast"
 	"github.com/shopspring/decimal"
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/gale/gale/job/internal/parse"
 	"github.com/gale/gale/job/internal/record"
@@ -32,6 +33,7 @@ var functions = map[string]function{
 
 	"lower":      onText("text", func(v operands) string { return strings.ToLower(v[0].Text) }),
 	"upper":      onText("text", func(v operands) string { return strings.ToUpper(v[0].Text) }),
+	"normalize":  onText("text", func(v operands) string { return norm.NFC.String(v[0].Text) }),
 	"trim":       onText("text text?", trim),
 	"trimPrefix": onText("text text", func(v operands) string { return strings.TrimPrefix(v[0].Text, v[1].Text) }),
 	"trimSuffix": onText("text text", func(v operands) string { return strings.TrimSuffix(v[0].Text, v[1].Text) }),

@@ -10,6 +10,7 @@ import (
 
 	"github.com/shopspring/decimal"
 	"golang.org/x/text/currency"
+	"golang.org/x/text/width"
 )
 
 var (
@@ -54,7 +55,7 @@ func (n *numbers) read(text string, doubtPoint bool) (decimal.Decimal, error) {
 		(!found || n.mark != "," && len(fraction) != 3 && isDigits(fraction)) {
 		return decimal.NewFromString(text)
 	}
-	parts := writtenNumber.FindStringSubmatch(typography.Replace(text))
+	parts := writtenNumber.FindStringSubmatch(typography.Replace(width.Fold.String(text)))
 	if parts == nil {
 		return decimal.Decimal{}, errNotNumber
 	}
