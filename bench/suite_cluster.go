@@ -173,7 +173,7 @@ func runClusterWorker(spec string) error {
 			return err
 		}
 		defer db.Close()
-		records := txn.AddSpout(t, "records", db, kafka.BatchSource(connection, topics, kafka.Text))
+		records := txn.AddSpout(t, "records", db, kafka.Source(connection, topics, kafka.Text))
 		addClusterCount(t, db, gale.AddBasicBolt(t, "wait", records.Shuffle(), wait))
 	}
 	return cluster.Run(ctx, t, connection, job.App, cluster.SessionTimeout(clusterSession))
@@ -333,7 +333,7 @@ func (b *clusterBench) exactEdge(name string, options ...cluster.Option) contend
 		}
 		defer db.Close()
 		t := gale.New("wordcount", clusterQuiet)
-		lines := txn.AddSpout(t, "lines", db, kafka.BatchSource(b.connection, []string{"text"}, kafka.Text))
+		lines := txn.AddSpout(t, "lines", db, kafka.Source(b.connection, []string{"text"}, kafka.Text))
 		addClusterCount(t, db, gale.AddBasicBolt(t, "split", lines.Shuffle(), gale.Func(splitLine)))
 		// The stats come first, to spare the database.
 		done := func() bool {

@@ -136,7 +136,7 @@ func newLineTopology(paths []string, options ...file.Option) (*gale.Topology, *l
 		_ [128]byte
 	})
 	got := &padded.lineTally
-	lines := gale.AddSpout(t, "lines", file.Spout(file.Lines(), paths, append(options, file.KeepBlankLines())...))
+	lines := gale.AddSpout(t, "lines", file.Spout(paths, file.Lines(), append(options, file.KeepBlankLines())...))
 	gale.AddBasicBolt(t, "tally", lines.Shuffle(), gale.Func(func(_ context.Context, r file.Record[string], _ *gale.Emitter[gale.None]) error {
 		got.lines, got.bytes = got.lines+1, got.bytes+int64(len(r.Value))
 		return nil

@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 
 	"github.com/gale/gale/connect/sqlite"
-	"github.com/gale/gale/examples/jobs"
 	"github.com/gale/gale/job"
 )
 
@@ -25,7 +24,11 @@ func prepareJobRate(_ context.Context, env *environment) ([]contender, error) {
 	if err != nil {
 		return nil, err
 	}
-	path := filepath.Join(env.dir, "wordcount.yaml")
+	root, err := checkout()
+	if err != nil {
+		return nil, err
+	}
+	path := filepath.Join(root, "examples", "jobs", "wordcount.yaml")
 	yaml := contender{"YAML", func(ctx context.Context, s *sample) error {
 		dir, err := os.MkdirTemp(env.dir, "job")
 		if err != nil {
@@ -45,5 +48,5 @@ func prepareJobRate(_ context.Context, env *environment) ([]contender, error) {
 			return verifyTable(ctx, db, input.text)
 		})
 	}}
-	return []contender{sqlRate("Go", input, newSQLite(env)), yaml}, os.WriteFile(path, []byte(jobs.WordCount), 0o600)
+	return []contender{sqlRate("Go", input, newSQLite(env)), yaml}, nil
 }

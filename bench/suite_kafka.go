@@ -156,7 +156,7 @@ func (k *kafkaTopic) readWithSpout(ctx context.Context, got *kafkaTally) error {
 
 func (k *kafkaTopic) readInBatches(ctx context.Context, got *kafkaTally) error {
 	t := gale.New("kafka")
-	addKafkaTally(t, txn.AddSpout(t, "records", txn.NewMemoryStore(), kafka.BatchSource(k.connection(), []string{k.name}, kafkaValue, kafka.ReadToEnd())), got)
+	addKafkaTally(t, txn.AddSpout(t, "records", txn.NewMemoryStore(), kafka.Source(k.connection(), []string{k.name}, kafkaValue, kafka.ReadToEnd())), got)
 	return runWatched(ctx, t)
 }
 

@@ -128,7 +128,7 @@ func sqlRate(name string, input textFile, open openDatabase) contender {
 // newSQLWordCount is the topology of examples/txwordcount.
 func newSQLWordCount(db *sqldb.DB, path string, options ...gale.SpoutOption) *gale.Topology {
 	t := gale.New("wordcount")
-	lines := txn.AddSpout(t, "lines", db, file.Batches(file.Lines(), []string{path}, file.Encoding("binary")), options...)
+	lines := txn.AddSpout(t, "lines", db, file.Source([]string{path}, file.Lines(), file.Encoding("binary")), options...)
 	words := gale.AddBasicBolt(t, "split", lines.Shuffle(), gale.Func(func(ctx context.Context, line file.Record[string], out *gale.Emitter[string]) error {
 		return splitLine(ctx, line.Value, out)
 	}))

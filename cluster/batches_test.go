@@ -28,7 +28,7 @@ func (s *site) database() *sqldb.DB {
 }
 
 func (s *site) batches(t *gale.Topology, store txn.Store, options ...kafka.Option) gale.Stream[int64] {
-	return txn.AddSpout(t, "numbers", store, kafka.BatchSource(s.connection, []string{s.input}, number, options...))
+	return txn.AddSpout(t, "numbers", store, kafka.Source(s.connection, []string{s.input}, number, options...))
 }
 
 func lastDigit(n int64) int64 { return n % 10 }
@@ -112,7 +112,7 @@ func TestReplaceNeedsACrossing(t *testing.T) {
 	build := func() *gale.Topology {
 		topology := newTopology()
 		numbers := s.batches(topology, db)
-		txn.AddCommitter(topology, "rejects", txn.DeadLetters.Of(numbers).Shuffle(), sqldb.DeadLetters(db, "letters"))
+		txn.AddCommitter(topology, "rejects", txn.DeadLetters.Of(numbers).Shuffle(), sqldb.DeadLetterCommitter(db, "letters"))
 		// Only multiples of 20, which are all in one partition and so have an order.
 		some := gale.AddBasicBolt(topology, "some", numbers.ByKey(digitKey), gale.Func(func(_ context.Context, n int64, out *gale.Emitter[int64]) error {
 			if n%20 == 0 {
@@ -155,7 +155,7 @@ func TestKafkaToKafka(t *testing.T) {
 	build := func(options ...kafka.Option) *gale.Topology {
 		store, topology := kafka.NewStore(s.connection, s.app+"-state"), newTopology()
 		t.Cleanup(func() { _ = store.Close() })
-		written := txn.AddCommitter(topology, "write", byKey(s.batches(topology, store, options...)), kafka.Produce(store, output, kafka.EncodeJSON[int64](nil)))
+		written := txn.AddCommitter(topology, "write", byKey(s.batches(topology, store, options...)), kafka.Committer(store, output, kafka.EncodeJSON[int64](nil)))
 		txn.AddCommitter(topology, "sabotage", written.Global(), txn.PerAttempt(func(a txn.Attempt) saboteur { return saboteur{a, &tries} }))
 		return topology
 	}

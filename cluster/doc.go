@@ -13,7 +13,7 @@
 //
 // # Transactional topologies
 //
-// Each partition of a [kafka.BatchSource] is a lane that commits by itself, into
+// Each partition of a [kafka.Source] is a lane that commits by itself, into
 // PostgreSQL or through a [kafka.Store]. Edges stay inside their lane, so updates to
 // a row that lanes share must commute, unless [Cross] gives each key one lane.
 //

@@ -70,7 +70,7 @@ func Local(bolt string, from ...string) Option {
 //
 // In a transactional topology that ends the batch. The stage before the bolt
 // commits through Kafka, so it can have no committers but those of
-// [kafka.Produce]. The bolt starts a stage with lanes of its own, one for each
+// [kafka.Committer]. The bolt starts a stage with lanes of its own, one for each
 // partition, which commits in the store that the spout was given.
 func Cross(bolt string) Option { return func(s *settings) { s.cross[bolt] = true } }
 

@@ -222,7 +222,7 @@ func TestHungWorkerGivesItsPartitionsUp(t *testing.T) {
 				if decode := func(r kafka.Record) (int64, error) { at("Next"); at("its decoder"); return number(r) }; where == "its decoder" {
 					store := kafka.NewStore(s.connection, s.app+"-state")
 					t.Cleanup(func() { _ = store.Close() })
-					numbers = txn.AddSpout(topology, "numbers", store, kafka.BatchSource(s.connection, []string{s.input}, decode))
+					numbers = txn.AddSpout(topology, "numbers", store, kafka.Source(s.connection, []string{s.input}, decode))
 				} else {
 					numbers = gale.AddSpout(topology, "numbers", kafka.Spout(s.connection, s.app, []string{s.input}, decode))
 				}

@@ -121,7 +121,7 @@ func TestWhatWorkersCannotShareIsRefusedBeforeAnyConnection(t *testing.T) {
 		plainWith(byKey): `OwnInput("in")`,
 		batchesWith(txn.NewMemoryStore(), oneCommitter):         "this process's memory; use postgres.Open",
 		batchesWith(db, oneCommitter):                           "SQLite file; use postgres.Open",
-		batchesWith(kafka.NewStore(nowhere, "s"), oneCommitter): "kafka.BatchSource",
+		batchesWith(kafka.NewStore(nowhere, "s"), oneCommitter): "kafka.Source",
 	} {
 		wantError(t, cluster.Run(t.Context(), topology, nowhere, "app"), want)
 	}

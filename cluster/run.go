@@ -211,7 +211,7 @@ func (w *worker) checkSource(c gale.ComponentPlan, instance any) error {
 		}
 	case gale.KindCoordinator:
 		if _, shared := instance.(hook.Wrapper).Wrapped().(txn.Assigned); !shared {
-			return errors.New("cluster: workers cannot share this source, and would fence each other; read the input with kafka.BatchSource, or run one process without package cluster")
+			return errors.New("cluster: workers cannot share this source, and would fence each other; read the input with kafka.Source, or run one process without package cluster")
 		}
 	}
 	return nil

@@ -37,7 +37,7 @@ func addFileSpout(c *component, s *fileSpoutSettings) {
 	}
 	c.refuse("is for the format csv", map[string]any{"delimiter": &s.Delimiter})
 	stream := addSpout(c, feed[file.Record[string], file.ID]{
-		plain: file.Spout(file.Lines(), paths, options...), batches: file.Batches(file.Lines(), paths, options...),
+		plain: file.Spout(paths, file.Lines(), options...), batches: file.Source(paths, file.Lines(), options...),
 	})
 	lines := convertedOutlet(stream, record.NewSchema(record.Field{Name: "line", Type: record.Text}), func(line file.Record[string]) record.Record {
 		r := record.New(1, record.Origin{Name: line.File, Position: line.Line})
@@ -117,7 +117,7 @@ func addCSVSpout(c *component, s *fileSpoutSettings, paths []string, options []f
 	}
 	format := file.CSV[file.Row](file.Columns(cells.Names()...), file.Delimiter(c.delimiter(&s.Delimiter)))
 	stream := addSpout(c, feed[file.Record[file.Row], file.ID]{
-		plain: file.Spout(format, paths, options...), batches: file.Batches(format, paths, options...),
+		plain: file.Spout(paths, format, options...), batches: file.Source(paths, format, options...),
 		letter: func(value any) any {
 			if row, ok := value.(file.Record[file.Row]); ok {
 				return showRecord(cells)(toRecord(row))
@@ -188,7 +188,7 @@ func writeFile[T any](c *component, path string, format file.Format[T], convert 
 	if path == standardStream {
 		where = "standard output"
 	}
-	addSink(c, gale.Convert(c.input(nil), convert), where, file.Sink(format, path), file.Committer(format, path))
+	addSink(c, gale.Convert(c.input(nil), convert), where, file.Sink(path, format), file.Committer(path, format))
 }
 
 // claimFile refuses to write a file that the job reads, or writes already.

@@ -99,7 +99,7 @@ type kafkaSpoutSettings struct {
 	Fields          []string         `job:"fields" enum:"value key topic partition offset time" doc:"What a record has of value (the default), key, topic, partition, offset and time."`
 	Group           string           `job:"group" doc:"At least once: the consumer group. The default is JOB.SPOUT."`
 	StartAtEnd      bool             `job:"start_at_end" doc:"Leaves out what the topics hold at the first run."`
-	StopAtEnd       bool             `job:"stop_at_end" doc:"Ends at the records that were last when the run began."`
+	ReadToEnd       bool             `job:"read_to_end" doc:"Ends at the records that were last when the run began."`
 	ReadUncommitted bool             `job:"read_uncommitted" doc:"Also reads open and aborted transactions."`
 	AllowLoss       bool             `job:"allow_loss" doc:"Goes on when records were deleted before they were read."`
 	SessionTimeout  time.Duration    `job:"session_timeout" doc:"How long the group waits for a silent member. The default is 20s."`
@@ -119,7 +119,7 @@ var kafkaFields = map[string]struct {
 }
 
 func addKafkaSpout(c *component, s *kafkaSpoutSettings) {
-	if c.continues(s.StopAtEnd); c.exact {
+	if c.continues(s.ReadToEnd); c.exact {
 		c.refuse("is for at-least-once jobs; an exactly-once job keeps its offsets in its state", map[string]any{"group": &s.Group})
 	}
 	var options []kafka.Option
@@ -129,7 +129,7 @@ func addKafkaSpout(c *component, s *kafkaSpoutSettings) {
 		}
 	}
 	use(s.StartAtEnd, kafka.StartAtEnd())
-	use(s.StopAtEnd, kafka.ReadToEnd())
+	use(s.ReadToEnd, kafka.ReadToEnd())
 	use(s.ReadUncommitted, kafka.ReadUncommitted())
 	use(s.AllowLoss, kafka.AllowLoss())
 	use(s.SessionTimeout > 0, kafka.SessionTimeout(s.SessionTimeout))
@@ -157,7 +157,7 @@ func addKafkaSpout(c *component, s *kafkaSpoutSettings) {
 	connection, topics := c.kafkaConnection(c.Line(s), s.Connection), commaList(s.Topics)
 	c.outlets[gale.DefaultStream] = recordOutlet(addSpout(c, feed[record.Record, kafka.ID]{
 		plain:   kafka.Spout(connection, cmp.Or(s.Group, c.kafkaName()+"."+c.name), topics, decode, options...),
-		batches: kafka.BatchSource(connection, topics, decode, options...),
+		batches: kafka.Source(connection, topics, decode, options...),
 		letter:  showRecord(schema),
 	}), schema)
 }
@@ -204,6 +204,6 @@ func addKafkaSink(c *component, s *kafkaSinkSettings) {
 // produce writes in the transactions of the store that the run has.
 func produce[T any](b *builder, topic string, encode func(T) (kafka.Record, error)) func(gale.Task) (func(txn.Attempt) txn.Committer[T, gale.None], error) {
 	return func(task gale.Task) (func(txn.Attempt) txn.Committer[T, gale.None], error) {
-		return kafka.Produce(b.kafkaStore, topic, encode)(task)
+		return kafka.Committer(b.kafkaStore, topic, encode)(task)
 	}
 }

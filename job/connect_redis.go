@@ -33,12 +33,12 @@ type redisSpoutSettings struct {
 	Group      string        `job:"group" doc:"At least once: the consumer group. The default is JOB.SPOUT."`
 	Consumer   string        `job:"consumer" doc:"At least once: this process's name in the group. The default is the host's."`
 	ClaimAfter time.Duration `job:"claim_after" doc:"At least once: how long a consumer may be silent before its entries are taken over. The default is 30s."`
-	StopAtEnd  bool          `job:"stop_at_end" doc:"Ends at the entries that were last when the run began."`
+	ReadToEnd  bool          `job:"read_to_end" doc:"Ends at the entries that were last when the run began."`
 	reading
 }
 
 func addRedisSpout(c *component, s *redisSpoutSettings) {
-	c.continues(s.StopAtEnd)
+	c.continues(s.ReadToEnd)
 	options := c.redisOptions(&s.redisConnection)
 	if c.exact {
 		c.refuse("is for at-least-once jobs; an exactly-once job keeps its place in its state",
@@ -50,8 +50,8 @@ func addRedisSpout(c *component, s *redisSpoutSettings) {
 	if s.ClaimAfter > 0 {
 		options = append(options, redis.ClaimAfter(s.ClaimAfter))
 	}
-	if s.StopAtEnd {
-		options = append(options, redis.StopAtEnd())
+	if s.ReadToEnd {
+		options = append(options, redis.ReadToEnd())
 	}
 	if !c.needFields(&s.reading, "fields of an entry") {
 		return
@@ -71,7 +71,7 @@ func addRedisSpout(c *component, s *redisSpoutSettings) {
 		return r, nil
 	}
 	stream := addSpout(c, feed[record.Record, redis.ID]{
-		plain:   redis.Spout(string(s.URL), s.Streams, cmp.Or(s.Group, c.settings.Name+"."+c.name), decode, options...),
+		plain:   redis.Spout(string(s.URL), cmp.Or(s.Group, c.settings.Name+"."+c.name), s.Streams, decode, options...),
 		batches: redis.Source(string(s.URL), s.Streams, decode, options...),
 		letter:  showRecord(raw),
 	})
@@ -139,5 +139,5 @@ func addRedisSink(c *component, s *redisSinkSettings) {
 		}
 	}
 	url := string(s.URL)
-	addSink(c, c.input(owner), describeServer("Redis", s.URL), redis.Writer(url, update, options...), redis.Committer(url, update, options...))
+	addSink(c, c.input(owner), describeServer("Redis", s.URL), redis.Sink(url, update, options...), redis.Committer(url, update, options...))
 }

@@ -23,7 +23,7 @@ type shellSettings struct {
 	Config       map[string]any             `job:"config" doc:"Added to the configuration in the handshake."`
 	Env          []settings.Pair[string]    `job:"env" doc:"Added to its environment."`
 	Dir          settings.Path              `job:"dir" doc:"Its working directory. The default is the job file's folder."`
-	Timeout      time.Duration              `job:"timeout" doc:"How long it may be silent before it is restarted. The default is 30s, or the job's timeout if that is longer."`
+	HangTimeout  time.Duration              `job:"hang_timeout" doc:"How long it may be silent before it is restarted. The default is 30s, or the job's timeout if that is longer."`
 	MaxFrameSize settings.Size              `job:"max_frame_size" doc:"The longest message. The default is 16MiB."`
 }
 
@@ -49,7 +49,7 @@ func addShellSpout(c *component, s *shellSpoutSettings) {
 		c.complain(nil, `it needs "fields": the names of the values that it emits`)
 		return
 	}
-	stream := addSpout(c, feed[multilang.Values, multilang.MessageID]{plain: multilang.Spout[multilang.Values](s.Command, options...)})
+	stream := addSpout(c, feed[multilang.Values, multilang.ID]{plain: multilang.Spout[multilang.Values](s.Command, options...)})
 	c.shellOutlets(&s.shellSettings, stream)
 }
 
@@ -77,11 +77,11 @@ func addShellBolt(c *component, s *shellBoltSettings) {
 	c.sink = len(c.outlets) == 0
 }
 
-func (c *component) shellOptions(s *shellSettings) []multilang.Option {
+func (c *component) shellOptions(s *shellSettings) []multilang.CommandOption {
 	if len(s.Command) == 1 && spaced.MatchString(s.Command[0]) {
 		c.complain(&s.Command, "the command is one string with spaces; write a list, such as [python3, split.py]")
 	}
-	options := []multilang.Option{multilang.Dir(c.dir), multilang.Config(s.Config)}
+	options := []multilang.CommandOption{multilang.Dir(c.dir), multilang.Config(s.Config)}
 	if s.Dir != "" {
 		options[0] = multilang.Dir(string(s.Dir))
 	}
@@ -97,8 +97,8 @@ func (c *component) shellOptions(s *shellSettings) []multilang.Option {
 	for _, variable := range s.Env {
 		options = append(options, multilang.Env(variable.Name+"="+variable.Value))
 	}
-	if s.Timeout > 0 {
-		options = append(options, multilang.Timeout(s.Timeout))
+	if s.HangTimeout > 0 {
+		options = append(options, multilang.HangTimeout(s.HangTimeout))
 	}
 	if s.MaxFrameSize > 0 {
 		options = append(options, multilang.MaxFrameSize(int(s.MaxFrameSize)))

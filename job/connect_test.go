@@ -89,7 +89,7 @@ func TestRedis(t *testing.T) {
 		for range 2 {
 			run(t, head+`dead_letters: dead
 spouts:
-  in: {redis: {url: "${url}", streams: s, stop_at_end: true, fields: {k: text, n: int}}}
+  in: {redis: {url: "${url}", streams: s, read_to_end: true, fields: {k: text, n: int}}}
 bolts:
   sums: {input: in, aggregate: {by: k, sum: n}}
   out: {input: sums, redis: {url: "${url}", key: vars.key, field: k, add: n}}
@@ -112,7 +112,7 @@ func kafkaInput(t *testing.T) (*kafkatest.Cluster, []job.Option) {
 
 const fromKafka = `kafka: ${brokers}
 spouts:
-  in: {kafka: {topics: "${in}", stop_at_end: true}}
+  in: {kafka: {topics: "${in}", read_to_end: true}}
 bolts:
   parsed: {input: in, parse: {format: json, fields: {k: text}}}
 `
@@ -148,7 +148,7 @@ func TestClusterExactlyOnce(t *testing.T) {
 	server := testservice.Shared(t, testservice.StartPostgres, testservice.Config{})
 	for _, cluster := range []string{"{}", "{cross: counts, partitions: 2}"} {
 		_, options := kafkaInput(t)
-		j, err := load(t, "name: test\nguarantee: exactly-once\nstate: ${db}\ncluster: "+cluster+"\n"+strings.Replace(fromKafka, ", stop_at_end: true", "", 1)+`
+		j, err := load(t, "name: test\nguarantee: exactly-once\nstate: ${db}\ncluster: "+cluster+"\n"+strings.Replace(fromKafka, ", read_to_end: true", "", 1)+`
   counts: {input: {from: parsed, by: k}, aggregate: {by: k, count: n}}
   save: {input: counts, sql: t}`, append(options, job.Set("db", server.Database(t)))...)
 		must(t, err)

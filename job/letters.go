@@ -94,7 +94,7 @@ func (b *builder) setDeadLetters() {
 		return
 	case s.Table != "":
 		b.job.deadLetters = fmt.Sprintf("table %s in %v", s.Table, db)
-		committer = whenOpen(db, func(db *sqldb.DB) letterCommitter { return sqldb.DeadLetters(db, s.Table) })
+		committer = whenOpen(db, func(db *sqldb.DB) letterCommitter { return sqldb.DeadLetterCommitter(db, s.Table) })
 	case path == standardStream:
 		b.ComplainAt(line, "dead letters cannot go to standard output; name a file")
 	case line > 0 && b.exact && (len(stages) > 1 || b.settings.Cluster != nil):
@@ -121,7 +121,7 @@ func (b *builder) lettersToTopic(line int, topic string) letterCommitter {
 			return letters, err
 		})
 	}
-	return kafka.BatchSink(connection, topic, kafka.EncodeLetter)
+	return kafka.AtLeastOnceCommitter(connection, topic, kafka.EncodeLetter)
 }
 
 // createTopic has a topic of gale's own choosing made before the run.

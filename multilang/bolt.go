@@ -23,7 +23,7 @@ import (
 //
 // A subprocess that exits, hangs or writes anything but the protocol is killed and
 // restarted with backoff. Its tuples fail, with the end of its stderr in the cause.
-func Bolt[In, Out any](command []string, options ...Option) func(gale.Task) (gale.Bolt[In, Out], error) {
+func Bolt[In, Out any](command []string, options ...CommandOption) func(gale.Task) (gale.Bolt[In, Out], error) {
 	return func(task gale.Task) (gale.Bolt[In, Out], error) {
 		h, err := newHost[Out](task, command, options)
 		if err != nil {

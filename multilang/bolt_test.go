@@ -94,7 +94,7 @@ func init() {
 }
 
 // obeying returns a topology in which a child obeys the values, and what it emits.
-func obeying(feed *galetest.Feed[string], topology *gale.Topology, options ...multilang.Option) *galetest.Collector[string] {
+func obeying(feed *galetest.Feed[string], topology *gale.Topology, options ...multilang.CommandOption) *galetest.Collector[string] {
 	in := gale.AddSpout(topology, "in", feed.Spout)
 	return galetest.Collect(topology, "out", gale.AddBolt(topology, "child", in.Shuffle(), multilang.Bolt[string, string](as("obey"), options...)))
 }
@@ -188,9 +188,9 @@ func TestBrokenChildIsRestarted(t *testing.T) {
 	} {
 		t.Run(want, func(t *testing.T) {
 			t.Parallel()
-			options := []multilang.Option{multilang.MaxFrameSize(2000)}
+			options := []multilang.CommandOption{multilang.MaxFrameSize(2000)}
 			if order == "hang" {
-				options = append(options, multilang.Timeout(3*time.Second))
+				options = append(options, multilang.HangTimeout(3*time.Second))
 			}
 			feed, topology := galetest.NewOpenFeed[string](), quiet()
 			out := obeying(feed, topology, options...)
@@ -232,7 +232,7 @@ func TestCommandThatNeverShakesHandsEndsTheRun(t *testing.T) {
 			feed.Send("x")
 			timeout := map[string]time.Duration{"mute": 200 * time.Millisecond, "broken": time.Minute}[program]
 			gale.AddBolt(topology, "child", gale.AddSpout(topology, "in", feed.Spout).Shuffle(),
-				multilang.Bolt[string, string](as(program, "--password=secret"), multilang.Timeout(timeout)))
+				multilang.Bolt[string, string](as(program, "--password=secret"), multilang.HangTimeout(timeout)))
 			err := topology.Run(t.Context())
 			wantIn(t, err, "gave up after 5 starts", "did not shake hands", want)
 			if wantIn(t, feed.Failed(), want); strings.Contains(err.Error(), "secret") {
@@ -246,7 +246,7 @@ func TestCommandThatNeverShakesHandsEndsTheRun(t *testing.T) {
 func TestSlowChildIsLeftAlone(t *testing.T) {
 	t.Parallel()
 	feed, topology := galetest.NewFeed(slices.Repeat([]string{"slow"}, 150)...), quiet(gale.MaxPending(1000))
-	obeying(feed, topology, multilang.Timeout(3*time.Second))
+	obeying(feed, topology, multilang.HangTimeout(3*time.Second))
 	run := galetest.Start(t, topology, patient)
 	run.Until(func() bool {
 		if held := topology.Stats().Component("child").Pending; held > 20 {
@@ -260,7 +260,7 @@ func TestSlowChildIsLeftAlone(t *testing.T) {
 func TestChildHeldUpDownstreamIsNotHung(t *testing.T) {
 	t.Parallel()
 	feed, topology := galetest.NewFeed("flood"), quiet()
-	out := obeying(feed, topology, multilang.Timeout(3*time.Second))
+	out := obeying(feed, topology, multilang.HangTimeout(3*time.Second))
 	galetest.Inject(topology, "out", sleepOnce(4*time.Second))
 	galetest.Run(t, topology, patient)
 	if feed.WantFailed(t); len(out.Values()) != 50_000 {
@@ -304,7 +304,7 @@ func TestMistakes(t *testing.T) {
 		`needs the field "b"`:              multilang.Bolt[string, pair](as("obey"), multilang.OutputFields("a", "c")),
 		"is one field":                     multilang.Bolt[string, pair](as("obey"), multilang.InputFields("a", "b")),
 		"does not subscribe":               multilang.Bolt[string, pair](as("obey"), multilang.SourceFields("other", "default", "a")),
-		"Timeout is 0s":                    multilang.Bolt[string, pair](as("obey"), multilang.Timeout(0)),
+		"HangTimeout is 0s":                multilang.Bolt[string, pair](as("obey"), multilang.HangTimeout(0)),
 		"Config":                           multilang.Bolt[string, pair](as("obey"), multilang.Config(map[string]any{"f": t.Name})),
 		"Finite is for spouts":             multilang.Bolt[string, pair](as("obey"), multilang.Finite()),
 		`"nowhere", which is not declared`: multilang.Bolt[string, pair](as("obey")),

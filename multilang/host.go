@@ -46,9 +46,9 @@ type role interface {
 	lost(cause error) (worked bool)
 }
 
-func newHost[Out any](task gale.Task, command []string, options []Option) (_ *host, err error) {
+func newHost[Out any](task gale.Task, command []string, options []CommandOption) (_ *host, err error) {
 	h := &host{task: task, command: slices.Clone(command), gauges: map[string]bool{}, done: make(chan struct{}), changed: make(chan struct{}, 1)}
-	if h.settings, err = newSettings(options, Option.applyToHost); err != nil {
+	if h.settings, err = newSettings(options, CommandOption.applyToHost); err != nil {
 		return nil, err
 	}
 	h.timeout = cmp.Or(h.timeout, max(defaultTimeout, task.MessageTimeout))

@@ -15,15 +15,15 @@ const (
 	defaultTimeout      = 30 * time.Second
 )
 
-// Option is a setting for a subprocess, given to [Spout] or [Bolt].
-type Option interface{ applyToHost(*settings) }
+// CommandOption is a setting for a subprocess, given to [Spout] or [Bolt].
+type CommandOption interface{ applyToHost(*settings) }
 
 // ServeOption is a setting for [ServeSpout], [ServeBolt] or [ServeBasicBolt].
 type ServeOption interface{ applyToServed(*settings) }
 
-// CommonOption is a setting for either side.
-type CommonOption interface {
-	Option
+// Option is a setting for either side.
+type Option interface {
+	CommandOption
 	ServeOption
 }
 
@@ -74,56 +74,56 @@ func names(fields []string) []string { return append([]string(nil), fields...) }
 
 // OutputFields names the fields of the component's default stream. For a struct
 // that gives their order, which otherwise is that of its own fields.
-func OutputFields(fields ...string) CommonOption {
+func OutputFields(fields ...string) Option {
 	return option(func(s *settings) { s.outputs[gale.DefaultStream] = declaredStream{fields: names(fields)} })
 }
 
 // Stream declares a further output stream, with fields as for [OutputFields].
 // In a gale topology, subscribe to it with [gale.Side.Of].
-func Stream[T any](side gale.Side[T], fields ...string) CommonOption {
+func Stream[T any](side gale.Side[T], fields ...string) Option {
 	return option(func(s *settings) { s.outputs[string(side)] = declaredStream{names(fields), streamOf[T]{}} })
 }
 
 // InputFields names the fields of the tuples that a bolt is sent, as
 // [OutputFields] does for those that it emits.
-func InputFields(fields ...string) Option {
+func InputFields(fields ...string) CommandOption {
 	return option(func(s *settings) { s.inputFields = names(fields) })
 }
 
 // SourceFields is [InputFields] for the tuples of one stream of one component.
-func SourceFields(component, stream string, fields ...string) Option {
+func SourceFields(component, stream string, fields ...string) CommandOption {
 	return option(func(s *settings) { s.sourceFields[sourceStream{component, stream}] = names(fields) })
 }
 
 // Config adds to the configuration that the subprocess gets in the handshake,
 // which has the topology's name, its message timeout and any tick period.
-func Config(config map[string]any) Option {
+func Config(config map[string]any) CommandOption {
 	config = maps.Clone(config)
 	return option(func(s *settings) { maps.Copy(s.config, config) })
 }
 
 // Env adds variables, each as "NAME=value", to the environment that the subprocess inherits.
-func Env(variables ...string) Option {
+func Env(variables ...string) CommandOption {
 	variables = slices.Clone(variables)
 	return option(func(s *settings) { s.env = append(s.env, variables...) })
 }
 
 // Dir sets the subprocess's working directory, from which a relative path to the program is taken too.
-func Dir(path string) Option { return option(func(s *settings) { s.dir = path }) }
+func Dir(path string) CommandOption { return option(func(s *settings) { s.dir = path }) }
 
-// Timeout sets how long a subprocess may leave the handshake, a heartbeat or a
+// HangTimeout sets how long a subprocess may leave the handshake, a heartbeat or a
 // command unanswered, and say nothing else, before it counts as hung. The default
 // is 30 seconds, or the message timeout if that is longer.
-func Timeout(d time.Duration) Option {
+func HangTimeout(d time.Duration) CommandOption {
 	return option(func(s *settings) {
 		if s.timeout = d; d < time.Millisecond {
-			s.complain("Timeout is %v, want 1ms or more", d)
+			s.complain("HangTimeout is %v, want 1ms or more", d)
 		}
 	})
 }
 
 // MaxFrameSize sets the most bytes that one message may have. The default is 16 MiB.
-func MaxFrameSize(bytes int) CommonOption {
+func MaxFrameSize(bytes int) Option {
 	const least = 1024
 	return option(func(s *settings) {
 		if s.maxFrameSize = bytes; bytes < least {
@@ -135,7 +135,7 @@ func MaxFrameSize(bytes int) CommonOption {
 // Finite makes a spout's exit with status 0 the end of its input. Otherwise it is
 // restarted, since Storm's spouts never end. It should exit only when it has
 // had an ack for each message.
-func Finite() Option { return option(func(s *settings) { s.finite = true }) }
+func Finite() CommandOption { return option(func(s *settings) { s.finite = true }) }
 
 // SpoutOptions gives a served spout gale's own settings, such as [gale.Retry] and [gale.DeadLetters].
 func SpoutOptions(options ...gale.SpoutOption) ServeOption {

@@ -164,7 +164,7 @@ func (s *session) end(err error) error {
 	s.succeeded = status == nil
 	switch {
 	case s.hung.Load():
-		err = fmt.Errorf("it was silent for %v and was killed; if it is only slow, raise multilang.Timeout", s.host.timeout)
+		err = fmt.Errorf("it was silent for %v and was killed; if it is only slow, raise multilang.HangTimeout", s.host.timeout)
 	case ended:
 		err = cmp.Or(status, errors.New("exit status 0"))
 	}

@@ -23,14 +23,14 @@ const (
 	deactivateWait = time.Second
 )
 
-// MessageID is the id that a subprocess gave a message. It prints as JSON.
-type MessageID struct {
+// ID is the id that a subprocess gave a message. It prints as JSON.
+type ID struct {
 	json string
 	// child counts restarts. A new child may reuse an id, so it must not hear of an old one's.
 	child int
 }
 
-func (id MessageID) String() string { return id.json }
+func (id ID) String() string { return id.json }
 
 // Spout returns a spout that runs command, a program and its arguments, once for
 // each task. No shell is involved. As in Storm, replaying a failed message is up
@@ -38,8 +38,8 @@ func (id MessageID) String() string { return id.json }
 //
 // A subprocess that exits, hangs or writes anything but the protocol is killed and
 // restarted with backoff. The new one is not told of the old one's messages.
-func Spout[T any](command []string, options ...Option) func(gale.Task) (gale.Spout[T, MessageID], error) {
-	return func(task gale.Task) (gale.Spout[T, MessageID], error) {
+func Spout[T any](command []string, options ...CommandOption) func(gale.Task) (gale.Spout[T, ID], error) {
+	return func(task gale.Task) (gale.Spout[T, ID], error) {
 		h, err := newHost[T](task, command, options)
 		if err != nil {
 			return nil, err
@@ -75,7 +75,7 @@ type spoutHost struct {
 
 type spoutEmit struct {
 	*emission
-	id      *MessageID
+	id      *ID
 	unfit   error
 	tuple   []json.RawMessage
 	targets chan []int // if the child waits for them
@@ -83,7 +83,7 @@ type spoutEmit struct {
 
 type spout[T any] struct{ spoutHost }
 
-func (s *spout[T]) Next(_ context.Context, out *gale.SpoutOutput[T, MessageID]) error {
+func (s *spout[T]) Next(_ context.Context, out *gale.SpoutOutput[T, ID]) error {
 	finished := isClosed(s.done) // looked at first, so that its last emits are taken
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -103,7 +103,7 @@ func (s *spout[T]) Next(_ context.Context, out *gale.SpoutOutput[T, MessageID]) 
 	return nil
 }
 
-func (s *spout[T]) emitQueued(out *gale.SpoutOutput[T, MessageID]) {
+func (s *spout[T]) emitQueued(out *gale.SpoutOutput[T, ID]) {
 	emits := s.emits
 	s.emits = nil
 	for _, e := range emits {
@@ -125,13 +125,13 @@ func (s *spout[T]) emitQueued(out *gale.SpoutOutput[T, MessageID]) {
 	}
 }
 
-func (s *spout[T]) Activate(context.Context, *gale.SpoutOutput[T, MessageID]) error {
+func (s *spout[T]) Activate(context.Context, *gale.SpoutOutput[T, ID]) error {
 	s.update(func() { s.active = true })
 	return nil
 }
 
 // Deactivate takes what the child emits until it has been told, since Next will not.
-func (s *spout[T]) Deactivate(ctx context.Context, out *gale.SpoutOutput[T, MessageID]) error {
+func (s *spout[T]) Deactivate(ctx context.Context, out *gale.SpoutOutput[T, ID]) error {
 	ctx, cancel := context.WithTimeout(ctx, deactivateWait)
 	defer cancel()
 	s.await(ctx, func() bool {
@@ -142,9 +142,9 @@ func (s *spout[T]) Deactivate(ctx context.Context, out *gale.SpoutOutput[T, Mess
 	return nil
 }
 
-func (s *spoutHost) Ack(id MessageID) { s.update(func() { s.queueCommand("ack", id) }) }
+func (s *spoutHost) Ack(id ID) { s.update(func() { s.queueCommand("ack", id) }) }
 
-func (s *spoutHost) Fail(id MessageID, _ error) { s.update(func() { s.queueCommand("fail", id) }) }
+func (s *spoutHost) Fail(id ID, _ error) { s.update(func() { s.queueCommand("fail", id) }) }
 
 // Close lets the child hear of the last acks and fails before it ends.
 func (s *spoutHost) Close() error {
@@ -187,7 +187,7 @@ func (s *spoutHost) await(ctx context.Context, step func() bool) {
 	}
 }
 
-func (s *spoutHost) queueCommand(name string, id MessageID) {
+func (s *spoutHost) queueCommand(name string, id ID) {
 	if id.child == s.child {
 		s.commands = append(s.commands, fmt.Appendf(nil, `{"command":%q,"id":%s}`, name, id.json))
 	}
@@ -283,7 +283,7 @@ func (s *spoutHost) queueEmit(child *session, m *wire.Message) error {
 	if m.ID != nil {
 		var id bytes.Buffer
 		_ = json.Compact(&id, m.ID) // it was parsed as JSON
-		e.id = &MessageID{id.String(), s.child}
+		e.id = &ID{id.String(), s.child}
 	}
 	if e.wantsTasks {
 		e.targets = make(chan []int, 1)

@@ -59,7 +59,7 @@ func emit(value, more string) string {
 	return fmt.Sprintf(`{"command": "emit", "tuple": [%s]%s}`, value, more)
 }
 
-func diarySpout(t *testing.T, script []string, options ...multilang.Option) (prepare func(gale.Task) (gale.Spout[string, multilang.MessageID], error), diary func() []string) {
+func diarySpout(t *testing.T, script []string, options ...multilang.CommandOption) (prepare func(gale.Task) (gale.Spout[string, multilang.ID], error), diary func() []string) {
 	path := filepath.Join(t.TempDir(), "diary")
 	return multilang.Spout[string](as("diary", append([]string{path}, script...)...), options...), func() []string {
 		text, _ := os.ReadFile(path)
@@ -137,7 +137,7 @@ func TestRestartedSpoutHearsNothingOfOldMessages(t *testing.T) {
 			if step == "hang" {
 				timeout = 3 * time.Second
 			}
-			prepare, diary := diarySpout(t, []string{emit(`"a"`, `, "id": 1`), "once:" + step}, multilang.Timeout(timeout))
+			prepare, diary := diarySpout(t, []string{emit(`"a"`, `, "id": 1`), "once:" + step}, multilang.HangTimeout(timeout))
 			topology := quiet(gale.MaxPending(10))
 			addHolder(topology, gale.AddSpout(topology, "spout", prepare), func() bool { return topology.Stats().Component("spout").Emitted == 2 })
 			run := galetest.Start(t, topology, patient)

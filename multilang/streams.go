@@ -16,7 +16,7 @@ type typedStream interface {
 	// decode returns a pointer to a value.
 	decode(codec *fields.Codec, tuple []json.RawMessage) (any, error)
 	emitFromBolt(main gale.AnyOutput, e *emission, anchors []gale.Anchor) (tasks []int)
-	emitFromSpout(task gale.Task, e *emission, id *MessageID) (tasks []int)
+	emitFromSpout(task gale.Task, e *emission, id *ID) (tasks []int)
 }
 
 // emission is a subprocess's emit.
@@ -58,8 +58,8 @@ func (streamOf[T]) emitFromBolt(main gale.AnyOutput, e *emission, anchors []gale
 	return tasks
 }
 
-func (streamOf[T]) emitFromSpout(task gale.Task, e *emission, id *MessageID) (tasks []int) {
-	out := hook.OutputOf(task, (*gale.SpoutOutput[T, MessageID])(nil), e.stream.name).(*gale.SpoutOutput[T, MessageID])
+func (streamOf[T]) emitFromSpout(task gale.Task, e *emission, id *ID) (tasks []int) {
+	out := hook.OutputOf(task, (*gale.SpoutOutput[T, ID])(nil), e.stream.name).(*gale.SpoutOutput[T, ID])
 	if e.task != 0 {
 		out = out.To(e.task)
 	}

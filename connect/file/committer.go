@@ -20,7 +20,7 @@ import (
 // A hidden file beside it says where the last batch begins, and a replay of that
 // batch takes its place. So after a crash, the end of the file is provisional
 // until the topology has run again.
-func Committer[T any](format Format[T], path string) func(gale.Task) (func(txn.Attempt) txn.Committer[T, gale.None], error) {
+func Committer[T any](path string, format Format[T]) func(gale.Task) (func(txn.Attempt) txn.Committer[T, gale.None], error) {
 	return func(task gale.Task) (func(txn.Attempt) txn.Committer[T, gale.None], error) {
 		w, err := format.writer()
 		switch {

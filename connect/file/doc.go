@@ -1,10 +1,10 @@
 // Package file reads and writes files of records: lines, JSON Lines, CSV and TSV.
 //
 // A [Format] says what a record is. [Spout] and [Sink] read and write at least
-// once; [Batches] and [Committer] do so exactly once, with package txn.
+// once; [Source] and [Committer] do so exactly once, with package txn.
 //
 //	lines := gale.AddSpout(t, "lines",
-//		file.Spout(file.Lines(), []string{"/var/log/app/*.log"}, file.Follow(), file.Positions("app.positions")),
+//		file.Spout([]string{"/var/log/app/*.log"}, file.Lines(), file.Follow(), file.Positions("app.positions")),
 //		gale.DeadLetters(file.DeadLetterHandler("dead.jsonl")))
 //
 // Files are known by their content, so a position survives rotation by renaming,

@@ -21,7 +21,7 @@ type Order struct {
 // The file has a title, semicolons, capitals in its header, and a bad row.
 func ExampleSpout() {
 	t := gale.New("orders", gale.Logger(slog.New(slog.DiscardHandler)))
-	orders := gale.AddSpout(t, "orders", file.Spout(file.CSV[Order](), []string{"testdata/orders.csv"}),
+	orders := gale.AddSpout(t, "orders", file.Spout([]string{"testdata/orders.csv"}, file.CSV[Order]()),
 		gale.DeadLetters(func(_ context.Context, letter gale.DeadLetter) error {
 			fmt.Println(letter.Cause)
 			return nil
@@ -47,17 +47,17 @@ func ExampleSink() {
 	dead := filepath.Join(dir, "dead.jsonl")
 
 	t := gale.New("convert", gale.Logger(slog.New(slog.DiscardHandler)), gale.DeadLetters(file.DeadLetterHandler(dead)))
-	orders := gale.AddSpout(t, "orders", file.Spout(file.CSV[Order](), []string{"testdata/orders.csv"}))
+	orders := gale.AddSpout(t, "orders", file.Spout([]string{"testdata/orders.csv"}, file.CSV[Order]()))
 	values := gale.Convert(orders.Shuffle(), func(r file.Record[Order]) Order { return r.Value })
-	gale.AddBolt(t, "json", values, file.Sink(file.JSONLines[Order](), "-"))
+	gale.AddBolt(t, "json", values, file.Sink("-", file.JSONLines[Order]()))
 	if err := t.Run(context.Background()); err != nil {
 		log.Fatal(err)
 	}
 
 	t = gale.New("review")
-	letters := gale.AddSpout(t, "letters", file.Spout(file.Letters[file.Record[Order]](), []string{dead}))
+	letters := gale.AddSpout(t, "letters", file.Spout([]string{dead}, file.Letters[file.Record[Order]]()))
 	texts := gale.Convert(letters.Shuffle(), func(r file.Record[file.Letter[file.Record[Order]]]) string { return r.Value.Text })
-	gale.AddBolt(t, "print", texts, file.Sink(file.Lines(), "-"))
+	gale.AddBolt(t, "print", texts, file.Sink("-", file.Lines()))
 	if err := t.Run(context.Background()); err != nil {
 		log.Fatal(err)
 	}
@@ -68,15 +68,15 @@ func ExampleSink() {
 }
 
 // A second run on the same store adds nothing.
-func ExampleBatches() {
+func ExampleSource() {
 	dir, _ := os.MkdirTemp("", "")
 	defer os.RemoveAll(dir)
 	out := filepath.Join(dir, "orders.csv")
 
 	t := gale.New("tidy")
-	orders := txn.AddSpout(t, "orders", txn.NewMemoryStore(), file.Batches(file.CSV[Order](), []string{"testdata/orders.csv"}))
+	orders := txn.AddSpout(t, "orders", txn.NewMemoryStore(), file.Source([]string{"testdata/orders.csv"}, file.CSV[Order]()))
 	values := gale.Convert(orders.Global(), func(r file.Record[Order]) Order { return r.Value })
-	txn.AddCommitter(t, "csv", values, file.Committer(file.CSV[Order](), out))
+	txn.AddCommitter(t, "csv", values, file.Committer(out, file.CSV[Order]()))
 	txn.AddCommitter(t, "dead", txn.DeadLetters.Of(orders).Global(), file.DeadLetterCommitter(filepath.Join(dir, "dead.jsonl")))
 	for range 2 {
 		if err := t.Run(context.Background()); err != nil {

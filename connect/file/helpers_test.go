@@ -109,7 +109,7 @@ func (o outcome[T]) clean(t testing.TB) []T {
 }
 
 func read[T any](t testing.TB, format file.Format[T], path string, options ...file.Option) outcome[T] {
-	return readAll(t, file.Spout(format, []string{path}, options...))
+	return readAll(t, file.Spout([]string{path}, format, options...))
 }
 
 func readAll[T any](t testing.TB, spout func(gale.Task) (gale.Spout[file.Record[T], file.ID], error), options ...gale.SpoutOption) (o outcome[T]) {

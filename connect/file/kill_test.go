@@ -48,10 +48,10 @@ func copyLogs(mode, pattern string) error {
 	})
 	paths, tasks := []string{pattern}, gale.Parallelism(1+rand.IntN(3))
 	if mode == "plain" {
-		in := gale.AddSpout(topology, "in", file.Spout(file.JSONLines[int](), paths, file.Follow(), file.Positions("positions")),
+		in := gale.AddSpout(topology, "in", file.Spout(paths, file.JSONLines[int](), file.Follow(), file.Positions("positions")),
 			tasks, gale.DeadLetters(file.DeadLetterHandler("dead")))
 		entries := gale.AddBasicBolt(topology, "convert", in.Shuffle(), toEntry, tasks)
-		gale.AddBolt(topology, "out", entries.Shuffle(), file.Sink(file.CSV[entry](), "out"), tasks, gale.TickEvery(5*time.Millisecond))
+		gale.AddBolt(topology, "out", entries.Shuffle(), file.Sink("out", file.CSV[entry]()), tasks, gale.TickEvery(5*time.Millisecond))
 		return topology.Run(ctx)
 	}
 	store, err := sqlite.Open(ctx, "state.db")
@@ -63,9 +63,9 @@ func copyLogs(mode, pattern string) error {
 	if mode == "following" {
 		options = append(options, file.Follow())
 	}
-	in := txn.AddSpout(topology, "in", store, file.Batches(file.JSONLines[int](), paths, options...), txn.BatchSize(50+rand.IntN(200)), txn.BatchInterval(time.Millisecond))
+	in := txn.AddSpout(topology, "in", store, file.Source(paths, file.JSONLines[int](), options...), txn.BatchSize(50+rand.IntN(200)), txn.BatchInterval(time.Millisecond))
 	entries := gale.AddBasicBolt(topology, "convert", in.Shuffle(), toEntry, tasks)
-	txn.AddCommitter(topology, "out", entries.Global(), file.Committer(file.CSV[entry](), "out"))
+	txn.AddCommitter(topology, "out", entries.Global(), file.Committer("out", file.CSV[entry]()))
 	txn.AddCommitter(topology, "dead", txn.DeadLetters.Of(in).Global(), file.DeadLetterCommitter("dead"))
 	return topology.Run(ctx)
 }

@@ -63,7 +63,7 @@ func DeadLetterHandler(path string) func(context.Context, gale.DeadLetter) error
 func DeadLetterCommitter(path string) func(gale.Task) (func(txn.Attempt) txn.Committer[gale.DeadLetter, gale.None], error) {
 	format := JSONLines[gale.DeadLetter]()
 	format.newWriter = func() (writer[gale.DeadLetter], error) { return writer[gale.DeadLetter]{append: appendLetter}, nil }
-	return Committer(format, path)
+	return Committer(path, format)
 }
 
 func appendLetter(text []byte, letter gale.DeadLetter) ([]byte, error) {

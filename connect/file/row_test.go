@@ -25,7 +25,7 @@ func TestCommitterSetsAsideWhatItCannotWrite(t *testing.T) {
 	path, dead := inTemp(t, "out"), inTemp(t, "dead")
 	top := gale.New("test")
 	lines := txn.AddSpout(top, "lines", txn.NewMemoryStore(), txn.FromSlice([]string{"a", "b\nc", "d"}))
-	written := txn.AddCommitter(top, "write", lines.Global(), file.Committer(file.Lines(), path))
+	written := txn.AddCommitter(top, "write", lines.Global(), file.Committer(path, file.Lines()))
 	txn.AddCommitter(top, "dead", txn.DeadLetters.Of(written).Global(), file.DeadLetterCommitter(dead))
 	must(t, top.Run(context.Background()))
 	letters := read(t, file.Letters[string](), dead).clean(t)

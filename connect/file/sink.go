@@ -24,7 +24,7 @@ const (
 // output, which is not synced.
 //
 // In a transactional topology use [Committer].
-func Sink[T any](format Format[T], path string) func(gale.Task) (gale.Bolt[T, gale.None], error) {
+func Sink[T any](path string, format Format[T]) func(gale.Task) (gale.Bolt[T, gale.None], error) {
 	files := new(shared[*sinkFile[T]])
 	return func(task gale.Task) (gale.Bolt[T, gale.None], error) {
 		w, err := format.writer()

@@ -19,7 +19,7 @@ import (
 
 func sinkAll[T any](t *testing.T, format file.Format[T], path string, values ...T) error {
 	topology := gale.New("test", quiet)
-	gale.AddBolt(topology, "out", gale.AddSpout(topology, "in", gale.FromSeq(slices.Values(values))).Shuffle(), file.Sink(format, path))
+	gale.AddBolt(topology, "out", gale.AddSpout(topology, "in", gale.FromSeq(slices.Values(values))).Shuffle(), file.Sink(path, format))
 	return topology.Run(t.Context())
 }
 
@@ -66,7 +66,7 @@ func TestSinkAcksOnlyWhatIsWrittenAndWaitsOutAnOutage(t *testing.T) {
 	path, feed := inTemp(t, "out"), galetest.NewOpenFeed[string]()
 	topology := gale.New("test", quiet)
 	in := gale.AddSpout(topology, "in", feed.Spout, gale.Retry(gale.RetryPolicy{Attempts: 1}))
-	gale.AddBolt(topology, "out", in.Shuffle(), file.Sink(file.Lines(), path), gale.Parallelism(3))
+	gale.AddBolt(topology, "out", in.Shuffle(), file.Sink(path, file.Lines()), gale.Parallelism(3))
 	run := galetest.Start(t, topology)
 	feed.Send(numbers(0, 100)...)
 	run.Until(func() bool { return len(feed.Acked()) == 100 })
@@ -84,7 +84,7 @@ func TestSinkAcksOnlyWhatIsWrittenAndWaitsOutAnOutage(t *testing.T) {
 
 // commit writes one attempt by hand.
 func commit(t *testing.T, path string, a txn.Attempt, regions ...string) error {
-	newCommitter, err := file.Committer(file.CSV[sale](), path)(gale.Task{Count: 1})
+	newCommitter, err := file.Committer(path, file.CSV[sale]())(gale.Task{Count: 1})
 	if err != nil {
 		return err
 	}
@@ -136,14 +136,14 @@ func TestCommitterRefusesWhatWouldDouble(t *testing.T) {
 	must(t, commit(t, path, reset, "a"))
 	must(t, os.WriteFile(receipt, []byte(strings.Replace(content(t, receipt), `"version":1`, `"version":2`, 1)), 0o666))
 	wantError(t, commit(t, path, reset, "a"), receipt, "version 2")
-	_, err := file.Committer(file.Lines(), path)(gale.Task{Count: 2})
+	_, err := file.Committer(path, file.Lines())(gale.Task{Count: 2})
 	wantError(t, err, "Parallelism(1)")
 }
 
 func TestDeadLettersAreReadBack(t *testing.T) {
 	in, dead := write(t, inTemp(t, "in"), "1\n\xff\n-3\n"), inTemp(t, "new/dead")
 	topology := gale.New("test", quiet, gale.DeadLetters(file.DeadLetterHandler(dead)))
-	records := gale.AddSpout(topology, "in", file.Spout(file.JSONLines[int](), []string{in}))
+	records := gale.AddSpout(topology, "in", file.Spout([]string{in}, file.JSONLines[int]()))
 	gale.AddBasicBolt(topology, "check", records.Shuffle(), gale.Func(func(_ context.Context, r file.Record[int], _ *gale.Emitter[gale.None]) error {
 		if r.Value < 0 {
 			return gale.Permanent(errors.New("negative"))

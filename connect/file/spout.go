@@ -17,7 +17,7 @@ import (
 // [*RecordError]; with no handler it ends the run.
 //
 // Several tasks share the records among them. One task emits a file's records in order.
-func Spout[T any](format Format[T], paths []string, options ...Option) func(gale.Task) (gale.Spout[Record[T], ID], error) {
+func Spout[T any](paths []string, format Format[T], options ...Option) func(gale.Task) (gale.Spout[Record[T], ID], error) {
 	settings, paths, feeds := newSettings(options), slices.Clone(paths), new(shared[*feed])
 	return func(task gale.Task) (gale.Spout[Record[T], ID], error) {
 		config, err := readerConfig(settings, format, paths, task)

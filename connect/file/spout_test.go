@@ -42,7 +42,7 @@ func TestConformance(t *testing.T) {
 					if c.follow {
 						options = append(options, file.Follow())
 					}
-					return file.Spout(file.Lines(), []string{path}, options...)
+					return file.Spout([]string{path}, file.Lines(), options...)
 				},
 				Record: recordNumber,
 				Finite: !c.follow, Resumes: true,
@@ -69,7 +69,7 @@ func TestPaths(t *testing.T) {
 		"logs/c.txt logs/c.txt": "c.txt c.txt",
 		"odd[1].txt":            "odd[1].txt",
 	} {
-		wantEqual(t, readAll(t, file.Spout(file.Lines(), strings.Fields(paths))).clean(t), strings.Fields(want)...)
+		wantEqual(t, readAll(t, file.Spout(strings.Fields(paths), file.Lines())).clean(t), strings.Fields(want)...)
 	}
 	wantEqual(t, read(t, file.Lines(), "logs/a.log").records, file.Record[string]{Value: "a.log", File: "logs/a.log", Line: 1})
 	wantEqual(t, read(t, file.Lines(), "logs", file.Positions("logs/positions")).clean(t), "a.log", "b.log", "c.txt")
@@ -78,7 +78,7 @@ func TestPaths(t *testing.T) {
 	wantError(t, read(t, file.Lines(), "nope").err, "file: nope: ")
 	wantError(t, read(t, file.Lines(), "logs/*.csv").err, "logs/*.csv", "does not exist")
 	wantError(t, read(t, file.Lines(), "nope/app.log", file.Follow()).err, "nope/app.log")
-	wantError(t, readAll(t, file.Spout(file.CSV[int](), nil, file.Encoding("x"), file.MaxRecordSize(0))).err, "no paths", "unknown encoding", "size is 0", "cannot be a int")
+	wantError(t, readAll(t, file.Spout(nil, file.CSV[int](), file.Encoding("x"), file.MaxRecordSize(0))).err, "no paths", "unknown encoding", "size is 0", "cannot be a int")
 }
 
 func TestTasksShareTheFiles(t *testing.T) {
@@ -87,7 +87,7 @@ func TestTasksShareTheFiles(t *testing.T) {
 	for i := range 5 {
 		total += len(content(t, write(t, filepath.Join(dir, fmt.Sprint(i)), []func(string) string{strings.Clone, gzipped}[i%2](joined(numbers(i*20_000, (i+1)*20_000))))))
 	}
-	spout := file.Spout(file.Lines(), []string{dir}, file.Positions(inTemp(t, "positions")))
+	spout := file.Spout([]string{dir}, file.Lines(), file.Positions(inTemp(t, "positions")))
 	o := readAll(t, spout, gale.Parallelism(3))
 	wantEqual(t, slices.Sorted(slices.Values(o.clean(t))), numbers(0, 100_000)...)
 	g := o.stats.Gauges
@@ -101,7 +101,7 @@ func TestPositionStopsAtTheFirstOpenRecord(t *testing.T) {
 	for name, pack := range map[string]func(string) string{"plain": strings.Clone, "gzip": gzipped, "zstd": zstded, "UTF-16": utf16LE} {
 		t.Run(name, func(t *testing.T) {
 			path := write(t, inTemp(t, "in"), pack(joined(numbers(0, 30_000))))
-			spout := file.Spout(file.Lines(), []string{path}, file.Positions(path+".positions"))
+			spout := file.Spout([]string{path}, file.Lines(), file.Positions(path+".positions"))
 			topology := gale.New("test", quiet)
 			galetest.Collect(topology, "collect", gale.AddSpout(topology, "in", spout))
 			galetest.Inject(topology, "collect", func(r file.Record[string]) error {
@@ -124,7 +124,7 @@ func TestPositionStopsAtTheFirstOpenRecord(t *testing.T) {
 func TestLagRisesWhileNothingIsTaken(t *testing.T) {
 	text := joined(numbers(0, 200_000)) // more than is read ahead
 	path, topology := write(t, inTemp(t, "in"), text), gale.New("test", quiet)
-	galetest.Collect(topology, "collect", gale.AddSpout(topology, "in", file.Spout(file.Lines(), []string{path}, file.Follow())))
+	galetest.Collect(topology, "collect", gale.AddSpout(topology, "in", file.Spout([]string{path}, file.Lines(), file.Follow())))
 	topology.Pause()
 	run := galetest.Start(t, topology)
 	for i := range 3 {
@@ -171,7 +171,7 @@ func TestStandardInput(t *testing.T) {
 	defer func(was *os.File) { os.Stdin = was }(os.Stdin)
 	os.Stdin = r
 	topology := gale.New("test", quiet)
-	got := galetest.Collect(topology, "collect", gale.AddSpout(topology, "in", file.Spout(file.Lines(), []string{"-"})))
+	got := galetest.Collect(topology, "collect", gale.AddSpout(topology, "in", file.Spout([]string{"-"}, file.Lines())))
 	run := galetest.Start(t, topology)
 	for i, text := range []string{"a\n", "b\nhal"} {
 		_, err = w.WriteString(text)
@@ -217,7 +217,7 @@ func TestPositionsFormat(t *testing.T) {
 func TestPositionsHaveOneOwner(t *testing.T) {
 	path := write(t, inTemp(t, "in"), "a\n")
 	topology := gale.New("first", quiet)
-	got := galetest.Collect(topology, "collect", gale.AddSpout(topology, "in", file.Spout(file.Lines(), []string{path}, file.Follow(), file.Positions(path+".positions"))))
+	got := galetest.Collect(topology, "collect", gale.AddSpout(topology, "in", file.Spout([]string{path}, file.Lines(), file.Follow(), file.Positions(path+".positions"))))
 	galetest.Start(t, topology).Until(func() bool { return len(got.Values()) > 0 })
 	wantError(t, read(t, file.Lines(), path, file.Positions(path+".positions")).err, "in use by another run")
 }
@@ -225,7 +225,7 @@ func TestPositionsHaveOneOwner(t *testing.T) {
 func TestMalformedRecordWithoutHandlerEndsTheRun(t *testing.T) {
 	path := write(t, inTemp(t, "in"), "1\n{\n")
 	topology := gale.New("test", quiet)
-	gale.AddBasicBolt(topology, "drop", gale.AddSpout(topology, "in", file.Spout(file.JSONLines[int](), []string{path})).Shuffle(),
+	gale.AddBasicBolt(topology, "drop", gale.AddSpout(topology, "in", file.Spout([]string{path}, file.JSONLines[int]())).Shuffle(),
 		gale.Func(func(context.Context, file.Record[int], *gale.Emitter[gale.None]) error { return nil }))
 	if bad, ok := errors.AsType[*file.RecordError](topology.Run(t.Context())); !ok || bad.File != path || bad.Line != 2 {
 		t.Errorf("the error is %v", bad)

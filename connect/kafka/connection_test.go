@@ -41,7 +41,7 @@ func wantRefused(t *testing.T, connection kafka.Connection, topic string, parts 
 			gale.AddSpout(top, "in", kafka.Spout(connection, "group", []string{topic}, number, kafka.ReadToEnd()))
 		}),
 		run(func(top *gale.Topology) {
-			txn.AddSpout(top, "in", txn.NewMemoryStore(), kafka.BatchSource(connection, []string{topic}, number, kafka.ReadToEnd()))
+			txn.AddSpout(top, "in", txn.NewMemoryStore(), kafka.Source(connection, []string{topic}, number, kafka.ReadToEnd()))
 		}),
 		run(func(top *gale.Topology) {
 			gale.AddBolt(top, "out", gale.AddSpout(top, "in", gale.FromSeq(slices.Values([]int{}))).Shuffle(), kafka.Sink(connection, topic, asRecord))
@@ -107,7 +107,7 @@ func TestTLSAndSASL(t *testing.T) {
 		gale.AddBolt(j.Topology, "out", numbers.Shuffle(), kafka.Sink(good, copied, asRecord))
 		j.run()
 		j = newJob(t)
-		j.fromBatches(txn.NewMemoryStore(), kafka.BatchSource(good, []string{copied}, number, kafka.ReadToEnd()), nil)
+		j.fromBatches(txn.NewMemoryStore(), kafka.Source(good, []string{copied}, number, kafka.ReadToEnd()), nil)
 		j.run().want(span(0, 20))
 
 		wrong := good

@@ -50,7 +50,7 @@ func runJob(args []string) (exitCode int) {
 			fmt.Println(err)
 			return 1
 		}
-		numbers := txn.AddSpout(t, "in", db, kafka.BatchSource(connection, from, number), txn.BatchSize(300), gale.Parallelism(2))
+		numbers := txn.AddSpout(t, "in", db, kafka.Source(connection, from, number), txn.BatchSize(300), gale.Parallelism(2))
 		txn.AddCommitter(t, "out", gale.AddBasicBolt(t, "slow", numbers.Shuffle(), slowly).Shuffle(), sqldb.Upsert(db, "sums",
 			sqldb.Int("bucket", func(n int) int64 { return int64(n % buckets) }).Key(),
 			sqldb.Count[int]("records"), sqldb.Int("total", func(n int) int64 { return int64(n) }).Sum()))

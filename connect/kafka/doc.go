@@ -1,9 +1,9 @@
 // Package kafka connects gale to Apache Kafka.
 //
 //	              plain topology         transactional topology
-//	read          Spout                  BatchSource
-//	write         Sink                   BatchSink, or exactly once Produce
-//	dead letters  OpenDeadLetterTopic    BatchSink with EncodeLetter
+//	read          Spout                  Source
+//	write         Sink                   Committer, or AtLeastOnceCommitter
+//	dead letters  OpenDeadLetterTopic    either committer with EncodeLetter
 //
 // A decoder turns each [Record] into the stream's type, and an encoder does the
 // reverse. [Raw], [Text], [JSON] and [EncodeJSON] are ready-made.

@@ -84,19 +84,19 @@ func Example() {
 }
 
 // The second run finds the offsets in the store, and has nothing to do.
-func ExampleBatchSource() {
+func ExampleSource() {
 	connection, stop := exampleCluster()
 	defer stop()
 
 	t := gale.New("orders")
-	orders := txn.AddSpout(t, "orders", txn.NewMemoryStore(), kafka.BatchSource(connection, []string{"orders"}, kafka.JSON[order], kafka.ReadToEnd()), txn.BatchSize(1))
-	txn.AddCommitter(t, "copy", orders.Shuffle(), kafka.BatchSink(connection, "large-orders", func(o order) (kafka.Record, error) {
+	orders := txn.AddSpout(t, "orders", txn.NewMemoryStore(), kafka.Source(connection, []string{"orders"}, kafka.JSON[order], kafka.ReadToEnd()), txn.BatchSize(1))
+	txn.AddCommitter(t, "copy", orders.Shuffle(), kafka.AtLeastOnceCommitter(connection, "large-orders", func(o order) (kafka.Record, error) {
 		if o.Cents < 100_000 {
 			return kafka.Record{}, kafka.ErrSkip
 		}
 		return kafka.Record{Value: []byte(o.Customer)}, nil
 	}))
-	txn.AddCommitter(t, "letters", txn.DeadLetters.Of(orders).Shuffle(), kafka.BatchSink(connection, "dead-letters", kafka.EncodeLetter))
+	txn.AddCommitter(t, "letters", txn.DeadLetters.Of(orders).Shuffle(), kafka.AtLeastOnceCommitter(connection, "dead-letters", kafka.EncodeLetter))
 	check(t.Run(context.Background()))
 	check(t.Run(context.Background()))
 

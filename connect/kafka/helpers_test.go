@@ -163,7 +163,7 @@ func (j *job) fromBatches(store txn.Store, source txn.Source[int], refuse func([
 
 func batchJob(t *testing.T, c *kafkatest.Cluster, store txn.Store, topic string, options ...kafka.Option) *job {
 	j := newJob(t)
-	j.fromBatches(store, kafka.BatchSource(at(c), []string{topic}, number, options...), nil)
+	j.fromBatches(store, kafka.Source(at(c), []string{topic}, number, options...), nil)
 	return j
 }
 

@@ -17,7 +17,7 @@ import (
 // deleted by retention, truncated, or compacted out of a batch that had to be replayed.
 var ErrLost = kafkaread.ErrLost
 
-// Option is a setting for [Spout] and [BatchSource].
+// Option is a setting for [Spout] and [Source].
 type Option func(*settings)
 
 type settings struct {
@@ -39,12 +39,12 @@ func ReadUncommitted() Option { return func(s *settings) { s.Uncommitted = true 
 // AllowLoss reports [ErrLost] in the log and the stats, and goes on with the
 // oldest record that is left. Without it that error ends the run.
 //
-// It makes a [BatchSource] opaque, since a replay may then have fewer records.
+// It makes a [Source] opaque, since a replay may then have fewer records.
 func AllowLoss() Option { return func(s *settings) { s.AllowLoss = true } }
 
 // SessionTimeout sets how long the group of a [Spout] waits for a silent member
 // before it moves that member's partitions. The default is 20 seconds, and brokers
-// usually take 6 seconds or more. A [BatchSource] has a group only under
+// usually take 6 seconds or more. A [Source] has a group only under
 // cluster.Run, which also brings its own default.
 func SessionTimeout(d time.Duration) Option {
 	return func(s *settings) { s.SessionTimeout, s.ownTimeout = d, true }

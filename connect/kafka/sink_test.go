@@ -148,7 +148,7 @@ func TestDeadLetterTopicWaitsOutAnOutage(t *testing.T) {
 	}
 }
 
-func TestBatchSinkRepeatsOnlyFailedCommitsAndMarksThem(t *testing.T) {
+func TestAtLeastOnceCommitterRepeatsOnlyFailedCommitsAndMarksThem(t *testing.T) {
 	onBoth(t, func(t *testing.T, c *kafkatest.Cluster) {
 		topic, j, store := c.Topic(1), newJob(t), &flakyStore{Store: txn.NewMemoryStore()}
 		numbers := txn.AddSpout(j.Topology, "in", store, txn.FromSlice(span(0, 30)), txn.BatchSize(10), txn.MaxOpen(1))
@@ -160,7 +160,7 @@ func TestBatchSinkRepeatsOnlyFailedCommitsAndMarksThem(t *testing.T) {
 			}
 			return nil
 		}))
-		txn.AddCommitter(j.Topology, "out", passed.Shuffle(), kafka.BatchSink(at(c), topic, asRecord))
+		txn.AddCommitter(j.Topology, "out", passed.Shuffle(), kafka.AtLeastOnceCommitter(at(c), topic, asRecord))
 		j.run()
 
 		var batches []string
@@ -196,13 +196,13 @@ func (tx failingTx) Commit(ctx context.Context) error {
 	return errors.Join(tx.Rollback(ctx), gale.Outage(errors.New("connection lost")))
 }
 
-func TestBatchSinkWaitsOutAnOutage(t *testing.T) {
+func TestAtLeastOnceCommitterWaitsOutAnOutage(t *testing.T) {
 	t.Parallel()
 	c, fake := kafkatest.Fake(t)
 	topic, j := c.Topic(2), newJob(t)
 	fault := refuseWrites(fake, kerr.NotEnoughReplicas)
 	numbers := txn.AddSpout(j.Topology, "in", txn.NewMemoryStore(), txn.FromSlice(span(0, 50)), gale.Retry(gale.RetryPolicy{Attempts: 1}), gale.MessageTimeout(4*time.Second))
-	txn.AddCommitter(j.Topology, "out", numbers.Shuffle(), kafka.BatchSink(at(c), topic, asRecord))
+	txn.AddCommitter(j.Topology, "out", numbers.Shuffle(), kafka.AtLeastOnceCommitter(at(c), topic, asRecord))
 	j.start().until("the batch was replayed", func() bool {
 		lanes := j.Stats().Component("in/coordinator").Lanes
 		return len(lanes) > 0 && lanes[0].Replays > 0

@@ -11,7 +11,7 @@ import (
 	"github.com/gale/gale/txn"
 )
 
-// BatchSource returns the source of a transactional topology that reads every
+// Source returns the source of a transactional topology that reads every
 // partition of some topics, those added later included. Offsets are kept in the
 // topology's [txn.Store] and there is no consumer group, so results written in the
 // store's transaction take effect exactly once. Under cluster.Run a group shares
@@ -21,7 +21,7 @@ import (
 // retention or compaction has changed a batch that must be replayed after a
 // restart, the run ends with [ErrLost]. A record for which decode returns an error
 // other than [ErrSkip] goes to [txn.DeadLetters] as a [Record].
-func BatchSource[T any](connection Connection, topics []string, decode func(Record) (T, error), options ...Option) txn.Source[T] {
+func Source[T any](connection Connection, topics []string, decode func(Record) (T, error), options ...Option) txn.Source[T] {
 	settings := newSettings(connection, topics, options)
 	add := func(r *kgo.Record, part *txn.Part[T, kafkaread.Position]) {
 		switch value, err := decode(fromClient(r)); {

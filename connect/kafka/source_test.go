@@ -25,7 +25,7 @@ func TestBatchSourceConforms(t *testing.T) {
 				galetest.TestBatchSource(t, galetest.BatchSourceFixture[int]{
 					Load: func(_ *testing.T, n int) string { return filled(c, 3, n) },
 					Source: func(_ *testing.T, topic string) txn.Source[int] {
-						return kafka.BatchSource(at(c), []string{topic}, number, options...)
+						return kafka.Source(at(c), []string{topic}, number, options...)
 					},
 					Append: func(_ *testing.T, topic string, n int) { c.Produce(kafkatest.Numbers(topic, 3, n, n+1)...) },
 					Record: func(n int) int { return n },
@@ -39,7 +39,7 @@ func TestBatchSourceConforms(t *testing.T) {
 // leaveOpen runs a topic as one batch that is stored and never commits, and returns its records.
 func leaveOpen(t *testing.T, c *kafkatest.Cluster, store txn.Store, topic string) (batch []int) {
 	j := newJob(t)
-	j.fromBatches(store, kafka.BatchSource(at(c), []string{topic}, number, kafka.ReadToEnd()), func(numbers []int) error {
+	j.fromBatches(store, kafka.Source(at(c), []string{topic}, number, kafka.ReadToEnd()), func(numbers []int) error {
 		batch = slices.Sorted(slices.Values(numbers))
 		return gale.Permanent(errors.New("not today"))
 	}, txn.BatchSize(1000), txn.BatchInterval(kafkatest.Patience))
@@ -58,7 +58,7 @@ func TestOpenBatchIsReplayedIdentically(t *testing.T) {
 
 		var batches [][]int
 		j := newJob(t)
-		j.fromBatches(store, kafka.BatchSource(at(c), []string{topic}, number, kafka.ReadToEnd()), func(numbers []int) error {
+		j.fromBatches(store, kafka.Source(at(c), []string{topic}, number, kafka.ReadToEnd()), func(numbers []int) error {
 			batches = append(batches, slices.Sorted(slices.Values(numbers)))
 			return nil
 		})
@@ -112,7 +112,7 @@ func TestFailedBatchesLoseNothing(t *testing.T) {
 	topic := filled(c, 3, 1000)
 	for _, options := range [][]kafka.Option{nil, {kafka.AllowLoss()}} { // exact, and opaque, which seeks back
 		commits, j := 0, newJob(t)
-		j.fromBatches(txn.NewMemoryStore(), kafka.BatchSource(at(c), []string{topic}, number, append(options, kafka.ReadToEnd())...), func([]int) error {
+		j.fromBatches(txn.NewMemoryStore(), kafka.Source(at(c), []string{topic}, number, append(options, kafka.ReadToEnd())...), func([]int) error {
 			if commits++; commits%3 == 0 {
 				return errors.New("a passing fault")
 			}
@@ -127,7 +127,7 @@ func TestBatchLagCountsWhatIsNotCommitted(t *testing.T) {
 	c, _ := kafkatest.Fake(t)
 	j := newJob(t)
 	gate, open := context.WithCancel(t.Context())
-	j.fromBatches(txn.NewMemoryStore(), kafka.BatchSource(at(c), []string{filled(c, 2, 30)}, number), func([]int) error {
+	j.fromBatches(txn.NewMemoryStore(), kafka.Source(at(c), []string{filled(c, 2, 30)}, number), func([]int) error {
 		<-gate.Done()
 		return nil
 	})
@@ -140,8 +140,8 @@ func TestBatchDeadLettersReachATopic(t *testing.T) {
 	onBoth(t, func(t *testing.T, c *kafkatest.Cluster) {
 		topic, letters, j := filled(c, 1, 2), c.Topic(1), newJob(t)
 		c.Produce(&kgo.Record{Topic: topic, Value: []byte("two")}, &kgo.Record{Topic: topic})
-		numbers := j.fromBatches(txn.NewMemoryStore(), kafka.BatchSource(at(c), []string{topic}, kafka.JSON[int], kafka.ReadToEnd()), nil)
-		txn.AddCommitter(j.Topology, "letters", txn.DeadLetters.Of(numbers).Shuffle(), kafka.BatchSink(at(c), letters, kafka.EncodeLetter))
+		numbers := j.fromBatches(txn.NewMemoryStore(), kafka.Source(at(c), []string{topic}, kafka.JSON[int], kafka.ReadToEnd()), nil)
+		txn.AddCommitter(j.Topology, "letters", txn.DeadLetters.Of(numbers).Shuffle(), kafka.AtLeastOnceCommitter(at(c), letters, kafka.EncodeLetter))
 		j.run().want(span(0, 2))
 		if got := c.Records(letters); len(got) != 1 || string(got[0].Value) != "two" || headersOf(got[0])["gale-origin"] != topic+"/0@2" {
 			t.Errorf("the letters are %v", got)

@@ -13,7 +13,7 @@ import (
 	"github.com/gale/gale/txn"
 )
 
-// Store is a [txn.Store] whose transactions are Kafka's, so that what [Produce]
+// Store is a [txn.Store] whose transactions are Kafka's, so that what [Committer]
 // writes takes effect exactly once for readers of committed records. It needs
 // Kafka 2.5 or later. Several processes can share one.
 //
@@ -73,7 +73,7 @@ func (s *Store) Reset(ctx context.Context, topology string) error {
 	return s.inner.Reset(ctx, topology)
 }
 
-// Produce returns a committer, for [txn.AddCommitter], that writes a batch's values
+// Committer returns a committer, for [txn.AddCommitter], that writes a batch's values
 // to a topic exactly once, for readers of committed records. The batch spout's
 // store must be store, and the topic must be in the same cluster. Keys are spread
 // over partitions as the Java client does it.
@@ -81,7 +81,7 @@ func (s *Store) Reset(ctx context.Context, topology string) error {
 // A value that encode refuses, or whose record has a megabyte or more, goes to
 // [txn.DeadLetters]. A record that the broker refuses ends the run, and its batch
 // stays uncommitted.
-func Produce[T any](store *Store, topic string, encode func(T) (Record, error)) func(gale.Task) (func(txn.Attempt) txn.Committer[T, gale.None], error) {
+func Committer[T any](store *Store, topic string, encode func(T) (Record, error)) func(gale.Task) (func(txn.Attempt) txn.Committer[T, gale.None], error) {
 	return func(task gale.Task) (func(txn.Attempt) txn.Committer[T, gale.None], error) {
 		err := errors.Join(need(store != nil, "no store; make one with NewStore"), need(topic != "", "no topic; name the one to write to"),
 			need(encode != nil, "no encoder; use Raw, EncodeJSON or your own"))

@@ -16,6 +16,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/stdlib"
 
+	"github.com/gale/gale/connect/internal/dialect"
 	"github.com/gale/gale/connect/sqldb"
 )
 
@@ -85,7 +86,8 @@ func Open(ctx context.Context, url string, options ...Option) (*sqldb.DB, error)
 	}
 	_, ownSync := config.RuntimeParams["synchronous_commit"]
 	ownSync = ownSync || strings.Contains(config.RuntimeParams["options"], "synchronous_commit")
-	return sqldb.New(ctx, describe(name, pool, s, ownSync))
+	db, err := dialect.NewDB(ctx, describe(name, pool, s, ownSync))
+	return db.(*sqldb.DB), err
 }
 
 // reach connects, and waits a little for a server that answers that it is starting.

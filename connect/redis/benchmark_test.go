@@ -42,7 +42,7 @@ func BenchmarkRead(b *testing.B) {
 	})
 	measure("Spout", func(b *testing.B) int64 {
 		topology := gale.New("bench")
-		values := gale.AddSpout(topology, "in", Spout(s.URL(), []string{stream}, "g", number, StopAtEnd()))
+		values := gale.AddSpout(topology, "in", Spout(s.URL(), "g", []string{stream}, number, ReadToEnd()))
 		gale.AddBasicBolt(topology, "out", values.Shuffle(), gale.Func(discard))
 		if err := run(b, topology); err != nil {
 			b.Fatal(err)

@@ -14,15 +14,15 @@ import (
 
 // topologies has each component of the package by itself, or with one that cannot fail.
 func topologies(url string, options ...Option) map[string]*gale.Topology {
-	options = append(options, StopAtEnd())
+	options = append(options, ReadToEnd())
 	all := map[string]*gale.Topology{"spout": newReading(url, "s", options...).Topology}
-	for _, name := range []string{"source", "writer", "committer"} {
+	for _, name := range []string{"source", "sink", "committer"} {
 		all[name] = gale.New(name, quiet)
 	}
 	read := txn.AddSpout(all["source"], "in", txn.NewMemoryStore(), Source(url, []string{"s"}, number, options...))
 	gale.AddBasicBolt(all["source"], "out", read.Shuffle(), gale.Func(discard))
-	plain := gale.AddSpout(all["writer"], "in", galetest.NewFeed(1).Spout)
-	gale.AddBolt(all["writer"], "out", plain.Shuffle(), Writer(url, countInto(""), options...))
+	plain := gale.AddSpout(all["sink"], "in", galetest.NewFeed(1).Spout)
+	gale.AddBolt(all["sink"], "out", plain.Shuffle(), Sink(url, countInto(""), options...))
 	batched := txn.AddSpout(all["committer"], "in", txn.NewMemoryStore(), txn.FromSlice([]int{2}))
 	txn.AddCommitter(all["committer"], "out", batched.Shuffle(), Committer(url, countInto(""), options...))
 	return all
@@ -97,13 +97,13 @@ func TestUnsuitableServers(t *testing.T) {
 
 func TestBadSettings(t *testing.T) {
 	s := sharedServer(t)
-	_, err := Spout[int](s.URL(), []string{"a", "a", ""}, "", nil, ClaimAfter(0))(gale.Task{})
+	_, err := Spout[int](s.URL(), "", []string{"a", "a", ""}, nil, ClaimAfter(0))(gale.Task{})
 	for _, words := range []string{"named twice", "name is empty", "no decoder", "group has no name", "ClaimAfter"} {
 		wantError(t, err, words)
 	}
 	s.do("SET", s.key("text"), "x")
 	wantError(t, run(t, newReading(s.URL(), s.key("text")).Topology), "holds a string")
-	wantError(t, run(t, newReading(s.URL(), s.key("typo"), StopAtEnd()).Topology), "does not exist")
+	wantError(t, run(t, newReading(s.URL(), s.key("typo"), ReadToEnd()).Topology), "does not exist")
 }
 
 func FuzzParseURL(f *testing.F) {

@@ -189,7 +189,7 @@ func (c *consumer) read(ctx context.Context) (wait time.Duration, err error) {
 	switch {
 	case slices.ContainsFunc(c.streams, (*membership).hasMore):
 		return 0, nil
-	case !c.settings.stopAtEnd:
+	case !c.settings.readToEnd:
 		return 0, c.awaitEntries(ctx)
 	case !slices.ContainsFunc(c.streams, func(m *membership) bool { return m.doubtful }):
 		c.ended = true

@@ -31,8 +31,8 @@ func runChild(kind, url, state string, run int) error {
 		return countInto("")(n, c)
 	}
 	if kind == "plain" {
-		values := gale.AddSpout(topology, "in", Spout(url, []string{"s"}, "g", number, ClaimAfter(time.Second)), tasks)
-		gale.AddBolt(topology, "count", values.Shuffle(), Writer(url, slowly), tasks)
+		values := gale.AddSpout(topology, "in", Spout(url, "g", []string{"s"}, number, ClaimAfter(time.Second)), tasks)
+		gale.AddBolt(topology, "count", values.Shuffle(), Sink(url, slowly), tasks)
 		return topology.Run(ctx)
 	}
 	store, err := sqlite.Open(ctx, state)

@@ -2,8 +2,8 @@
 // counters and hashes as output.
 //
 //	             plain topology    transactional topology
-//	input        Spout             Source
-//	output       Writer            Committer
+//	read         Spout             Source
+//	write        Sink              Committer
 //
 // Each takes the server's URL, redis://user:password@host:6379/0, or rediss://
 // for TLS. A wrong address or password ends the run as it starts. After that an

@@ -21,8 +21,8 @@ type Entry struct {
 	Fields map[string]string
 }
 
-// Entries is the decoder that passes entries on as they are.
-func Entries(entry Entry) (Entry, error) { return entry, nil }
+// Raw is the decoder that passes entries on as they are.
+func Raw(entry Entry) (Entry, error) { return entry, nil }
 
 // JSON returns a decoder for entries that have a JSON value in the named field.
 // A number that goes into an interface is a [encoding/json.Number], so no digit is lost.

@@ -30,8 +30,8 @@ func takings(order Order, changes *redis.Changes) error {
 func ExampleSpout() {
 	url := os.Getenv("REDIS_URL")
 	t := gale.New("takings")
-	orders := gale.AddSpout(t, "orders", redis.Spout(url, []string{"orders"}, "takings", redis.JSON[Order]("json")))
-	gale.AddBolt(t, "sum", orders.Shuffle(), redis.Writer(url, takings))
+	orders := gale.AddSpout(t, "orders", redis.Spout(url, "takings", []string{"orders"}, redis.JSON[Order]("json")))
+	gale.AddBolt(t, "sum", orders.Shuffle(), redis.Sink(url, takings))
 	if err := t.Run(context.Background()); err != nil {
 		log.Print(err)
 	}
@@ -47,7 +47,7 @@ func ExampleCommitter() {
 	defer store.Close()
 
 	t := gale.New("takings")
-	orders := txn.AddSpout(t, "orders", store, redis.Source(url, []string{"orders"}, redis.JSON[Order]("json"), redis.StopAtEnd()))
+	orders := txn.AddSpout(t, "orders", store, redis.Source(url, []string{"orders"}, redis.JSON[Order]("json"), redis.ReadToEnd()))
 	txn.AddCommitter(t, "sum", orders.Shuffle(), redis.Committer(url, takings), gale.Parallelism(4))
 	if err := t.Run(ctx); err != nil {
 		log.Print(err)

@@ -49,7 +49,7 @@ func (m *membership) join(ctx context.Context) error {
 	if m.joined {
 		return nil
 	}
-	end, err := m.client.startStream(ctx, m.stream, m.group, m.settings.stopAtEnd)
+	end, err := m.client.startStream(ctx, m.stream, m.group, m.settings.readToEnd)
 	if err != nil {
 		return err
 	}

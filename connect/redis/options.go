@@ -16,7 +16,7 @@ type settings struct {
 	user, password string
 	consumer       string
 	claimAfter     time.Duration
-	stopAtEnd      bool
+	readToEnd      bool
 }
 
 // TLS connects with these settings, such as a private authority or a client
@@ -38,8 +38,8 @@ func Consumer(name string) Option { return func(s *settings) { s.consumer = name
 // its pending entries. The default is 30 seconds, and the least one second.
 func ClaimAfter(d time.Duration) Option { return func(s *settings) { s.claimAfter = d } }
 
-// StopAtEnd makes a [Spout] or a [Source] end after the entries that were there when it began to read.
-func StopAtEnd() Option { return func(s *settings) { s.stopAtEnd = true } }
+// ReadToEnd makes a [Spout] or a [Source] end after the entries that were there when it began to read.
+func ReadToEnd() Option { return func(s *settings) { s.readToEnd = true } }
 
 func newSettings(options []Option) settings {
 	s := settings{claimAfter: 30 * time.Second}
@@ -63,7 +63,7 @@ func checkInput(streams []string, hasDecoder bool) error {
 		}
 	}
 	if !hasDecoder {
-		mistakes = append(mistakes, errors.New("redis: no decoder; use Entries, JSON or a function of yours"))
+		mistakes = append(mistakes, errors.New("redis: no decoder; use Raw, JSON or a function of yours"))
 	}
 	return errors.Join(mistakes...)
 }

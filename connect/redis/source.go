@@ -27,7 +27,7 @@ func Source[T any](url string, streams []string, decode func(Entry) (T, error), 
 			return nil, err
 		}
 		r := &source[T]{
-			client: client, task: task, decode: decode, stopAtEnd: s.stopAtEnd,
+			client: client, task: task, decode: decode, readToEnd: s.readToEnd,
 			names: streams, streams: map[string]*progress{}, losses: losses{task: task},
 		}
 		for _, name := range streams {
@@ -65,7 +65,7 @@ type source[T any] struct {
 	*client
 	task      gale.Task
 	decode    func(Entry) (T, error)
-	stopAtEnd bool
+	readToEnd bool
 	names     []string
 	streams   map[string]*progress
 	losses    losses
@@ -81,7 +81,7 @@ func (s *source[T]) Partitions(ctx context.Context) ([]string, error) {
 	for _, name := range s.names {
 		if p := s.streams[name]; p.end == "" {
 			var err error
-			if p.end, err = s.startStream(ctx, name, "", s.stopAtEnd); err != nil {
+			if p.end, err = s.startStream(ctx, name, "", s.readToEnd); err != nil {
 				return nil, err
 			}
 		}
@@ -108,7 +108,7 @@ func (s *source[T]) Read(ctx context.Context, stream string, from position, limi
 	s.reportLag()
 	s.decodeInto(&part, read.entries, read.bytes)
 	part.End = position{positionVersion, read.id, read.seen}
-	if read.ended && s.stopAtEnd {
+	if read.ended && s.readToEnd {
 		return part, io.EOF
 	}
 	return part, nil

@@ -15,7 +15,7 @@ import (
 func discard(context.Context, int, *gale.Emitter[gale.None]) error { return nil }
 
 func (s *server) source(streams ...string) txn.Source[int] {
-	return Source(s.URL(), streams, number, StopAtEnd())
+	return Source(s.URL(), streams, number, ReadToEnd())
 }
 
 func sourceStats(topology *gale.Topology) gale.ComponentStats {
@@ -112,7 +112,7 @@ func TestPositionFormat(t *testing.T) {
 }
 
 func TestSourceConformance(t *testing.T) {
-	for name, options := range map[string][]Option{"Endless": nil, "StopAtEnd": {StopAtEnd()}} {
+	for name, options := range map[string][]Option{"Endless": nil, "ReadToEnd": {ReadToEnd()}} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			url := sharedServer(t).URL()

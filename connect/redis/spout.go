@@ -19,7 +19,7 @@ import (
 //
 // An entry is acked in Redis only when its message is finished. A task takes
 // over what an earlier run and dead consumers left pending: see [Consumer] and [ClaimAfter].
-func Spout[T any](url string, streams []string, group string, decode func(Entry) (T, error), options ...Option) func(gale.Task) (gale.Spout[T, ID], error) {
+func Spout[T any](url, group string, streams []string, decode func(Entry) (T, error), options ...Option) func(gale.Task) (gale.Spout[T, ID], error) {
 	s, streams := newSettings(options), slices.Clone(streams)
 	return func(task gale.Task) (gale.Spout[T, ID], error) {
 		name, err := nameConsumer(s, task)

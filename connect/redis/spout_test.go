@@ -13,13 +13,13 @@ import (
 )
 
 func TestSpoutConformance(t *testing.T) {
-	for name, finite := range map[string]bool{"Endless": false, "StopAtEnd": true} {
+	for name, finite := range map[string]bool{"Endless": false, "ReadToEnd": true} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			url := sharedServer(t).URL()
 			var options []Option
 			if finite {
-				options = append(options, StopAtEnd())
+				options = append(options, ReadToEnd())
 			}
 			galetest.TestSpout(t, galetest.SpoutFixture[int, gale.Spout[int, ID]]{
 				Load: func(t *testing.T, n int) string {
@@ -27,7 +27,7 @@ func TestSpoutConformance(t *testing.T) {
 					return s.fill(s.key("s"), 0, n)
 				},
 				Spout: func(_ *testing.T, stream string) func(gale.Task) (gale.Spout[int, ID], error) {
-					return Spout(url, []string{stream}, "g", number, options...)
+					return Spout(url, "g", []string{stream}, number, options...)
 				},
 				Append: func(t *testing.T, stream string, n int) { sharedServer(t).fill(stream, n, n+1) },
 				Record: func(n int) int { return n },
@@ -45,7 +45,7 @@ type reading struct {
 
 func newReading(url, stream string, options ...Option) reading {
 	topology := gale.New("test", quiet)
-	values := gale.AddSpout(topology, "in", Spout(url, []string{stream}, "g", number, options...))
+	values := gale.AddSpout(topology, "in", Spout(url, "g", []string{stream}, number, options...))
 	return reading{topology, galetest.Collect(topology, "out", values)}
 }
 
@@ -80,7 +80,7 @@ func TestTasksShareStreams(t *testing.T) {
 	s := sharedServer(t)
 	streams := []string{s.fill(s.key("a"), 0, 3000), s.fill(s.key("b"), 3000, 5000)}
 	topology := gale.New("test")
-	got := galetest.Collect(topology, "out", gale.AddSpout(topology, "in", Spout(s.URL(), streams, "g", number, StopAtEnd()), gale.Parallelism(3)))
+	got := galetest.Collect(topology, "out", gale.AddSpout(topology, "in", Spout(s.URL(), "g", streams, number, ReadToEnd()), gale.Parallelism(3)))
 	galetest.Run(t, topology)
 	values := got.Values()
 	if slices.Sort(values); !slices.Equal(values, numbers(0, 5000)) {
@@ -91,17 +91,17 @@ func TestTasksShareStreams(t *testing.T) {
 	}
 }
 
-func TestStopAtEndLeavesLaterEntries(t *testing.T) {
+func TestReadToEndLeavesLaterEntries(t *testing.T) {
 	t.Parallel()
 	s := sharedServer(t)
 	stream := s.fill(s.key("s"), 0, 50)
 	topology := gale.New("test")
 	grow := sync.OnceFunc(func() { s.fill(stream, 50, 60) })
 	decode := func(e Entry) (int, error) { grow(); return number(e) }
-	got := galetest.Collect(topology, "out", gale.AddSpout(topology, "in", Spout(s.URL(), []string{stream}, "g", decode, StopAtEnd())))
+	got := galetest.Collect(topology, "out", gale.AddSpout(topology, "in", Spout(s.URL(), "g", []string{stream}, decode, ReadToEnd())))
 	galetest.Run(t, topology)
 	got.Want(t, numbers(0, 50)...)
-	next := newReading(s.URL(), stream, StopAtEnd())
+	next := newReading(s.URL(), stream, ReadToEnd())
 	galetest.Run(t, next.Topology)
 	next.got.Want(t, numbers(50, 60)...)
 	next.wantLost(t, 0)
@@ -113,7 +113,7 @@ func TestClaimsFromTheDead(t *testing.T) {
 	stream := s.fill(s.key("s"), 0, 20)
 	s.leavePending(stream, "gale/dead", 10)
 	s.do("XDEL", stream, idOf(3))
-	r := newReading(s.URL(), stream, ClaimAfter(time.Second), StopAtEnd())
+	r := newReading(s.URL(), stream, ClaimAfter(time.Second), ReadToEnd())
 	galetest.Run(t, r.Topology)
 	r.got.Want(t, slices.Delete(numbers(0, 20), 3, 4)...)
 	wantReported(t, r.in(), "from 4-0 to 4-0 are lost")
@@ -178,7 +178,7 @@ func TestReportsOwnPendingEntriesThatAreGone(t *testing.T) {
 	stream := s.fill(s.key("s"), 0, 10)
 	s.leavePending(stream, "gale/me/test/in/0", 5)
 	s.do("XTRIM", stream, "MAXLEN", 7)
-	r := newReading(s.URL(), stream, Consumer("me"), StopAtEnd())
+	r := newReading(s.URL(), stream, Consumer("me"), ReadToEnd())
 	galetest.Run(t, r.Topology)
 	r.got.Want(t, numbers(3, 10)...)
 	wantReported(t, r.in(), "while pending")
@@ -233,7 +233,7 @@ func testRemovals(t *testing.T, newReader func(s *server, stream string) func() 
 func TestSpoutCountsUnreadEntriesThatAreGone(t *testing.T) {
 	testRemovals(t, func(s *server, stream string) func() (int, gale.ComponentStats) {
 		return func() (int, gale.ComponentStats) {
-			r := newReading(s.URL(), stream, StopAtEnd())
+			r := newReading(s.URL(), stream, ReadToEnd())
 			galetest.Run(s.t, r.Topology)
 			return len(r.got.Values()), r.in()
 		}
@@ -246,7 +246,7 @@ func TestJoinsAGroupMadeAtTheEnd(t *testing.T) {
 	stream := s.fill(s.key("s"), 0, 10)
 	s.do("XGROUP", "CREATE", stream, "g", "$")
 	s.fill(stream, 10, 20)
-	r := newReading(s.URL(), stream, StopAtEnd())
+	r := newReading(s.URL(), stream, ReadToEnd())
 	galetest.Run(t, r.Topology)
 	r.got.Want(t, numbers(10, 20)...)
 	r.wantLost(t, 0)
@@ -259,7 +259,7 @@ func TestUndecodableEntryIsADeadLetter(t *testing.T) {
 	s.do("XADD", stream, "7-0", "n", "{")
 	build := func(options ...gale.SpoutOption) *gale.Topology {
 		topology := gale.New("test", quiet)
-		galetest.Collect(topology, "out", gale.AddSpout(topology, "in", Spout(s.URL(), []string{stream}, "g", JSON[int]("n"), StopAtEnd()), options...))
+		galetest.Collect(topology, "out", gale.AddSpout(topology, "in", Spout(s.URL(), "g", []string{stream}, JSON[int]("n"), ReadToEnd()), options...))
 		return topology
 	}
 	wantError(t, run(t, build()), stream+"/7-0")
@@ -298,7 +298,7 @@ func TestSpoutWaitsWhileTheServerLoads(t *testing.T) {
 	s := sharedServer(t)
 	stream, p := s.fill(s.key("s"), 0, 10), newProxy(s)
 	p.loading.Store(true)
-	r := newReading(p.url, stream, StopAtEnd())
+	r := newReading(p.url, stream, ReadToEnd())
 	running := galetest.Start(t, r.Topology)
 	running.Until(func() bool { return r.in().Outage != "" })
 	p.loading.Store(false)

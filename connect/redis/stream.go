@@ -31,12 +31,12 @@ var (
 )
 
 // startStream makes the group, if one is named, and returns the last id to read.
-func (c *client) startStream(ctx context.Context, stream, group string, stopAtEnd bool) (end string, err error) {
-	reply, err := c.run(ctx, startScript, []string{stream}, group, stopAtEnd)
+func (c *client) startStream(ctx context.Context, stream, group string, readToEnd bool) (end string, err error) {
+	reply, err := c.run(ctx, startScript, []string{stream}, group, readToEnd)
 	switch {
 	case err != nil:
 		return "", inStream(stream, err)
-	case stopAtEnd:
+	case readToEnd:
 		return reply[0].(string), nil
 	}
 	return noEnd, nil

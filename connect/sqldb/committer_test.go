@@ -273,7 +273,7 @@ func TestValuesThatCannotBeHeld(t *testing.T) {
 		topology := newTopology("t")
 		in := txn.AddSpout(topology, "in", db, txn.FromSlice(words))
 		counted := txn.AddCommitter(topology, "count", in.Shuffle(), countWords(db, "words"))
-		txn.AddCommitter(topology, "letters", txn.DeadLetters.Of(counted).Global(), sqldb.DeadLetters(db, "dead_letters"))
+		txn.AddCommitter(topology, "letters", txn.DeadLetters.Of(counted).Global(), sqldb.DeadLetterCommitter(db, "dead_letters"))
 		must(t, topology.Run(t.Context()))
 		if b.name == onSQLite.name {
 			wantRows(t, db, "SELECT * FROM words", "fine|2", words[1]+"|1", words[2]+"|1", words[3]+"|1", words[4]+"|1")
@@ -303,7 +303,7 @@ func TestDeadLetterValuesSurvive(t *testing.T) {
 	}
 	onBoth(t, func(t *testing.T, b backend) {
 		db := b.fresh(t)
-		must(t, feed(t, db, letters, 10, 1, sqldb.DeadLetters(db, "letters")))
+		must(t, feed(t, db, letters, 10, 1, sqldb.DeadLetterCommitter(db, "letters")))
 		wantRows(t, db, "SELECT DISTINCT origin, cause FROM letters", `"a\xff:1"|bad`)
 		wantRows(t, db, "SELECT encoding, value FROM letters",
 			"text|raw", `json|{"S":"\u0000"}`, `go|sqldb_test.exported{S:"\xff"}`, "go|sqldb_test.hidden{n:7}", "go|+Inf", "json|null")

@@ -34,8 +34,11 @@ func init() {
 	})
 }
 
-// New is for the packages sqlite and postgres: call their Open instead.
-func New(ctx context.Context, database *dialect.Database) (*DB, error) {
+func init() {
+	dialect.NewDB = func(ctx context.Context, database *dialect.Database) (any, error) { return newDB(ctx, database) }
+}
+
+func newDB(ctx context.Context, database *dialect.Database) (*DB, error) {
 	db := &DB{d: database}
 	if database.OneWriter {
 		db.writer = make(chan struct{}, 1)

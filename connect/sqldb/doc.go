@@ -11,7 +11,7 @@
 //		sqldb.Text("word", func(word string) string { return word }).Key(),
 //		sqldb.Count[string]("count")))
 //
-// [Upsert], [Insert] and [DeadLetters] are ready committers, and
+// [Upsert], [Insert] and [DeadLetterCommitter] are ready committers, and
 // [DB.InTransaction] runs a committer's own statements. [Sink] is for plain
 // topologies, and writes each row at least once.
 package sqldb

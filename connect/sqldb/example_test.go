@@ -56,7 +56,7 @@ func ExampleInsert() {
 	t := gale.New("roots")
 	in := txn.AddSpout(t, "numbers", db, txn.FromSlice([]float64{9, -1}))
 	stored := txn.AddCommitter(t, "store", in.Shuffle(), sqldb.Insert(db, "roots", sqldb.Float("root", math.Sqrt)))
-	txn.AddCommitter(t, "letters", txn.DeadLetters.Of(stored).Global(), sqldb.DeadLetters(db, "dead_letters"))
+	txn.AddCommitter(t, "letters", txn.DeadLetters.Of(stored).Global(), sqldb.DeadLetterCommitter(db, "dead_letters"))
 	check(t.Run(context.Background()))
 
 	show(db, "SELECT root FROM roots")

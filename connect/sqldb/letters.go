@@ -12,14 +12,14 @@ import (
 	"github.com/gale/gale/txn"
 )
 
-// DeadLetters returns an [Insert] for the streams [txn.DeadLetters]. Its table
+// DeadLetterCommitter returns an [Insert] for the streams [txn.DeadLetters]. Its table
 // has the columns time, topology, component, origin, cause, value and encoding.
 //
 // The encoding says how to read the value: "text" for a string or bytes as they
 // were, "quoted" for those with a NUL or invalid UTF-8, which [strconv.Unquote]
 // restores, "json" for other values, and "go" for those that JSON would change
 // or refuse, in the syntax of fmt's %#v.
-func DeadLetters(db *DB, table string) func(gale.Task) (func(txn.Attempt) txn.Committer[gale.DeadLetter, gale.None], error) {
+func DeadLetterCommitter(db *DB, table string) func(gale.Task) (func(txn.Attempt) txn.Committer[gale.DeadLetter, gale.None], error) {
 	return func(task gale.Task) (func(txn.Attempt) txn.Committer[gale.DeadLetter, gale.None], error) {
 		return Insert(db, table,
 			Time("time", func(gale.DeadLetter) time.Time { return time.Now() }),

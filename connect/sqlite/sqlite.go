@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/gale/gale"
+	"github.com/gale/gale/connect/internal/dialect"
 	"github.com/gale/gale/connect/sqldb"
 )
 
@@ -49,7 +50,8 @@ func Open(ctx context.Context, path string, options ...Option) (*sqldb.DB, error
 	}
 	pool := sql.OpenDB(connector(source))
 	database := describe("sqlite: "+path, pool, s.readOnly)
-	db, err := sqldb.New(ctx, database)
+	opened, err := dialect.NewDB(ctx, database)
+	db := opened.(*sqldb.DB)
 	if err != nil || s.readOnly {
 		return db, err
 	}

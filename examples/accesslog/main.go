@@ -57,7 +57,7 @@ func run(ctx context.Context, path string, logs []string, once bool) error {
 	}
 
 	t := gale.New("accesslog")
-	lines := txn.AddSpout(t, "lines", db, file.Batches(file.Lines(), logs, options...))
+	lines := txn.AddSpout(t, "lines", db, file.Source(logs, file.Lines(), options...))
 	hits := gale.AddBasicBolt(t, "parse", lines.Shuffle(), gale.Func(parseLine))
 	txn.AddCommitter(t, "count", hits.Shuffle(), sqldb.Upsert(db, "hits",
 		sqldb.Text("minute", func(h hit) string { return h.minute }).Key(),
@@ -65,7 +65,7 @@ func run(ctx context.Context, path string, logs []string, once bool) error {
 		sqldb.Count[hit]("count"),
 		sqldb.Int("bytes", func(h hit) int64 { return h.bytes }).Sum()))
 	letters := gale.Merge(txn.DeadLetters.Of(lines).Global(), txn.DeadLetters.Of(hits).Global())
-	txn.AddCommitter(t, "dead-letters", letters, sqldb.DeadLetters(db, "dead_letters"))
+	txn.AddCommitter(t, "dead-letters", letters, sqldb.DeadLetterCommitter(db, "dead_letters"))
 	err = t.Run(ctx)
 	if n := t.Stats().Component("lines/coordinator").DeadLetters; n > 0 {
 		fmt.Fprintf(os.Stderr, "%d lines could not be read; see the table dead_letters\n", n)

@@ -62,12 +62,12 @@ func run(ctx context.Context) error {
 	connection := kafka.Connection{Brokers: strings.Split(*brokers, ",")}
 
 	t := gale.New(*group)
-	lines := txn.AddSpout(t, "lines", db, kafka.BatchSource(connection, []string{*topic}, kafka.Text))
+	lines := txn.AddSpout(t, "lines", db, kafka.Source(connection, []string{*topic}, kafka.Text))
 	words := gale.AddBasicBolt(t, "split", lines.Shuffle(), gale.Func(split))
 	counted := txn.AddCommitter(t, "count", words.ByKey(gale.StringKey), sqldb.Upsert(db, "word_counts",
 		sqldb.Text("word", func(word string) string { return word }).Key(),
 		sqldb.Count[string]("count")))
-	txn.AddCommitter(t, "rejects", txn.DeadLetters.Of(counted).Shuffle(), sqldb.DeadLetters(db, "dead_letters"))
+	txn.AddCommitter(t, "rejects", txn.DeadLetters.Of(counted).Shuffle(), sqldb.DeadLetterCommitter(db, "dead_letters"))
 
 	return cluster.Run(ctx, t, connection, *group, cluster.SessionTimeout(*sessionTimeout))
 }

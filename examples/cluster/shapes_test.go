@@ -85,8 +85,8 @@ func runShape(ctx context.Context, shape string) error {
 	case intoKafka:
 		store := kafka.NewStore(connection, "results-state")
 		defer store.Close()
-		tokens := tokensOf(txn.AddSpout(t, "lines", store, kafka.BatchSource(connection, topics, kafka.Raw)))
-		txn.AddCommitter(t, "write", tokens.Shuffle(), kafka.Produce(store, resultsTopic, func(t token) (kafka.Record, error) {
+		tokens := tokensOf(txn.AddSpout(t, "lines", store, kafka.Source(connection, topics, kafka.Raw)))
+		txn.AddCommitter(t, "write", tokens.Shuffle(), kafka.Committer(store, resultsTopic, func(t token) (kafka.Record, error) {
 			return kafka.Record{Key: []byte(t.Word), Value: []byte(t.ID)}, nil
 		}), gale.Parallelism(2))
 	case crossing:
@@ -95,7 +95,7 @@ func runShape(ctx context.Context, shape string) error {
 			return err
 		}
 		defer db.Close()
-		tokens := tokensOf(txn.AddSpout(t, "lines", db, kafka.BatchSource(connection, topics, kafka.Raw)))
+		tokens := tokensOf(txn.AddSpout(t, "lines", db, kafka.Source(connection, topics, kafka.Raw)))
 		txn.AddCommitter(t, "count", tokens.ByKey(wordOf), sqldb.Upsert(db, "word_counts",
 			sqldb.Text("word", func(t token) string { return t.Word }).Key(), sqldb.Count[token]("count"),
 			sqldb.Text("last", func(t token) string { return t.ID }).Replace()), gale.Parallelism(2))

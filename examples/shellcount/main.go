@@ -54,12 +54,12 @@ func run(ctx context.Context, paths, command []string, stdout, stderr io.Writer)
 	const longestLine = 64 << 20
 	var totals tally.Totals
 	t := gale.New("shellcount", gale.MessageTimeout(*timeout))
-	lines := gale.AddSpout(t, "lines", file.Spout(file.Lines(), paths, file.MaxRecordSize(longestLine), file.KeepBlankLines()),
+	lines := gale.AddSpout(t, "lines", file.Spout(paths, file.Lines(), file.MaxRecordSize(longestLine), file.KeepBlankLines()),
 		gale.Retry(gale.RetryPolicy{Attempts: *attempts, Backoff: time.Millisecond, MaxBackoff: 100 * time.Millisecond}))
 	texts := gale.Convert(lines.Shuffle(), func(line file.Record[string]) string { return line.Value })
 	words := gale.AddBolt(t, "split", texts, multilang.Bolt[string, string](command,
 		multilang.InputFields("line"), multilang.OutputFields("word"),
-		multilang.Timeout(*timeout), multilang.MaxFrameSize(2*longestLine),
+		multilang.HangTimeout(*timeout), multilang.MaxFrameSize(2*longestLine),
 	), gale.Parallelism(*parallelism))
 	gale.AddBasicBolt(t, "count", words.ByKey(gale.StringKey), totals.NewCounter, gale.Parallelism(*parallelism))
 	if err := t.Run(ctx); err != nil {

@@ -74,15 +74,15 @@ func run(ctx context.Context, paths []string) error {
 	}
 	t := gale.New("txwordcount", options...)
 	lines := txn.AddSpout(t, "lines", db,
-		// strings.Fields takes any bytes and any length, so the reader does too.
-		file.Batches(file.Lines(), paths, file.Encoding("binary"), file.MaxRecordSize(1<<30), file.KeepBlankLines()),
+
+		file.Source(paths, file.Lines(), file.Encoding("binary"), file.MaxRecordSize(1<<30), file.KeepBlankLines()),
 		txn.BatchSize(*batch))
 	words := gale.AddBasicBolt(t, "split", lines.Shuffle(), gale.Func(split), gale.Parallelism(*parallelism))
 	counted := txn.AddCommitter(t, "count", words.ByKey(gale.StringKey), sqldb.Upsert(db, "word_counts",
 		sqldb.Text("word", func(word string) string { return word }).Key(),
 		sqldb.Count[string]("count"),
 	), gale.Parallelism(*parallelism))
-	txn.AddCommitter(t, "dead-letters", txn.DeadLetters.Of(counted).Global(), sqldb.DeadLetters(db, "dead_letters"))
+	txn.AddCommitter(t, "dead-letters", txn.DeadLetters.Of(counted).Global(), sqldb.DeadLetterCommitter(db, "dead_letters"))
 	if *failRate > 0 {
 		addFailures(t, db, lines, counted)
 	}

@@ -105,3 +105,7 @@ func Quote(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`
 
 // FormatDecimal keeps the zeros after the point, as NUMERIC does: 1.25 + 1.25 is 2.50.
 func FormatDecimal(d decimal.Decimal) string { return d.StringFixed(max(-d.Exponent(), 0)) }
+
+// NewDB checks a database's state and returns it as a *sqldb.DB, which is nil
+// after an error. Package sqldb sets it, and so has no constructor to export.
+var NewDB func(context.Context, *Database) (any, error)

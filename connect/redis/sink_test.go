@@ -7,13 +7,13 @@ import (
 	"github.com/gale/gale/galetest"
 )
 
-func TestWriterFailsOnlyTheCulprits(t *testing.T) {
+func TestSinkFailsOnlyTheCulprits(t *testing.T) {
 	t.Parallel()
 	s := sharedServer(t)
 	s.do("RPUSH", s.key("list"), "x")
 	feed := galetest.NewFeed(append([]int{0, -1, 1, -2}, numbers(2, 200)...)...)
 	topology := gale.New("test", quiet)
-	gale.AddBolt(topology, "count", gale.AddSpout(topology, "in", feed.Spout).Shuffle(), Writer(s.URL(), func(n int, c *Changes) error {
+	gale.AddBolt(topology, "count", gale.AddSpout(topology, "in", feed.Spout).Shuffle(), Sink(s.URL(), func(n int, c *Changes) error {
 		_ = countInto(s.prefix)(n, c)
 		switch n {
 		case -1:
@@ -29,7 +29,7 @@ func TestWriterFailsOnlyTheCulprits(t *testing.T) {
 	s.wantCounted(200, true)
 }
 
-func TestWriterWaitsWhileTheServerLoads(t *testing.T) {
+func TestSinkWaitsWhileTheServerLoads(t *testing.T) {
 	t.Parallel()
 	s := sharedServer(t)
 	p := newProxy(s)
@@ -37,7 +37,7 @@ func TestWriterWaitsWhileTheServerLoads(t *testing.T) {
 	feed := galetest.NewOpenFeed[int]()
 	topology := gale.New("test", quiet)
 	values := gale.AddSpout(topology, "in", feed.Spout, gale.Retry(gale.RetryPolicy{Attempts: 1}))
-	gale.AddBolt(topology, "count", values.Shuffle(), Writer(p.url, countInto(s.prefix)))
+	gale.AddBolt(topology, "count", values.Shuffle(), Sink(p.url, countInto(s.prefix)))
 	running := galetest.Start(t, topology)
 	feed.Send(0, 1, 2)
 	running.Until(func() bool { return topology.Stats().Component("in").Failed > 6 })

@@ -13,7 +13,7 @@ import (
 	"github.com/gale/gale/txn"
 )
 
-// BatchSink returns a committer, for [txn.AddCommitter], that writes a batch's
+// AtLeastOnceCommitter returns a committer, for [txn.AddCommitter], that writes a batch's
 // values to a topic at least once.
 //
 // It writes in the commit phase, so batches go out in order and an attempt that
@@ -23,7 +23,7 @@ import (
 // which a reader can keep only the last attempt at each txid.
 //
 // A value that encode or Kafka refuses goes to [txn.DeadLetters].
-func BatchSink[T any](connection Connection, topic string, encode func(T) (Record, error)) func(gale.Task) (func(txn.Attempt) txn.Committer[T, gale.None], error) {
+func AtLeastOnceCommitter[T any](connection Connection, topic string, encode func(T) (Record, error)) func(gale.Task) (func(txn.Attempt) txn.Committer[T, gale.None], error) {
 	return func(task gale.Task) (func(txn.Attempt) txn.Committer[T, gale.None], error) {
 		producer, err := openProducer(task, connection, topic, encode != nil)
 		if err != nil {

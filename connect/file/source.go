@@ -16,7 +16,7 @@ import (
 	"github.com/gale/gale/txn"
 )
 
-// Batches returns a source for [txn.AddSpout] that reads each record exactly
+// Source returns a source for [txn.AddSpout] that reads each record exactly
 // once. Paths are as for [Spout], but cannot be pipes. A later run on the same
 // store adds what was appended since. A record that cannot be read goes to
 // [txn.DeadLetters].
@@ -24,7 +24,7 @@ import (
 // Without [Follow], a replay is identical, and a file that was rewritten under
 // its position is an error. With it the source is opaque, since rotation may
 // have removed what a replay would need; such a loss is reported.
-func Batches[T any](format Format[T], paths []string, options ...Option) txn.Source[Record[T]] {
+func Source[T any](paths []string, format Format[T], options ...Option) txn.Source[Record[T]] {
 	settings, paths := newSettings(options), slices.Clone(paths)
 	prepare := func(task gale.Task) (*batchReader[T], error) {
 		config, err := readerConfig(settings, format, paths, task)

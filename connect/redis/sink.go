@@ -15,13 +15,13 @@ const (
 	writeTuples = 4096
 )
 
-// Writer is [Committer] for a plain topology, and so at least once: a tuple that
+// Sink is [Committer] for a plain topology, and so at least once: a tuple that
 // is replayed adds again. Add it with [gale.AddBolt]. It writes every 4,096
 // tuples, or at each tick, 20 ms apart by default, and acks after the write.
 //
 // An error from update fails the tuple. So does a change that Redis cannot make,
 // such as one to a key of another type: for good, and without the tuples around it.
-func Writer[T any](url string, update func(T, *Changes) error, options ...Option) func(gale.Task) (gale.Bolt[T, gale.None], error) {
+func Sink[T any](url string, update func(T, *Changes) error, options ...Option) func(gale.Task) (gale.Bolt[T, gale.None], error) {
 	s := newSettings(options)
 	return func(task gale.Task) (gale.Bolt[T, gale.None], error) {
 		if update == nil {
@@ -32,11 +32,11 @@ func Writer[T any](url string, update func(T, *Changes) error, options ...Option
 			return nil, err
 		}
 		task.SetDefault(gale.TickEvery(writeEvery))
-		return &writer[T]{client: client, task: task, update: update}, nil
+		return &sink[T]{client: client, task: task, update: update}, nil
 	}
 }
 
-type writer[T any] struct {
+type sink[T any] struct {
 	*client
 	task    gale.Task
 	update  func(T, *Changes) error
@@ -53,7 +53,7 @@ type heldTuple struct {
 	from, to int // in changes
 }
 
-func (w *writer[T]) Execute(ctx context.Context, in gale.Tuple[T], out *gale.Output[gale.None]) error {
+func (w *sink[T]) Execute(ctx context.Context, in gale.Tuple[T], out *gale.Output[gale.None]) error {
 	from := len(w.changes.list)
 	if err := w.update(in.Value, &w.changes); err != nil {
 		w.changes.list = w.changes.list[:from]
@@ -65,17 +65,17 @@ func (w *writer[T]) Execute(ctx context.Context, in gale.Tuple[T], out *gale.Out
 	return nil
 }
 
-func (w *writer[T]) Tick(ctx context.Context, out *gale.Output[gale.None]) error {
+func (w *sink[T]) Tick(ctx context.Context, out *gale.Output[gale.None]) error {
 	w.flush(ctx, out)
 	return nil
 }
 
-func (w *writer[T]) Drain(ctx context.Context, out *gale.Output[gale.None]) error {
+func (w *sink[T]) Drain(ctx context.Context, out *gale.Output[gale.None]) error {
 	w.flush(ctx, out)
 	return nil
 }
 
-func (w *writer[T]) flush(ctx context.Context, out *gale.Output[gale.None]) {
+func (w *sink[T]) flush(ctx context.Context, out *gale.Output[gale.None]) {
 	// The replay of an expired tuple brings its changes again.
 	if live := slices.DeleteFunc(w.held, func(t heldTuple) bool { return out.Expired(t.anchor) }); len(live) > 0 {
 		w.settle(ctx, live, out)
@@ -85,7 +85,7 @@ func (w *writer[T]) flush(ctx context.Context, out *gale.Output[gale.None]) {
 }
 
 // settle writes tuples and acks or fails them. A refusal has written nothing, so it can look for the culprits by halves.
-func (w *writer[T]) settle(ctx context.Context, tuples []heldTuple, out *gale.Output[gale.None]) {
+func (w *sink[T]) settle(ctx context.Context, tuples []heldTuple, out *gale.Output[gale.None]) {
 	err := w.write(ctx, tuples)
 	if half := len(tuples) / 2; half > 0 && errors.Is(err, gale.ErrPermanent) {
 		w.settle(ctx, tuples[:half], out)
@@ -101,7 +101,7 @@ func (w *writer[T]) settle(ctx context.Context, tuples []heldTuple, out *gale.Ou
 	}
 }
 
-func (w *writer[T]) write(ctx context.Context, tuples []heldTuple) error {
+func (w *sink[T]) write(ctx context.Context, tuples []heldTuple) error {
 	total := tally{}
 	for _, t := range tuples {
 		if err := total.add(w.changes.list[t.from:t.to]...); err != nil {

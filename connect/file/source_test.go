@@ -75,7 +75,7 @@ func (l *ledger[T]) topology(source txn.Source[file.Record[T]], options ...gale.
 
 // run returns what a run added.
 func (l *ledger[T]) run(t *testing.T, format file.Format[T], paths ...string) ([]T, error) {
-	err := l.topology(file.Batches(format, paths), txn.BatchSize(7)).Run(t.Context())
+	err := l.topology(file.Source(paths, format), txn.BatchSize(7)).Run(t.Context())
 	return l.added, err
 }
 
@@ -93,7 +93,7 @@ func TestBatchConformance(t *testing.T) {
 			galetest.TestBatchSource(t, galetest.BatchSourceFixture[file.Record[string]]{
 				Load: func(t *testing.T, n int) string { return write(t, inTemp(t, "in"), joined(numbers(0, n))) },
 				Source: func(_ *testing.T, path string) txn.Source[file.Record[string]] {
-					return file.Batches(file.Lines(), []string{path}, options...)
+					return file.Source([]string{path}, file.Lines(), options...)
 				},
 				Record: recordNumber,
 				Finite: options == nil,
@@ -203,7 +203,7 @@ func TestReplayInALaterRunIsIdentical(t *testing.T) {
 
 func TestBatchesRejectMalformedRecords(t *testing.T) {
 	l, path := newLedger[int](), write(t, inTemp(t, "in"), "1\nx\n3\n")
-	topology := l.topology(file.Batches(file.JSONLines[int](), []string{path}))
+	topology := l.topology(file.Source([]string{path}, file.JSONLines[int]()))
 	must(t, topology.Run(t.Context()))
 	wantEqual(t, l.added, 1, 3)
 	wantLetters(t, l.letters, path+":2: not valid JSON")
@@ -220,7 +220,7 @@ func TestFollowedBatchesSurviveReplaysAndRotation(t *testing.T) {
 		return nil
 	}
 	ctx, stop := context.WithCancel(t.Context())
-	done, topology := make(chan error, 1), l.topology(file.Batches(file.Lines(), []string{path + "*"}, file.Follow()), txn.BatchSize(30), txn.BatchInterval(0))
+	done, topology := make(chan error, 1), l.topology(file.Source([]string{path + "*"}, file.Lines(), file.Follow()), txn.BatchSize(30), txn.BatchInterval(0))
 	go func() { done <- topology.Run(ctx) }()
 	for i := range 4 {
 		write(t, path, joined(numbers(i*100, i*100+50)))
@@ -246,7 +246,7 @@ func TestFilesAreKnownAlthoughNoRecordWasCommitted(t *testing.T) {
 		}
 		return nil
 	}
-	wantError(t, l.topology(file.Batches(file.Lines(), []string{path}, file.Follow())).Run(t.Context()), "broken")
+	wantError(t, l.topology(file.Source([]string{path}, file.Lines(), file.Follow())).Run(t.Context()), "broken")
 	must(t, os.Rename(path, path+".1"))
 	l.fail = nil
 	wantEqual(t, l.adds(t, file.Lines(), write(t, path, "b\n")), "a", "b")
