@@ -9,5 +9,6 @@
 // cost nothing. Components that do I/O run outside it, in real time, with the
 // same calls.
 //
-// [TestSpout] checks that a spout keeps gale's guarantees.
+// [TestSpout], [TestSource] and [TestStore] check that a spout, a batch source
+// or a store of your own keeps gale's guarantees.
 package galetest

@@ -16,19 +16,24 @@ import (
 )
 
 // Option is a setting for [Run] and [Start].
-type Option func(*Running)
+type Option func(*settings)
+
+type settings struct {
+	patience   time.Duration
+	mayTimeOut []string
+}
 
 // AllowTimeouts lets the named bolts hold tuples until their messages time out,
 // as a join does with a tuple that finds no partner.
 func AllowTimeouts(bolts ...string) Option {
-	return func(r *Running) { r.mayTimeOut = append(r.mayTimeOut, bolts...) }
+	return func(s *settings) { s.mayTimeOut = append(s.mayTimeOut, bolts...) }
 }
 
 // Patience sets how long a bolt may hold tuples while no message is emitted,
 // acked or failed, before they count as never acked. Any other standstill, and
 // [Running.Until], get twelve times as long. The default is 10 minutes of fake
 // time, or 5 seconds of real time.
-func Patience(d time.Duration) Option { return func(r *Running) { r.patience = d } }
+func Patience(d time.Duration) Option { return func(s *settings) { s.patience = d } }
 
 // Run runs a topology to the end of its input. It ends the test if the run
 // returns an error or stands still, if a message times out, or if a bolt acks a
@@ -43,10 +48,9 @@ func Run(t testing.TB, topology *gale.Topology, options ...Option) {
 
 // Running is a topology that runs beside its test. Call its methods from the test's goroutine.
 type Running struct {
-	t          testing.TB
-	topology   *gale.Topology
-	patience   time.Duration
-	mayTimeOut []string
+	t        testing.TB
+	topology *gale.Topology
+	settings
 
 	cancel   context.CancelFunc
 	done     chan struct{}
@@ -60,9 +64,9 @@ type Running struct {
 // Start is [Run] that returns at once. The run is stopped when the test ends, if not before.
 func Start(t testing.TB, topology *gale.Topology, options ...Option) *Running {
 	t.Helper()
-	r := &Running{t: t, topology: topology, patience: defaultPatience(), done: make(chan struct{})}
+	r := &Running{t: t, topology: topology, settings: settings{patience: defaultPatience()}, done: make(chan struct{})}
 	for _, option := range options {
-		option(r)
+		option(&r.settings)
 	}
 	if err := r.checkNames(); err != nil {
 		t.Fatalf("%v", err)

@@ -32,7 +32,7 @@ func Source[T any](paths []string, format Format[T], options ...Option) txn.Sour
 			return nil, err
 		}
 		if settings.positions != "" {
-			return nil, errors.New("file: batches keep their positions in the transaction's store; leave out Positions")
+			return nil, errors.New("file: a Source keeps its positions in the transaction's store; leave out Positions")
 		}
 		config.Stored, config.Exact = true, true
 		reader, err := tail.Open(task.Context(), config, nil)

@@ -86,11 +86,11 @@ func (l *ledger[T]) adds(t *testing.T, format file.Format[T], paths ...string) [
 	return added
 }
 
-func TestBatchConformance(t *testing.T) {
+func TestSourceConformance(t *testing.T) {
 	for name, options := range map[string][]file.Option{"once": nil, "following": {file.Follow()}} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			galetest.TestBatchSource(t, galetest.BatchSourceFixture[file.Record[string]]{
+			galetest.TestSource(t, galetest.SourceFixture[file.Record[string]]{
 				Load: func(t *testing.T, n int) string { return write(t, inTemp(t, "in"), joined(numbers(0, n))) },
 				Source: func(_ *testing.T, path string) txn.Source[file.Record[string]] {
 					return file.Source([]string{path}, file.Lines(), options...)
@@ -103,7 +103,7 @@ func TestBatchConformance(t *testing.T) {
 	}
 }
 
-func TestBatchesAddWhatWasAppended(t *testing.T) {
+func TestSourceAddsWhatWasAppended(t *testing.T) {
 	l, dir := newLedger[string](), t.TempDir()
 	a, b := write(t, filepath.Join(dir, "a"), joined(numbers(0, 20))), write(t, filepath.Join(dir, "b"), gzipped("b\n"))
 	wantEqual(t, l.adds(t, file.Lines(), a, a), numbers(0, 20)...)
@@ -125,7 +125,7 @@ func TestBatchesAddWhatWasAppended(t *testing.T) {
 	wantEqual(t, l.adds(t, file.Lines(), write(t, a+".txt", "moved\n")), "moved")
 }
 
-func TestBatchesRefuseChangedInput(t *testing.T) {
+func TestSourceRefusesChangedInput(t *testing.T) {
 	text := joined(numbers(0, 500)) + "last"
 	for name, c := range map[string]struct{ text, want string }{
 		"shorter":         {text[:100], "rewritten"},
@@ -201,7 +201,7 @@ func TestReplayInALaterRunIsIdentical(t *testing.T) {
 	}
 }
 
-func TestBatchesRejectMalformedRecords(t *testing.T) {
+func TestSourceRejectsMalformedRecords(t *testing.T) {
 	l, path := newLedger[int](), write(t, inTemp(t, "in"), "1\nx\n3\n")
 	topology := l.topology(file.Source([]string{path}, file.JSONLines[int]()))
 	must(t, topology.Run(t.Context()))
@@ -211,7 +211,7 @@ func TestBatchesRejectMalformedRecords(t *testing.T) {
 	wantEqual(t, []float64{g[gale.GaugeInputDone], g[gale.GaugeInputTotal], g[gale.GaugeLagBytes]}, 6, 6, 0)
 }
 
-func TestFollowedBatchesSurviveReplaysAndRotation(t *testing.T) {
+func TestFollowedSourceSurvivesReplaysAndRotation(t *testing.T) {
 	l, path := newLedger[string](), inTemp(t, "app.log")
 	l.fail = func(a txn.Attempt) error {
 		if a.TxID%3 == 0 && len(l.attempts[a.TxID]) == 1 {

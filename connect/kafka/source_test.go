@@ -17,12 +17,12 @@ import (
 	"github.com/gale/gale/txn"
 )
 
-func TestBatchSourceConforms(t *testing.T) {
+func TestSourceConforms(t *testing.T) {
 	t.Parallel()
 	for name, options := range map[string][]kafka.Option{"endless": nil, "finite": {kafka.ReadToEnd()}, "opaque": {kafka.ReadToEnd(), kafka.AllowLoss()}} {
 		t.Run(name, func(t *testing.T) {
 			onBoth(t, func(t *testing.T, c *kafkatest.Cluster) {
-				galetest.TestBatchSource(t, galetest.BatchSourceFixture[int]{
+				galetest.TestSource(t, galetest.SourceFixture[int]{
 					Load: func(_ *testing.T, n int) string { return filled(c, 3, n) },
 					Source: func(_ *testing.T, topic string) txn.Source[int] {
 						return kafka.Source(at(c), []string{topic}, number, options...)

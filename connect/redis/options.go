@@ -38,7 +38,8 @@ func Consumer(name string) Option { return func(s *settings) { s.consumer = name
 // its pending entries. The default is 30 seconds, and the least one second.
 func ClaimAfter(d time.Duration) Option { return func(s *settings) { s.claimAfter = d } }
 
-// ReadToEnd makes a [Spout] or a [Source] end after the entries that were there when it began to read.
+// ReadToEnd makes a [Spout] or a [Source] end after the entries that were there
+// when it began to read.
 func ReadToEnd() Option { return func(s *settings) { s.readToEnd = true } }
 
 func newSettings(options []Option) settings {

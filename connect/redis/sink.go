@@ -53,43 +53,43 @@ type heldTuple struct {
 	from, to int // in changes
 }
 
-func (w *sink[T]) Execute(ctx context.Context, in gale.Tuple[T], out *gale.Output[gale.None]) error {
-	from := len(w.changes.list)
-	if err := w.update(in.Value, &w.changes); err != nil {
-		w.changes.list = w.changes.list[:from]
+func (s *sink[T]) Execute(ctx context.Context, in gale.Tuple[T], out *gale.Output[gale.None]) error {
+	from := len(s.changes.list)
+	if err := s.update(in.Value, &s.changes); err != nil {
+		s.changes.list = s.changes.list[:from]
 		return err
 	}
-	if w.held = append(w.held, heldTuple{in.Anchor, from, len(w.changes.list)}); len(w.held) >= writeTuples {
-		w.flush(ctx, out)
+	if s.held = append(s.held, heldTuple{in.Anchor, from, len(s.changes.list)}); len(s.held) >= writeTuples {
+		s.flush(ctx, out)
 	}
 	return nil
 }
 
-func (w *sink[T]) Tick(ctx context.Context, out *gale.Output[gale.None]) error {
-	w.flush(ctx, out)
+func (s *sink[T]) Tick(ctx context.Context, out *gale.Output[gale.None]) error {
+	s.flush(ctx, out)
 	return nil
 }
 
-func (w *sink[T]) Drain(ctx context.Context, out *gale.Output[gale.None]) error {
-	w.flush(ctx, out)
+func (s *sink[T]) Drain(ctx context.Context, out *gale.Output[gale.None]) error {
+	s.flush(ctx, out)
 	return nil
 }
 
-func (w *sink[T]) flush(ctx context.Context, out *gale.Output[gale.None]) {
+func (s *sink[T]) flush(ctx context.Context, out *gale.Output[gale.None]) {
 	// The replay of an expired tuple brings its changes again.
-	if live := slices.DeleteFunc(w.held, func(t heldTuple) bool { return out.Expired(t.anchor) }); len(live) > 0 {
-		w.settle(ctx, live, out)
+	if live := slices.DeleteFunc(s.held, func(t heldTuple) bool { return out.Expired(t.anchor) }); len(live) > 0 {
+		s.settle(ctx, live, out)
 	}
-	clear(w.changes.list)
-	w.held, w.changes.list = w.held[:0], w.changes.list[:0]
+	clear(s.changes.list)
+	s.held, s.changes.list = s.held[:0], s.changes.list[:0]
 }
 
 // settle writes tuples and acks or fails them. A refusal has written nothing, so it can look for the culprits by halves.
-func (w *sink[T]) settle(ctx context.Context, tuples []heldTuple, out *gale.Output[gale.None]) {
-	err := w.write(ctx, tuples)
+func (s *sink[T]) settle(ctx context.Context, tuples []heldTuple, out *gale.Output[gale.None]) {
+	err := s.write(ctx, tuples)
 	if half := len(tuples) / 2; half > 0 && errors.Is(err, gale.ErrPermanent) {
-		w.settle(ctx, tuples[:half], out)
-		w.settle(ctx, tuples[half:], out)
+		s.settle(ctx, tuples[:half], out)
+		s.settle(ctx, tuples[half:], out)
 		return
 	}
 	for _, t := range tuples {
@@ -101,31 +101,31 @@ func (w *sink[T]) settle(ctx context.Context, tuples []heldTuple, out *gale.Outp
 	}
 }
 
-func (w *sink[T]) write(ctx context.Context, tuples []heldTuple) error {
+func (s *sink[T]) write(ctx context.Context, tuples []heldTuple) error {
 	total := tally{}
 	for _, t := range tuples {
-		if err := total.add(w.changes.list[t.from:t.to]...); err != nil {
+		if err := total.add(s.changes.list[t.from:t.to]...); err != nil {
 			return err
 		}
 	}
 	if len(total) == 0 {
 		return nil
 	}
-	if time.Now().Before(w.retryAt) {
-		return w.down
+	if time.Now().Before(s.retryAt) {
+		return s.down
 	}
-	answered := warnIfSlow(w.task, w.client)
-	err := w.apply(ctx, total, marker{})
+	answered := warnIfSlow(s.task, s.client)
+	err := s.apply(ctx, total, marker{})
 	answered()
 	if err == nil || errors.Is(err, gale.ErrPermanent) {
-		w.down, w.backoff = nil, 0
+		s.down, s.backoff = nil, 0
 	} else {
 		// A revoked password or right is not the tuples' fault either.
 		err = gale.Outage(err)
-		w.down, w.backoff = err, nextBackoff(w.backoff)
-		w.retryAt = time.Now().Add(w.backoff)
+		s.down, s.backoff = err, nextBackoff(s.backoff)
+		s.retryAt = time.Now().Add(s.backoff)
 	}
-	w.task.SetOutage(w.down)
+	s.task.SetOutage(s.down)
 	return err
 }
 

@@ -116,7 +116,7 @@ func TestSourceConformance(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			url := sharedServer(t).URL()
-			galetest.TestBatchSource(t, galetest.BatchSourceFixture[int]{
+			galetest.TestSource(t, galetest.SourceFixture[int]{
 				Load: func(t *testing.T, n int) string {
 					s := sharedServer(t)
 					s.fill(s.key("a"), 0, n/2)

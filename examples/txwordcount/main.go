@@ -74,7 +74,7 @@ func run(ctx context.Context, paths []string) error {
 	}
 	t := gale.New("txwordcount", options...)
 	lines := txn.AddSpout(t, "lines", db,
-
+		// strings.Fields takes any bytes and any length, so the reader does too.
 		file.Source(paths, file.Lines(), file.Encoding("binary"), file.MaxRecordSize(1<<30), file.KeepBlankLines()),
 		txn.BatchSize(*batch))
 	words := gale.AddBasicBolt(t, "split", lines.Shuffle(), gale.Func(split), gale.Parallelism(*parallelism))

@@ -56,7 +56,7 @@ func run(ctx context.Context, paths []string, parallelism int, failRate float64,
 	// Run returns what matters; the log would only list the failures that were asked for.
 	t := gale.New("wordcount", gale.Logger(slog.New(slog.DiscardHandler)))
 	lines := gale.AddSpout(t, "lines",
-
+		// strings.Fields takes any bytes and any length, so the reader does too.
 		file.Spout(paths, file.Lines(), file.Encoding("binary"), file.MaxRecordSize(1<<30), file.KeepBlankLines()),
 		gale.Retry(gale.RetryPolicy{Attempts: -1, Backoff: time.Microsecond, MaxBackoff: time.Microsecond}),
 		// A replay counts words again, and a program that was only suspended must not do that.

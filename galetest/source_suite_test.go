@@ -62,9 +62,9 @@ func (r *tapeReader) Reread(ctx context.Context, _ string, from, to tapePosition
 	return r.Read(ctx, "", from, limit)
 }
 
-func tapeFixture(flaw string, finite, opaque bool) BatchSourceFixture[int] {
+func tapeFixture(flaw string, finite, opaque bool) SourceFixture[int] {
 	records := new(atomic.Int64)
-	return BatchSourceFixture[int]{
+	return SourceFixture[int]{
 		Load:   func(_ *testing.T, n int) string { records.Store(int64(n)); return "" },
 		Append: func(*testing.T, string, int) { records.Add(1) },
 		Record: func(record int) int { return record },
@@ -83,7 +83,7 @@ func tapeFixture(flaw string, finite, opaque bool) BatchSourceFixture[int] {
 
 func TestSliceSourceConforms(t *testing.T) {
 	var records []int
-	TestBatchSource(t, BatchSourceFixture[int]{
+	TestSource(t, SourceFixture[int]{
 		Load: func(_ *testing.T, n int) string {
 			records = make([]int, n)
 			for i := range records {
@@ -98,11 +98,11 @@ func TestSliceSourceConforms(t *testing.T) {
 	})
 }
 
-func TestBatchSuitePassesEndlessSources(t *testing.T) {
-	for _, check := range batchChecks {
+func TestSourceSuitePassesEndlessSources(t *testing.T) {
+	for _, check := range sourceChecks {
 		for _, opaque := range []bool{false, true} {
 			synctest.Test(t, func(t *testing.T) {
-				if err := tryBatchSource(t, tapeFixture("", false, opaque), check.run); err != nil {
+				if err := trySource(t, tapeFixture("", false, opaque), check.run); err != nil {
 					t.Errorf("%s, opaque %v: %v", check.name, opaque, err)
 				}
 			})
@@ -110,25 +110,25 @@ func TestBatchSuitePassesEndlessSources(t *testing.T) {
 	}
 }
 
-func TestBatchSuiteFindsFlaws(t *testing.T) {
+func TestSourceSuiteFindsFlaws(t *testing.T) {
 	for _, c := range []struct {
 		flaw           string
 		finite, opaque bool
-		check          func(*batchTrial)
+		check          func(*sourceTrial)
 		complaint      string
 	}{
-		{"starts over", true, true, batchDeliversOnce, "more than once"},
-		{"misses new records", false, false, batchDeliversOnce, "never committed"},
-		{"invents a record", true, false, batchDeliversOnce, "not in the input"},
-		{"never ends", true, false, batchDeliversOnce, "did not end"},
-		{"ends", false, false, batchIdles, "ended by itself"},
-		{"cannot go back", true, true, batchReplaysFailures, "never committed"},
-		{"rereads other records", true, false, batchRestarts, "make replays identical"},
-		{"stores the time", true, false, batchIdles, "wrote a batch"},
-		{"stores the time", false, false, batchIdles, "batches keep coming"},
+		{"starts over", true, true, sourceDeliversOnce, "more than once"},
+		{"misses new records", false, false, sourceDeliversOnce, "never committed"},
+		{"invents a record", true, false, sourceDeliversOnce, "not in the input"},
+		{"never ends", true, false, sourceDeliversOnce, "did not end"},
+		{"ends", false, false, sourceIdles, "ended by itself"},
+		{"cannot go back", true, true, sourceReplaysFailures, "never committed"},
+		{"rereads other records", true, false, sourceRestarts, "make replays identical"},
+		{"stores the time", true, false, sourceIdles, "wrote a batch"},
+		{"stores the time", false, false, sourceIdles, "batches keep coming"},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			if err := tryBatchSource(t, tapeFixture(c.flaw, c.finite, c.opaque), c.check); err == nil || !strings.Contains(err.Error(), c.complaint) {
+			if err := trySource(t, tapeFixture(c.flaw, c.finite, c.opaque), c.check); err == nil || !strings.Contains(err.Error(), c.complaint) {
 				t.Errorf("a source that %s: got %v, want %q", c.flaw, err, c.complaint)
 			}
 		})

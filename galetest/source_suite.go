@@ -9,9 +9,9 @@ import (
 	"github.com/gale/gale/txn"
 )
 
-// BatchSourceFixture tells [TestBatchSource] how to use a [txn.Source].
+// SourceFixture tells [TestSource] how to use a [txn.Source].
 // Records are known by number; what they look like is up to the fixture.
-type BatchSourceFixture[T any] struct {
+type SourceFixture[T any] struct {
 	// Load makes fresh input with records 0 to n-1, and returns its name, such as a path or a topic.
 	Load func(t *testing.T, n int) (input string)
 	// Source returns the source over an input. It is called once for each run, so again for a restart.
@@ -27,35 +27,35 @@ type BatchSourceFixture[T any] struct {
 	Patience time.Duration
 }
 
-// TestBatchSource checks that a source gives each record exactly once, through
+// TestSource checks that a source gives each record exactly once, through
 // failed attempts and through restarts with other settings, and that a replay is
 // identical unless the source is opaque. It uses the real engine, in real time.
 // Each check is a subtest with an input of its own, of about 200 records.
-func TestBatchSource[T any](t *testing.T, fixture BatchSourceFixture[T]) {
+func TestSource[T any](t *testing.T, fixture SourceFixture[T]) {
 	t.Helper()
 	if fixture.Load == nil || fixture.Source == nil || fixture.Record == nil {
 		t.Fatal("galetest: the fixture is incomplete; set Load, Source and Record")
 	}
-	for _, check := range batchChecks {
+	for _, check := range sourceChecks {
 		t.Run(check.name, func(t *testing.T) {
-			if err := tryBatchSource(t, fixture, check.run); err != nil {
+			if err := trySource(t, fixture, check.run); err != nil {
 				t.Fatalf("galetest: %v", err)
 			}
 		})
 	}
 }
 
-var batchChecks = []struct {
+var sourceChecks = []struct {
 	name string
-	run  func(*batchTrial)
+	run  func(*sourceTrial)
 }{
-	{"DeliversEachRecordOnce", batchDeliversOnce},
-	{"ReplaysFailedAttempts", batchReplaysFailures},
-	{"RestartsWithOtherSettings", batchRestarts},
-	{"IdleWritesNothing", batchIdles},
+	{"DeliversEachRecordOnce", sourceDeliversOnce},
+	{"ReplaysFailedAttempts", sourceReplaysFailures},
+	{"RestartsWithOtherSettings", sourceRestarts},
+	{"IdleWritesNothing", sourceIdles},
 }
 
-func batchDeliversOnce(s *batchTrial) {
+func sourceDeliversOnce(s *sourceTrial) {
 	s.run(batchRun{tasks: 1, then: func() {
 		if s.grow() {
 			s.awaitAll()
@@ -65,7 +65,7 @@ func batchDeliversOnce(s *batchTrial) {
 	s.run(batchRun{size: 5, tasks: 2})
 }
 
-func batchReplaysFailures(s *batchTrial) {
+func sourceReplaysFailures(s *sourceTrial) {
 	failed := map[batchID]int{}
 	s.run(batchRun{size: 13, tasks: 3, fail: func(a txn.Attempt, committing bool) error {
 		// In turn: twice while processing, twice while committing, not at all.
@@ -79,7 +79,7 @@ func batchReplaysFailures(s *batchTrial) {
 
 var errCutShort = gale.Permanent(errors.New("ended on purpose"))
 
-func batchRestarts(s *batchTrial) {
+func sourceRestarts(s *sourceTrial) {
 	for i, size := range []int{7, 19, 3} {
 		commits := 0
 		s.run(batchRun{size: size, tasks: 1 + i, fail: func(_ txn.Attempt, committing bool) error {
@@ -95,8 +95,8 @@ func batchRestarts(s *batchTrial) {
 	s.run(batchRun{size: 50, tasks: 2})
 }
 
-// batchIdles passes with one quiet spell, so that a source may tidy up after its last record.
-func batchIdles(s *batchTrial) {
+// sourceIdles passes with one quiet spell, so that a source may tidy up after its last record.
+func sourceIdles(s *sourceTrial) {
 	const spell, spells = 500 * time.Millisecond, 10
 	s.run(batchRun{tasks: 1, then: func() {
 		for range spells {

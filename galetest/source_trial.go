@@ -18,8 +18,8 @@ import (
 
 const batchRecords = 200
 
-// batchTrial is one check's input and store, over all its runs.
-type batchTrial struct {
+// sourceTrial is one check's input and store, over all its runs.
+type sourceTrial struct {
 	addSpout func(*gale.Topology, ...gale.SpoutOption) gale.Input[int]
 	append   func(record int) // nil if the input cannot grow
 	finite   bool
@@ -41,9 +41,9 @@ type batchID struct {
 
 func batchIDOf(a txn.Attempt) batchID { return batchID{a.Lane, a.TxID} }
 
-func tryBatchSource[T any](t *testing.T, fixture BatchSourceFixture[T], check func(*batchTrial)) (err error) {
+func trySource[T any](t *testing.T, fixture SourceFixture[T], check func(*sourceTrial)) (err error) {
 	input := fixture.Load(t, batchRecords)
-	s := &batchTrial{
+	s := &sourceTrial{
 		finite: fixture.Finite, patience: cmp.Or(fixture.Patience, time.Minute), records: batchRecords,
 		store: &recordStore{Store: txn.NewMemoryStore(), times: map[int]int{}}, batches: map[batchID][]int{},
 	}
@@ -58,7 +58,7 @@ func tryBatchSource[T any](t *testing.T, fixture BatchSourceFixture[T], check fu
 	return nil
 }
 
-func (s *batchTrial) grow() bool {
+func (s *sourceTrial) grow() bool {
 	if s.append != nil {
 		s.append(s.records)
 		s.records++
@@ -76,7 +76,7 @@ type batchRun struct {
 }
 
 // run goes on until all records are committed, or until errCutShort ends it.
-func (s *batchTrial) run(r batchRun) {
+func (s *sourceTrial) run(r batchRun) {
 	topology := gale.New("conformance", gale.Logger(slog.New(slog.DiscardHandler)), gale.DrainTimeout(s.patience))
 	records := s.addSpout(topology, txn.BatchSize(r.size), gale.Parallelism(r.tasks), txn.BatchInterval(20*time.Millisecond),
 		gale.Retry(gale.RetryPolicy{Backoff: time.Millisecond}))
@@ -121,7 +121,7 @@ func (s *batchTrial) run(r batchRun) {
 }
 
 // awaitAll reports whether all records were committed before the run ended.
-func (s *batchTrial) awaitAll() bool {
+func (s *sourceTrial) awaitAll() bool {
 	for s.running.Err() == nil {
 		if missing, _, _ := s.store.tally(s.records); missing == nil {
 			return true
@@ -133,7 +133,7 @@ func (s *batchTrial) awaitAll() bool {
 
 // batchProbe compares replays while processing, and writes the records while committing.
 type batchProbe struct {
-	trial      *batchTrial
+	trial      *sourceTrial
 	attempt    txn.Attempt
 	committing bool
 	fail       func(txn.Attempt, bool) error
