@@ -14,7 +14,7 @@ type splitSettings struct {
 	Field     string `job:"field,short" doc:"The text to split. It may be left out if the input has one field."`
 	Into      string `job:"into" doc:"The field that takes each piece. The default is word."`
 	Separator string `job:"separator" doc:"What stands between the pieces. The default is any run of white space."`
-	Match     string `job:"match" doc:"A regular expression, each match of which is a piece."`
+	Pattern   string `job:"pattern" doc:"A regular expression, each match of which is a piece."`
 }
 
 // splitter emits pieces that share their parent's row.
@@ -30,9 +30,9 @@ func addSplit(c *component, s *splitSettings) {
 	c.refusePartial()
 	source, _ := c.textField(&s.Field)
 	model := splitter{slot: source.Slot, separator: s.Separator, moveTo: -1}
-	if s.Match != "" {
-		c.refuse("does not go with match; keep one of them", map[string]any{"separator": &s.Separator})
-		model.match = c.pattern(&s.Match)
+	if s.Pattern != "" {
+		c.refuse("does not go with pattern; keep one of them", map[string]any{"separator": &s.Separator})
+		model.match = c.pattern(&s.Pattern)
 	}
 	into := cmp.Or(s.Into, "word")
 	out := c.in.Without(source.Name).Without(into).WithoutRoles()

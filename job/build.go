@@ -43,8 +43,8 @@ func newBuilder(d *settings.Decoder, s *jobSettings, dir string, logger *slog.Lo
 	if logger != nil {
 		options = append(options, gale.Logger(logger))
 	}
-	if s.Timeout != nil {
-		options = append(options, gale.MessageTimeout(*s.Timeout))
+	if s.MessageTimeout != nil {
+		options = append(options, gale.MessageTimeout(*s.MessageTimeout))
 	}
 	if s.DrainTimeout != nil {
 		options = append(options, gale.DrainTimeout(*s.DrainTimeout))
@@ -53,8 +53,10 @@ func newBuilder(d *settings.Decoder, s *jobSettings, dir string, logger *slog.Lo
 		options = append(options, gale.Retry(gale.RetryPolicy(*s.Retry)))
 	}
 	t := gale.New(s.Name, options...)
+	exact := s.Guarantee == exactlyOnce
 	return &builder{
-		Decoder: d, settings: s, dir: dir, exact: s.Guarantee == exactlyOnce, t: t, job: &Job{topology: t, run: t.Run},
+		Decoder: d, settings: s, dir: dir, exact: exact, t: t,
+		job:       &Job{topology: t, run: t.Run, info: Info{ExactlyOnce: exact, Finite: true}},
 		databases: map[settings.Address]*database{}, files: map[string]string{},
 	}
 }

@@ -58,7 +58,7 @@ func (b *builder) setCluster() func() (gale.Plan, error) {
 	}
 	crossed := map[string]bool{}
 	for _, c := range b.named(s.Cross, "bolt") {
-		options, b.job.endless = append(options, cluster.Cross(c.name)), true
+		options, b.job.info.Finite = append(options, cluster.Cross(c.name)), false
 		for _, in := range c.inputs {
 			// The stage before a crossing commits in Kafka, so its dead letters must cross to reach a database.
 			if stage := in.source.stage; b.stateDatabase() != nil && !crossed[stage] {
@@ -71,7 +71,7 @@ func (b *builder) setCluster() func() (gale.Plan, error) {
 	return func() (gale.Plan, error) {
 		plan, err := cluster.Plan(b.t, app, options...)
 		own, _ := b.t.Plan()
-		b.job.endless = b.job.endless || len(plan.Components) > len(own.Components) // a crossing never ends
+		b.job.info.Finite = b.job.info.Finite && len(plan.Components) <= len(own.Components) // a crossing never ends
 		return plan, err
 	}
 }

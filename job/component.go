@@ -131,19 +131,19 @@ func addSpout[T, ID any](c *component, f feed[T, ID]) gale.Stream[T] {
 	}
 	if !c.exact {
 		if c.settings.Guarantee != "" {
-			c.refuse("is for exactly-once jobs", map[string]any{"batch_size": &s.BatchSize, "batch_interval": &s.BatchInterval, "open_batches": &s.OpenBatches})
+			c.refuse("is for exactly-once jobs", map[string]any{"batch_size": &s.BatchSize, "batch_interval": &s.BatchInterval, "max_open_batches": &s.MaxOpenBatches})
 		}
 		return gale.AddSpout(c.t, c.name, f.plain, append(options, gale.MaxPending(s.MaxPending), gale.DeadLetters(func(ctx context.Context, letter gale.DeadLetter) error {
 			letter.Value = f.letter(letter.Value)
 			return c.handle(ctx, letter)
 		}))...)
 	}
-	c.refuse("is for at-least-once jobs; use batch_size and open_batches", map[string]any{"max_pending": &s.MaxPending})
+	c.refuse("is for at-least-once jobs; use batch_size and max_open_batches", map[string]any{"max_pending": &s.MaxPending})
 	if s.BatchInterval != nil {
 		options = append(options, txn.BatchInterval(*s.BatchInterval))
 	}
-	if s.OpenBatches > 0 {
-		options = append(options, txn.MaxOpen(s.OpenBatches))
+	if s.MaxOpenBatches > 0 {
+		options = append(options, txn.MaxOpen(s.MaxOpenBatches))
 	}
 	stream := txn.AddSpout(c.t, c.name, c.store, f.batches, append(options, txn.BatchSize(s.BatchSize))...)
 	c.collectRejects(stream, record.Schema{})
@@ -152,7 +152,7 @@ func addSpout[T, ID any](c *component, f feed[T, ID]) gale.Stream[T] {
 
 // continues notes that a later run does not read the spout's input again, and whether that input ends.
 func (c *component) continues(ends bool) {
-	c.incremental, c.job.endless = c.name, c.job.endless || !ends
+	c.incremental, c.job.info.Finite = c.name, c.job.info.Finite && ends
 }
 
 // addSink adds the form of a sink that the job's guarantee calls for.
@@ -160,7 +160,7 @@ func addSink[T any](c *component, in gale.Input[T], where string,
 	plain func(gale.Task) (gale.Bolt[T, gale.None], error),
 	committer func(gale.Task) (func(txn.Attempt) txn.Committer[T, gale.None], error),
 ) {
-	c.sink, c.job.results = true, append(c.job.results, where)
+	c.sink, c.job.info.Results = true, append(c.job.info.Results, where)
 	if c.exact {
 		c.collectRejects(txn.AddCommitter(c.t, c.name, in, committer, c.parallelism()), c.in)
 	} else {

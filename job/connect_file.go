@@ -61,10 +61,10 @@ func (c *component) filePaths(s *fileSpoutSettings) (paths []string) {
 			continue
 		}
 		c.needsAtLeastOnce(&s.Path[i], "standard input cannot be read again after a failure; name a file")
-		if c.job.stdin {
+		if c.job.info.ReadsStdin {
 			c.complain(&s.Path[i], "standard input is read twice; let several bolts take one spout")
 		}
-		c.job.stdin = true
+		c.job.info.ReadsStdin = true
 	}
 	return paths
 }
@@ -150,7 +150,7 @@ func addFileSink(c *component, s *fileSinkSettings) {
 	path, fields := string(s.Path), c.fields(s.Fields)
 	if path == standardStream {
 		c.needsAtLeastOnce(&s.Path, "a replay cannot take back what went to standard output; name a file")
-		c.job.stdout = true
+		c.job.info.WritesStdout = true
 	} else {
 		c.claimFile(c.Line(&s.Path), path, "the bolt "+c.name)
 	}

@@ -23,7 +23,7 @@ type shellSettings struct {
 	Config       map[string]any             `job:"config" doc:"Added to the configuration in the handshake."`
 	Env          []settings.Pair[string]    `job:"env" doc:"Added to its environment."`
 	Dir          settings.Path              `job:"dir" doc:"Its working directory. The default is the job file's folder."`
-	HangTimeout  time.Duration              `job:"hang_timeout" doc:"How long it may be silent before it is restarted. The default is 30s, or the job's timeout if that is longer."`
+	HangTimeout  time.Duration              `job:"hang_timeout" doc:"How long it may be silent before it is restarted. The default is 30s, or the job's message_timeout if that is longer."`
 	MaxFrameSize settings.Size              `job:"max_frame_size" doc:"The longest message. The default is 16MiB."`
 }
 
@@ -34,8 +34,8 @@ type shellSpoutSettings struct {
 
 type shellBoltSettings struct {
 	shellSettings
-	Send []string      `job:"send" doc:"The fields that it is sent, in order. The default is all."`
-	Tick time.Duration `job:"tick" doc:"How often it gets a tick tuple. The default is never."`
+	InputFields []string      `job:"input_fields" doc:"The fields that it is sent, in order. The default is all."`
+	TickEvery   time.Duration `job:"tick_every" doc:"How often it gets a tick tuple. The default is never."`
 }
 
 func addShellSpout(c *component, s *shellSpoutSettings) {
@@ -59,11 +59,11 @@ func addShellBolt(c *component, s *shellBoltSettings) {
 	if c.totals {
 		c.complain(nil, `nothing would wait for a subprocess to finish an aggregate's totals; give the aggregate "partial: true"`)
 	}
-	fields := c.fields(s.Send)
+	fields := c.fields(s.InputFields)
 	options := append(c.shellOptions(&s.shellSettings), multilang.InputFields(record.Schema{Fields: fields}.Names()...))
 	boltOptions := []gale.BoltOption{c.parallelism()}
-	if s.Tick > 0 {
-		boltOptions = append(boltOptions, gale.TickEvery(s.Tick))
+	if s.TickEvery > 0 {
+		boltOptions = append(boltOptions, gale.TickEvery(s.TickEvery))
 	}
 	in := gale.Convert(c.input(nil), func(r record.Record) multilang.Values {
 		values := make(multilang.Values, len(fields))

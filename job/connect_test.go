@@ -12,7 +12,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/gale/gale"
-	"github.com/gale/gale/connect/sqldb"
 	"github.com/gale/gale/internal/kafkatest"
 	"github.com/gale/gale/internal/testservice"
 	"github.com/gale/gale/job"
@@ -152,9 +151,8 @@ func TestClusterExactlyOnce(t *testing.T) {
   counts: {input: {from: parsed, by: k}, aggregate: {by: k, count: n}}
   save: {input: counts, sql: t}`, append(options, job.Set("db", server.Database(t)))...)
 		must(t, err)
-		store, err := j.OpenStore(t.Context(), job.ReadOnly)
+		db, err := j.OpenDatabase(t.Context())
 		must(t, err)
-		db := store.(*sqldb.DB)
 		runUntil(t, j, func() bool {
 			var done bool // the query fails until the tables are there
 			_ = db.SQL().QueryRow("SELECT sum(n) >= 2 AND EXISTS (SELECT FROM dead_letters) FROM t").Scan(&done)

@@ -14,7 +14,7 @@ func ExampleLoad() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	fmt.Println(j.Results(), j.DeadLetters())
+	fmt.Println(j.Info().Results, j.Info().DeadLetters)
 	// Output: [table totals in 2026.db] table dead_letters in 2026.db
 }
 

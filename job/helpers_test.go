@@ -65,10 +65,10 @@ func run(t *testing.T, text string, options ...job.Option) *job.Job {
 // query returns the sorted rows of a query on the job's state.
 func query(t *testing.T, j *job.Job, statement string) string {
 	t.Helper()
-	store, err := j.OpenStore(t.Context(), job.ReadOnly)
+	db, err := j.OpenDatabase(t.Context())
 	must(t, err)
-	defer store.Close()
-	return rowsOf(t, store.(*sqldb.DB), statement)
+	defer db.Close()
+	return rowsOf(t, db, statement)
 }
 
 func rowsOf(t *testing.T, db *sqldb.DB, statement string) string {

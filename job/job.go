@@ -16,17 +16,27 @@ import (
 type Job struct {
 	topology *gale.Topology
 	plan     gale.Plan
+	info     Info
 	run      func(context.Context) error
 	// resources are opened in order before a run. One that needs no closing returns nil.
 	resources []func(context.Context) (io.Closer, error)
-	openStore func(context.Context, Access) (Store, error)
+	// openStore creates nothing, and returns nil for a store that does not exist yet.
+	openStore func(context.Context, access) (store, error)
 	// untracked are the bolts below an aggregate's totals, whose failures nothing replays.
 	untracked []string
 	running   atomic.Bool
+}
 
-	endless, stdin, stdout bool
-	results                []string
-	deadLetters, state     string
+// Info is what a job file says of its job. The texts are for people: they hold no
+// secret, and their wording may change.
+type Info struct {
+	ExactlyOnce  bool // otherwise it is at least once
+	Finite       bool // it ends by itself
+	ReadsStdin   bool
+	WritesStdout bool
+	Results      []string // where each sink writes
+	DeadLetters  string   // where bad records go
+	State        string   // where it keeps its progress; empty if it is at least once
 }
 
 // Topology returns the job's topology, for its stats, a dashboard and pausing. Run it with [Job.Run].
@@ -35,26 +45,12 @@ func (j *Job) Topology() *gale.Topology { return j.topology }
 // Plan describes the topology as it will run, with its crossings if it runs on Kafka.
 func (j *Job) Plan() gale.Plan { return j.plan }
 
-// ExactlyOnce reports the job's guarantee.
-func (j *Job) ExactlyOnce() bool { return j.openStore != nil }
-
-// Finite reports whether the job ends by itself.
-func (j *Job) Finite() bool { return !j.endless }
-
-// ReadsStdin reports whether the job reads standard input.
-func (j *Job) ReadsStdin() bool { return j.stdin }
-
-// WritesStdout reports whether the job writes data to standard output.
-func (j *Job) WritesStdout() bool { return j.stdout }
-
-// Results says in words where each sink writes. Like every text of a Job, they hold no secret.
-func (j *Job) Results() []string { return slices.Clone(j.results) }
-
-// DeadLetters says in words where bad records go.
-func (j *Job) DeadLetters() string { return j.deadLetters }
-
-// State says in words where the job keeps its progress. It is empty for an at-least-once job.
-func (j *Job) State() string { return j.state }
+// Info describes the job.
+func (j *Job) Info() Info {
+	info := j.info
+	info.Results = slices.Clone(info.Results)
+	return info
+}
 
 // Run opens what the job uses, runs it as [gale.Topology.Run] does, and closes
 // it all. A job can be run again once Run has returned.
@@ -92,29 +88,30 @@ func (j *Job) Run(ctx context.Context) (err error) {
 	return nil
 }
 
-// Store is where an exactly-once job keeps its progress, under the name of its topology.
-type Store interface {
-	txn.Store
-	io.Closer
+// Lanes returns how far an exactly-once job has come, and nothing if it has never
+// run. It creates and changes nothing, so it is safe while the job runs.
+func (j *Job) Lanes(ctx context.Context) (lanes []txn.LaneState, err error) {
+	err = j.withStore(ctx, readOnly, func(s store) error {
+		lanes, err = s.Lanes(ctx, j.topology.Name())
+		return err
+	})
+	return lanes, err
 }
 
-// Access says what a [Store] is opened for.
-type Access int
+// Reset makes an exactly-once job forget its txids and positions, so that its next
+// run starts from the beginning. Its results are kept. Stop the job first.
+func (j *Job) Reset(ctx context.Context) error {
+	return j.withStore(ctx, readWrite, func(s store) error { return s.Reset(ctx, j.topology.Name()) })
+}
 
-// The kinds of access.
-const (
-	ReadOnly Access = iota
-	ReadWrite
-)
-
-// ErrNoState is the error of [Job.OpenStore] for an at-least-once job.
-var ErrNoState = errors.New("job: an at-least-once job keeps no transaction state")
-
-// OpenStore opens the job's state, and creates nothing. The error for a SQLite
-// file that is missing matches [os.ErrNotExist].
-func (j *Job) OpenStore(ctx context.Context, access Access) (Store, error) {
+// withStore calls use, unless the store does not exist yet.
+func (j *Job) withStore(ctx context.Context, mode access, use func(store) error) error {
 	if j.openStore == nil {
-		return nil, ErrNoState
+		return errors.New("job: an at-least-once job keeps no transaction state")
 	}
-	return j.openStore(ctx, access)
+	s, err := j.openStore(ctx, mode)
+	if s == nil || err != nil {
+		return err
+	}
+	return errors.Join(use(s), s.Close())
 }

@@ -13,18 +13,18 @@ const exactlyOnce = "exactly-once"
 
 // jobSettings is the top of a job file, but for its spouts and bolts.
 type jobSettings struct {
-	Version      int                           `job:"version" range:"1 1" doc:"The version of this file's format. This release reads version 1."`
-	Name         string                        `job:"name,required" doc:"The job's name, under which its progress is stored."`
-	Description  settings.Raw                  `job:"description" doc:"A note for readers."`
-	Guarantee    string                        `job:"guarantee,required" enum:"at-least-once exactly-once" doc:"Either at-least-once or exactly-once."`
-	Variables    []settings.Pair[settings.Raw] `job:"variables" doc:"Defaults for ${name}. One with no value must come from --set or the environment."`
-	State        *stateSettings                `job:"state" doc:"Where an exactly-once job commits: a SQLite file, a PostgreSQL URL, or a Kafka topic."`
-	DeadLetters  *letterSettings               `job:"dead_letters" doc:"Where records go that cannot be processed."`
-	Retry        *retrySettings                `job:"retry" doc:"How a failed message or batch is tried again."`
-	Timeout      *time.Duration                `job:"timeout" doc:"How long a message may stay unfinished. The default is 30s, and 0 is no limit."`
-	DrainTimeout *time.Duration                `job:"drain_timeout" doc:"How long a job that is stopping waits for open work. The default is 10s."`
-	Kafka        *kafkaConnection              `job:"kafka" doc:"The Kafka cluster that the job uses."`
-	Cluster      *clusterSettings              `job:"cluster" doc:"Runs the job as one of several workers, which share the work through Kafka."`
+	Version        int                           `job:"version" range:"1 1" doc:"The version of this file's format. This release reads version 1."`
+	Name           string                        `job:"name,required" doc:"The job's name, under which its progress is stored."`
+	Description    settings.Raw                  `job:"description" doc:"A note for readers."`
+	Guarantee      string                        `job:"guarantee,required" enum:"at-least-once exactly-once" doc:"Either at-least-once or exactly-once."`
+	Variables      []settings.Pair[settings.Raw] `job:"variables" doc:"Defaults for ${name}. One with no value must come from --set or the environment."`
+	State          *stateSettings                `job:"state" doc:"Where an exactly-once job commits: a SQLite file, a PostgreSQL URL, or a Kafka topic."`
+	DeadLetters    *letterSettings               `job:"dead_letters" doc:"Where records go that cannot be processed."`
+	Retry          *retrySettings                `job:"retry" doc:"How a failed message or batch is tried again."`
+	MessageTimeout *time.Duration                `job:"message_timeout" doc:"How long a message or a batch may stay unfinished. The default is 30s, and 0 is no limit."`
+	DrainTimeout   *time.Duration                `job:"drain_timeout" doc:"How long a job that is stopping waits for open work. The default is 10s."`
+	Kafka          *kafkaConnection              `job:"kafka" doc:"The Kafka cluster that the job uses."`
+	Cluster        *clusterSettings              `job:"cluster" doc:"Runs the job as one of several workers, which share the work through Kafka."`
 }
 
 type retrySettings struct {
@@ -35,11 +35,11 @@ type retrySettings struct {
 
 // spoutSettings are those of every spout.
 type spoutSettings struct {
-	Parallelism   int            `job:"parallelism" range:"1 1024" doc:"The number of tasks. The default is 1."`
-	MaxPending    int            `job:"max_pending" range:"1 1000000000" doc:"At least once: the most open messages of a task. By default it follows the bolts' speed."`
-	BatchSize     int            `job:"batch_size" range:"1 1000000000" doc:"Exactly once: the most records in a batch. By default it follows the bolts' speed."`
-	BatchInterval *time.Duration `job:"batch_interval" doc:"Exactly once: how long a batch waits to fill. The default is 200ms."`
-	OpenBatches   int            `job:"open_batches" range:"1 1000" doc:"Exactly once: how many batches may be uncommitted. The default is 3."`
+	Parallelism    int            `job:"parallelism" range:"1 1024" doc:"The number of tasks. The default is 1."`
+	MaxPending     int            `job:"max_pending" range:"1 1000000000" doc:"At least once: the most open messages of a task. By default it follows the bolts' speed."`
+	BatchSize      int            `job:"batch_size" range:"1 1000000000" doc:"Exactly once: the most records in a batch. By default it follows the bolts' speed."`
+	BatchInterval  *time.Duration `job:"batch_interval" doc:"Exactly once: how long a batch waits to fill. The default is 200ms."`
+	MaxOpenBatches int            `job:"max_open_batches" range:"1 1000" doc:"Exactly once: how many batches may be uncommitted. The default is 3."`
 }
 
 // boltSettings are those of every bolt.
@@ -112,10 +112,8 @@ func listType[Common any](kinds []kind) reflect.Type {
 	}))
 }
 
-// Schema returns the JSON Schema of job files, with which editors complete and check them.
-func Schema() []byte { return new(Registry).Schema() }
-
-// Schema returns the JSON Schema of job files that may also use the registry's components.
+// Schema returns the JSON Schema of job files, with which editors complete and
+// check them. It has the built-in components and the registry's.
 func (r *Registry) Schema() []byte {
 	schema := settings.Schema(fileType(r.kinds()))
 	schema["$schema"], schema["title"] = "http://json-schema.org/draft-07/schema#", "gale job"

@@ -93,7 +93,7 @@ func (b *builder) setDeadLetters() {
 		b.ComplainAt(line, "dead letters go to a table only in an exactly-once job whose state is a database; use a file or a topic")
 		return
 	case s.Table != "":
-		b.job.deadLetters = fmt.Sprintf("table %s in %v", s.Table, db)
+		b.job.info.DeadLetters = fmt.Sprintf("table %s in %v", s.Table, db)
 		committer = whenOpen(db, func(db *sqldb.DB) letterCommitter { return sqldb.DeadLetterCommitter(db, s.Table) })
 	case path == standardStream:
 		b.ComplainAt(line, "dead letters cannot go to standard output; name a file")
@@ -101,7 +101,7 @@ func (b *builder) setDeadLetters() {
 		b.ComplainAt(line, "several spouts or workers commit apart, and cannot share a file exactly once; use a table or a topic")
 	default:
 		b.claimFile(line, path, "dead_letters")
-		b.job.deadLetters, b.handle, committer = "file "+path, file.DeadLetterHandler(path), file.DeadLetterCommitter(path)
+		b.job.info.DeadLetters, b.handle, committer = "file "+path, file.DeadLetterHandler(path), file.DeadLetterCommitter(path)
 	}
 	for _, stage := range stages {
 		txn.AddCommitter(b.t, lettersOf(stage), gale.Merge(inputs[stage]...), committer)
@@ -110,7 +110,7 @@ func (b *builder) setDeadLetters() {
 
 func (b *builder) lettersToTopic(line int, topic string) letterCommitter {
 	connection := b.kafkaConnection(line, nil)
-	b.job.deadLetters = "Kafka topic " + topic
+	b.job.info.DeadLetters = "Kafka topic " + topic
 	if b.kafkaStore != nil {
 		return produce(b, topic, kafka.EncodeLetter)
 	}

@@ -75,7 +75,7 @@ func TestJobFilesAsEditorsSaveThem(t *testing.T) {
 	for _, saved := range []string{"\ufeff" + text, strings.ReplaceAll(text, "\n", "\r\n"), wide, "---\n" + text + "---\n", strings.ReplaceAll(text, ": ", ":\t")} {
 		j, err := load(t, saved)
 		must(t, err)
-		equal(t, fmt.Sprint(j.Results()), "[file out.txt]")
+		equal(t, fmt.Sprint(j.Info().Results), "[file out.txt]")
 	}
 }
 
@@ -102,7 +102,7 @@ func TestRelativePaths(t *testing.T) {
 	for want, options := range map[string][]job.Option{filepath.Join("jobs", "x"): nil, "here/x": {job.Set("out", "here")}} {
 		j, err := job.Load(path, options...)
 		must(t, err)
-		equal(t, j.Results()[0], "file "+want)
+		equal(t, j.Info().Results[0], "file "+want)
 	}
 }
 
@@ -110,12 +110,12 @@ func TestSecretsAreNeverShown(t *testing.T) {
 	inFolder(t, "in.txt", "x\n")
 	for _, state := range []string{
 		"postgres://u:${p}@/db?host=/no/such/folder", "host=/no/such/folder password=hunter2", "mysql://u:hunter2@h/db", "postgres:/u:hunter2@h", "u:hunter2@h/db",
-		"postgres://u:hunter2%zz@/db?host=/no/such/folder", "a.db\ntimeout: ${p}", "a.db\nkafka: {brokers: h, password:hunter2}",
+		"postgres://u:hunter2%zz@/db?host=/no/such/folder", "a.db\nmessage_timeout: ${p}", "a.db\nkafka: {brokers: h, password:hunter2}",
 	} {
 		j, err := load(t, "name: a\nguarantee: exactly-once\nvariables: {p: 'hunter2/@ #'}\nstate: "+state+"\n"+copying)
 		shown := ""
 		if err == nil {
-			shown, err = j.State()+j.DeadLetters(), j.Run(t.Context())
+			shown, err = j.Info().State+j.Info().DeadLetters, j.Run(t.Context())
 		}
 		if err == nil || strings.Contains(shown+err.Error(), "hunter2") {
 			t.Errorf("%s gave %q and %v", state, shown, err)
@@ -123,24 +123,36 @@ func TestSecretsAreNeverShown(t *testing.T) {
 	}
 }
 
-func TestLoadingAndOpeningTheStoreCreateNothing(t *testing.T) {
+func TestOnlyARunCreatesFiles(t *testing.T) {
 	inFolder(t)
 	j, err := load(t, exactlyOnce+copying)
 	must(t, err)
-	for _, access := range []job.Access{job.ReadOnly, job.ReadWrite} {
-		if _, err := j.OpenStore(t.Context(), access); !errors.Is(err, os.ErrNotExist) {
-			t.Errorf("got %v", err)
-		}
+	if lanes, err := j.Lanes(t.Context()); len(lanes) > 0 || err != nil {
+		t.Errorf("got %v and %v", lanes, err)
 	}
+	must(t, j.Reset(t.Context()))
 	files, _ := filepath.Glob("*")
 	equal(t, fmt.Sprint(files), "[job.yaml]")
 }
 
+func TestUnreachableStateIsNotTakenForNone(t *testing.T) {
+	inFolder(t)
+	for head, want := range map[string]string{
+		"state: postgres:///db?host=./no-such-folder\n":                       "no-such-folder",
+		"state: {topic: t}\nkafka: {brokers: localhost, ca_file: lost.pem}\n": "lost.pem",
+	} {
+		j, err := load(t, "name: a\nguarantee: exactly-once\n"+strings.Replace(head, "./", filepath.ToSlash(t.TempDir())+"/", 1)+copying)
+		must(t, err)
+		_, err = j.Lanes(t.Context())
+		contains(t, err, want)
+	}
+}
+
 func TestSchemaIsCurrent(t *testing.T) {
 	if *update {
-		must(t, os.WriteFile("schema.json", job.Schema(), 0o600))
+		must(t, os.WriteFile("schema.json", new(job.Registry).Schema(), 0o600))
 	}
-	if strings.ReplaceAll(content(t, "schema.json"), "\r", "") != string(job.Schema()) {
+	if strings.ReplaceAll(content(t, "schema.json"), "\r", "") != string(new(job.Registry).Schema()) {
 		t.Error("schema.json is out of date; run go test ./job -run TestSchemaIsCurrent -update")
 	}
 }
@@ -162,7 +174,7 @@ func TestManual(t *testing.T) {
 	if ran == 0 || ran != strings.Count(manual, "```text out.txt") {
 		t.Errorf("%d examples were run", ran)
 	}
-	for _, setting := range regexp.MustCompile(`"([a-z_]+)": \{`).FindAllStringSubmatch(string(job.Schema()), -1) {
+	for _, setting := range regexp.MustCompile(`"([a-z_]+)": \{`).FindAllStringSubmatch(string(new(job.Registry).Schema()), -1) {
 		if name := setting[1]; name != "items" && name != "properties" && !strings.Contains(manual, "`"+name+"`") {
 			t.Errorf("the manual leaves out the setting %s", name)
 		}

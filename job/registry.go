@@ -9,6 +9,7 @@ import (
 
 	"github.com/gale/gale"
 	"github.com/gale/gale/job/internal/record"
+	"github.com/gale/gale/job/internal/settings"
 	"github.com/gale/gale/job/internal/suggest"
 	"github.com/gale/gale/txn"
 )
@@ -42,7 +43,7 @@ func (r *Registry) kinds() (spouts, bolts []kind) {
 
 func register[S, P any](list *[]kind, builtIn []kind, name string, build func(S) (P, error), add func(*component, P)) {
 	taken := slices.ContainsFunc(append(builtIn, *list...), func(k kind) bool { return k.name == name })
-	common := []string{"input", "parallelism", "max_pending", "batch_size", "batch_interval", "open_batches"}
+	common := append(settings.Names[spoutSettings](), settings.Names[boltSettings]()...)
 	if taken || slices.Contains(common, name) || !validName.MatchString(name) {
 		panic(fmt.Sprintf("job: the name %q is taken, or is not of letters, digits and _ . -", name))
 	}

@@ -64,10 +64,10 @@ func TestAggregatesAreExactUnderBothGuarantees(t *testing.T) {
 		db, err := sqlite.Open(t.Context(), "test.db", sqlite.ReadOnly())
 		must(t, err)
 		equal(t, rowsOf(t, db, "SELECT * FROM t"), "a 2 9007199254740992 99999999999999999999.35 -1 99999999999999999999.1; b 1 1  1")
-		if must(t, db.Close()); j.ExactlyOnce() {
+		if must(t, db.Close()); j.Info().ExactlyOnce {
 			contains(t, query(t, j, "SELECT origin, value FROM dead_letters"), "in.txt:3 oops")
 		} else {
-			contains(t, content(t, strings.TrimPrefix(j.DeadLetters(), "file ")), "in.txt:3", "not a JSON object")
+			contains(t, content(t, strings.TrimPrefix(j.Info().DeadLetters, "file ")), "in.txt:3", "not a JSON object")
 		}
 	}
 }
@@ -103,7 +103,7 @@ bolts:
   out: {input: [items, whole], file: {path: out.tsv, fields: [id, group, item]}}
   last: {input: groups, parallelism: 2, sql: {table: t, key: id}}
 `)
-	equal(t, sortedLines(t, "out.tsv"), "7\t\tall; 7\ta,b\ta; 7\ta,b\tb; 7\tc\tc; id\tgroup\titem")
+	equal(t, sortedLines(t, "out.tsv"), "7\t\tall; 7\t\"a,b\"\ta; 7\t\"a,b\"\tb; 7\tc\tc; id\tgroup\titem")
 	contains(t, content(t, "dead.jsonl"), "in.txt:2", "does not match")
 }
 

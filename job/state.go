@@ -23,6 +23,20 @@ type stateSettings struct {
 	Topic    string           `job:"topic,oneof" doc:"A Kafka topic, created if it is missing. The job's kafka bolts commit with it."`
 }
 
+// store is where an exactly-once job keeps its progress, under the name of its topology.
+type store interface {
+	txn.Store
+	io.Closer
+}
+
+// access says what a store is opened for.
+type access int
+
+const (
+	readOnly access = iota
+	readWrite
+)
+
 var errNotOpen = errors.New("job: run the topology with the Run method of its Job")
 
 // unopened stands in for a store until the job is run.
@@ -50,19 +64,19 @@ func (b *builder) database(address *settings.Address) *database {
 	db := &database{address: *address}
 	b.databases[*address] = db
 	b.job.resources = append(b.job.resources, func(ctx context.Context) (_ io.Closer, err error) {
-		db.DB, err = db.open(ctx, ReadWrite)
+		db.DB, err = db.open(ctx, readWrite)
 		return db.DB, err
 	})
 	return db
 }
 
-func (db *database) open(ctx context.Context, access Access) (*sqldb.DB, error) {
+func (db *database) open(ctx context.Context, mode access) (*sqldb.DB, error) {
 	switch address := string(db.address); {
-	case db.address.Remote() && access == ReadOnly:
+	case db.address.Remote() && mode == readOnly:
 		return postgres.Open(ctx, address, postgres.ReadOnly())
 	case db.address.Remote():
 		return postgres.Open(ctx, address)
-	case access == ReadOnly:
+	case mode == readOnly:
 		return sqlite.Open(ctx, address, sqlite.ReadOnly())
 	default:
 		return sqlite.Open(ctx, address)
@@ -115,42 +129,42 @@ func (b *builder) setState() {
 	case s.Topic != "":
 		connection := b.kafkaConnection(b.Line(s), nil)
 		b.kafkaStore = kafka.NewStore(connection, s.Topic)
-		b.store, b.job.state = b.kafkaStore, "Kafka topic "+s.Topic
-		open := func() Store { return kafka.NewStore(connection, s.Topic) }
-		b.job.openStore = func(context.Context, Access) (Store, error) { return open(), b.settings.Kafka.loadCertificates() }
+		b.store, b.job.info.State = b.kafkaStore, "Kafka topic "+s.Topic
+		open := func() store { return kafka.NewStore(connection, s.Topic) }
+		b.job.openStore = func(context.Context, access) (store, error) { return open(), b.settings.Kafka.loadCertificates() }
 		b.commitIn(open)
 	default:
 		db := b.database(&s.Database)
-		b.job.state, b.job.openStore = db.String(), db.openExisting
-		b.commitIn(func() Store { return db.DB })
+		b.job.info.State, b.job.openStore = db.String(), db.openExisting
+		b.commitIn(func() store { return db.DB })
 	}
 }
 
 // commitIn gives the batch spouts their store at the start of each run.
-func (b *builder) commitIn(open func() Store) {
+func (b *builder) commitIn(open func() store) {
 	b.job.resources = append(b.job.resources, func(context.Context) (io.Closer, error) {
-		store := open()
+		opened := open()
 		hook.Edit(b.t, func(h *hook.Topology) {
 			for spout := range h.Stores {
-				h.Stores[spout] = store
+				h.Stores[spout] = opened
 			}
 		})
-		if b.kafkaStore, _ = store.(*kafka.Store); b.kafkaStore == nil {
+		if b.kafkaStore, _ = opened.(*kafka.Store); b.kafkaStore == nil {
 			return nil, nil // a database is closed as such
 		}
-		return store, nil
+		return opened, nil
 	})
 }
 
-func (db *database) openExisting(ctx context.Context, access Access) (Store, error) {
+func (db *database) openExisting(ctx context.Context, mode access) (store, error) {
 	if !db.address.Remote() {
-		if _, err := os.Stat(string(db.address)); err != nil {
-			return nil, err
+		if _, err := os.Stat(string(db.address)); errors.Is(err, os.ErrNotExist) {
+			return nil, nil
 		}
 	}
-	store, err := db.open(ctx, access)
+	opened, err := db.open(ctx, mode)
 	if err != nil {
 		return nil, err
 	}
-	return store, nil
+	return opened, nil
 }

@@ -34,7 +34,7 @@ func TestTheDashboardNeedsFlagsToPauseAndToAnswerToAName(t *testing.T) {
 		pause, named int
 	}{
 		{nil, http.StatusForbidden, http.StatusForbidden},
-		{[]string{"--ui-pause", "--ui-host", "jobs.test"}, http.StatusNoContent, http.StatusOK},
+		{[]string{"--ui-allow-pause", "--ui-allow-host", "jobs.test"}, http.StatusNoContent, http.StatusOK},
 	} {
 		p := command(t, copyFolder(t, `{"n":"a"}`+"\n"), append([]string{"run", "job.yaml", "--ui", "0"}, test.flags...)...).start()
 		url := p.expect(&p.stderr, `url=(http://127\.0\.0\.1:\d+/)`)

@@ -56,7 +56,7 @@ func writeStarter(folder string) error {
 	}{
 		{filepath.Join(folder, "job.yaml"), "a job that counts words", starterJob},
 		{filepath.Join(folder, "words.txt"), "its input", starterInput},
-		{filepath.Join(folder, "job.schema.json"), "for completion in editors", job.Schema()},
+		{filepath.Join(folder, "job.schema.json"), "for completion in editors", new(job.Registry).Schema()},
 	}
 	if err := os.MkdirAll(folder, 0o777); err != nil {
 		return failure(err)

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -32,7 +31,7 @@ file: no input is opened, no database created and no server asked.`,
 }
 
 func guaranteeOf(j *job.Job) string {
-	if j.ExactlyOnce() {
+	if j.Info().ExactlyOnce {
 		return "exactly-once"
 	}
 	return "at-least-once"
@@ -49,19 +48,14 @@ func newGraph() *cobra.Command {
 		Example: `  gale graph job.yaml
   gale graph job.yaml --format dot | dot -Tsvg > job.svg`,
 		RunE: func(_ *cobra.Command, args []string) error {
-			draw := formats[strings.ToLower(format)]
-			if draw == nil {
-				return mistake(fmt.Errorf("--format is %q, want mermaid or dot", format))
-			}
 			j, err := file.load(args[0])
 			if err != nil {
 				return err
 			}
-			return output(draw(j.Plan()))
+			return output(formats[format](j.Plan()))
 		},
 	})
-	cmd.Flags().StringVarP(&format, "format", "f", "mermaid", "mermaid or dot")
-	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions([]string{"mermaid", "dot"}, cobra.ShellCompDirectiveNoFileComp))
+	formatFlag(cmd, &format, "mermaid", "dot")
 	return cmd
 }
 
@@ -76,6 +70,6 @@ and start a job file with:
 		Example:           `  gale schema > job.schema.json`,
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE:              func(*cobra.Command, []string) error { return output(string(job.Schema())) },
+		RunE:              func(*cobra.Command, []string) error { return output(string(new(job.Registry).Schema())) },
 	}
 }

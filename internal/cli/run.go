@@ -96,7 +96,8 @@ func (r *runCommand) newLogger() *slog.Logger {
 
 func (r *runCommand) showProgress(j *job.Job, logger *slog.Logger) (stop func()) {
 	// Data may reach the screen through a pipe too, and typed input is echoed there.
-	screenInUse := j.WritesStdout() && !isKeptOffScreen(os.Stdout) || j.ReadsStdin() && isTerminal(os.Stdin)
+	info := j.Info()
+	screenInUse := info.WritesStdout && !isKeptOffScreen(os.Stdout) || info.ReadsStdin && isTerminal(os.Stdin)
 	t := j.Topology()
 	switch {
 	case r.quiet:
@@ -111,8 +112,8 @@ func (r *runCommand) showProgress(j *job.Job, logger *slog.Logger) (stop func())
 
 // conclude prints the summary, and turns the end of a run into an exit code.
 func (r *runCommand) conclude(ctx context.Context, j *job.Job, err error) error {
-	stats := j.Topology().Stats()
-	summary := report.Summary{Outcome: report.Finished, Stats: stats, Results: j.Results(), DeadLetters: j.DeadLetters()}
+	stats, info := j.Topology().Stats(), j.Info()
+	summary := report.Summary{Outcome: report.Finished, Stats: stats, Results: info.Results, DeadLetters: info.DeadLetters}
 	deadLetters := report.DeadLetters(stats)
 	var exit error
 	if r.failOnDeadLetters && deadLetters > 0 {
@@ -121,15 +122,15 @@ func (r *runCommand) conclude(ctx context.Context, j *job.Job, err error) error 
 	stop, stopped := errors.AsType[signalled](context.Cause(ctx))
 	switch {
 	case err == nil:
-		if j.ExactlyOnce() && report.Idle(stats) {
+		if info.ExactlyOnce && report.Idle(stats) {
 			summary.Note = `There was no new input. "gale state" shows what earlier runs have read.`
 		}
 	case stopped && onlyCancelled(err):
 		summary.Outcome = report.Stopped
-		if j.Finite() {
+		if info.Finite {
 			exit = &exitError{code: codeOfSignal(stop.signal)}
 		}
-		if j.ExactlyOnce() {
+		if info.ExactlyOnce {
 			summary.Note = "Run it again to go on from here."
 		}
 	default:

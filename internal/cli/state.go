@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"strings"
 
@@ -14,13 +13,13 @@ import (
 
 	"github.com/gale/gale/internal/cli/report"
 	"github.com/gale/gale/job"
-	"github.com/gale/gale/txn"
 )
 
 type stateCommand struct {
 	jobFile
-	json, reset, yes bool
-	console          *report.Console
+	format     string
+	reset, yes bool
+	console    *report.Console
 }
 
 func newState(console *report.Console) *cobra.Command {
@@ -34,7 +33,7 @@ This is safe while the job runs. Give the same --set as for the run.
 --reset makes the job forget them, after asking. Its results are kept, so input
 that is read again is counted again.`,
 		Example: `  gale state job.yaml
-  gale state job.yaml --set db=hits.db --json
+  gale state job.yaml --set db=hits.db --format json
   gale state job.yaml --reset`,
 		RunE: func(cmd *cobra.Command, args []string) error { return s.run(cmd.Context(), args[0]) },
 	})
@@ -45,7 +44,7 @@ that is read again is counted again.`,
 		}
 		return countArgs(cmd, args)
 	}
-	cmd.Flags().BoolVar(&s.json, "json", false, "print JSON, with positions as they are stored")
+	formatFlag(cmd, &s.format, "text", "json")
 	cmd.Flags().BoolVar(&s.reset, "reset", false, "forget the txids and positions, and keep the results")
 	cmd.Flags().BoolVarP(&s.yes, "yes", "y", false, "reset without asking")
 	return cmd
@@ -55,23 +54,23 @@ func (s *stateCommand) run(ctx context.Context, path string) error {
 	if s.yes && !s.reset {
 		return mistake(errors.New("--yes confirms a reset; add --reset"))
 	}
-	if s.json && s.reset {
-		return mistake(errors.New("--json and --reset do not go together; leave one out"))
+	if s.format == "json" && s.reset {
+		return mistake(errors.New("--format json and --reset do not go together; leave one out"))
 	}
 	j, err := s.load(path)
 	if err != nil {
 		return err
 	}
-	if !j.ExactlyOnce() {
+	if !j.Info().ExactlyOnce {
 		return mistake(fmt.Errorf("%s is at-least-once, so it has no txids; its spouts keep their own positions, in a positions file or a consumer group", path))
 	}
-	lanes, err := readLanes(ctx, j)
+	lanes, err := j.Lanes(ctx)
 	if err != nil {
 		return failure(err)
 	}
-	state := storedState{j.Topology().Name(), j.State(), lanes}
+	state := storedState{j.Topology().Name(), j.Info().State, lanes}
 	switch {
-	case s.json:
+	case s.format == "json":
 		return state.printJSON()
 	case s.reset && len(lanes) > 0:
 		return s.resetState(ctx, j, state)
@@ -79,21 +78,10 @@ func (s *stateCommand) run(ctx context.Context, path string) error {
 	return output(state.text())
 }
 
-func readLanes(ctx context.Context, j *job.Job) ([]txn.LaneState, error) {
-	store, err := j.OpenStore(ctx, job.ReadOnly)
-	if errors.Is(err, fs.ErrNotExist) && !strings.Contains(j.State(), "://") { // not a server's missing socket
-		return nil, nil
-	} else if err != nil {
-		return nil, err
-	}
-	defer store.Close()
-	return store.Lanes(ctx, j.Topology().Name())
-}
-
 func (s *stateCommand) resetState(ctx context.Context, j *job.Job, state storedState) error {
 	var warning strings.Builder
 	warning.WriteString("Results are kept, so input that is read again is counted again.\n")
-	if results := j.Results(); len(results) > 0 {
+	if results := j.Info().Results; len(results) > 0 {
 		warning.WriteString("To start afresh, also empty:\n")
 		for _, place := range results {
 			fmt.Fprintf(&warning, "  %s\n", report.Printable(place))
@@ -110,11 +98,7 @@ func (s *stateCommand) resetState(ctx context.Context, j *job.Job, state storedS
 		}
 		warning.Reset()
 	}
-	store, err := j.OpenStore(ctx, job.ReadWrite)
-	if err != nil {
-		return failure(err)
-	}
-	if err := errors.Join(store.Reset(ctx, state.job), store.Close()); err != nil {
+	if err := j.Reset(ctx); err != nil {
 		return failure(err)
 	}
 	return output(report.Printable(fmt.Sprintf("Reset %s in %s.", state.job, state.store)) + "\n" + warning.String())

@@ -26,9 +26,9 @@ type ui struct {
 
 func (u *ui) attach(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&u.address, "ui", "", "serve the dashboard at `ADDR`: a port on loopback, or host:port")
-	cmd.Flags().BoolVar(&u.pause, "ui-pause", false, "let the dashboard pause and resume the job")
-	cmd.Flags().StringArrayVar(&u.hosts, "ui-host", nil, "a further `NAME` under which the dashboard is reached")
-	for _, name := range []string{"ui", "ui-host"} {
+	cmd.Flags().BoolVar(&u.pause, "ui-allow-pause", false, "let the dashboard pause and resume the job")
+	cmd.Flags().StringArrayVar(&u.hosts, "ui-allow-host", nil, "a further `NAME` under which the dashboard is reached")
+	for _, name := range []string{"ui", "ui-allow-host"} {
 		_ = cmd.RegisterFlagCompletionFunc(name, cobra.NoFileCompletions)
 	}
 }
@@ -39,7 +39,7 @@ func (u *ui) check() error {
 		return err
 	}
 	if u.pause || u.hosts != nil {
-		return errors.New("--ui-pause and --ui-host need a dashboard; add --ui 8080")
+		return errors.New("--ui-allow-pause and --ui-allow-host need a dashboard; add --ui 8080")
 	}
 	return nil
 }

@@ -208,7 +208,7 @@ func unify(formulas []Formula) (t record.Type, err error) {
 	return t, nil
 }
 
-const conversionHint = "give the field a type where it is read, or convert it with int, decimal, string, bool or date"
+const conversionHint = "give the field a type where it is read, or convert it with text, int, decimal, bool or time"
 
 // operands is an array so that passing it allocates nothing.
 type operands [3]value

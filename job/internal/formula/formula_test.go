@@ -29,7 +29,7 @@ var cases = map[string]string{
 	"int(2.5)": "!whole", "max(1, price)": "1", "big > 9223372036854775806.5": "true", "price in [1, 0.1]": "true", "big not in [1]": "true",
 	"none + 1": "", "none ?? 4": "4", "none == nil": "true", "none > 0 ? 1 : 2.5": "2.5", "big > 0 or 1 / (big - big) > 0": "true",
 	"user.name | upper()": "ZOË", `$env["user.name"] matches "^Z"`: "true", `user.name == vars.x`: "false", `trim("xax", "x") + before("b?c", "?")`: "ab",
-	`format(date("2026-01-31T10:05:00+01:00"), "15:04")`: "09:05", `normalize("e\u0308")`: "ë",
+	`format(time("2026-01-31T10:05:00+01:00"), "15:04")`: "09:05", `normalize("e\u0308")`: "ë",
 	"prise": `!did you mean "price"`, "lowr(user.name)": `!did you mean "lower"`, "user.name + 1": "!text and int", "1 +": "!mistake", "2 ** 8": "!not part", "round()": "!0 arguments",
 }
 

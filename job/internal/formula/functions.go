@@ -27,9 +27,9 @@ type function struct {
 var functions = map[string]function{
 	"int":     conversion(record.Int),
 	"decimal": conversion(record.Decimal),
-	"string":  conversion(record.Text),
+	"text":    conversion(record.Text),
 	"bool":    conversion(record.Bool),
-	"date":    conversion(record.Time),
+	"time":    conversion(record.Time),
 
 	"lower":      onText("text", func(v operands) string { return strings.ToLower(v[0].Text) }),
 	"upper":      onText("text", func(v operands) string { return strings.ToUpper(v[0].Text) }),

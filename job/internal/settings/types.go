@@ -84,6 +84,14 @@ func fieldsOf(t reflect.Type) (fields []field) {
 	return fields
 }
 
+// Names lists the settings of a struct.
+func Names[S any]() (names []string) {
+	for _, f := range fieldsOf(reflect.TypeFor[S]()) {
+		names = append(names, f.name)
+	}
+	return names
+}
+
 func isPairs(t reflect.Type) bool {
 	e := t.Elem()
 	return e.Kind() == reflect.Struct && e.NumField() == 2 && field{tag: e.Field(0).Tag}.is("pair")

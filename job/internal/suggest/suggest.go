@@ -20,5 +20,10 @@ func Hint(wrong string, valid []string) string {
 	if len(valid) == 1 || distance(nearest) <= max(2, len(nearest)/3) {
 		return fmt.Sprintf("did you mean %q?", nearest)
 	}
+	// A name is often remembered in part, as timeout for message_timeout.
+	longer := slices.DeleteFunc(slices.Clone(valid), func(name string) bool { return !strings.Contains("_"+strings.ToLower(name)+"_", "_"+wrong+"_") })
+	if len(longer) > 0 {
+		return fmt.Sprintf(`did you mean "%s"?`, strings.Join(longer, `" or "`))
+	}
 	return fmt.Sprintf("the nearest is %q, of: %s", nearest, strings.Join(valid, ", "))
 }
