@@ -13,9 +13,13 @@ import (
 
 // leftAt returns a database in which txid 1 took partition "a" to a position, and a batch is open.
 func leftAt(t *testing.T, position string, open ...txn.OpenBatch) *database {
+	return movedTo(t, txn.Move{Partition: "a", To: []byte(position)}, open...)
+}
+
+func movedTo(t *testing.T, move txn.Move, open ...txn.OpenBatch) *database {
 	db, ctx := newDatabase(), context.Background()
 	state, _ := db.Claim(ctx, theLane)
-	tx, _ := db.Begin(ctx, txn.Commit{Claim: state.Claim, TxID: 1, Moves: []txn.Move{{Partition: "a", To: []byte(position)}}})
+	tx, _ := db.Begin(ctx, txn.Commit{Claim: state.Claim, TxID: 1, Moves: []txn.Move{move}})
 	err := tx.Commit(ctx)
 	for _, b := range open {
 		err = errors.Join(err, db.Save(ctx, state.Claim, b))
@@ -41,6 +45,23 @@ func TestMetadataFormat(t *testing.T) {
 	})
 }
 
+func TestSliceRangeFormat(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		stored, db := fixture(t, "slice-range-v1.json"), newDatabase()
+		mustRun(t, copyJob(db, txn.FromSlice(upTo(3)), txn.BatchSize(2)))
+		want(t, "written", string(stateOf(t, db).Positions[""]), stored)
+
+		db = movedTo(t, txn.Move{To: []byte(stored)})
+		mustRun(t, copyJob(db, txn.FromSlice(upTo(5))))
+		db.wantRows(t, []int{4, 5})
+
+		for version, problem := range map[string]string{"2": "format version 2", "0": "damaged"} {
+			db = movedTo(t, txn.Move{To: []byte(strings.Replace(stored, "1", version, 1))})
+			wantError(t, runJob(t, copyJob(db, txn.FromSlice(upTo(5)))), problem)
+		}
+	})
+}
+
 func TestUnreadableStateIsRefusedAndLeftUntouched(t *testing.T) {
 	stored := fixture(t, "metadata-v1.json")
 	edited := func(old, new string) string { return strings.Replace(stored, old, new, 1) }
@@ -59,6 +80,7 @@ func TestUnreadableStateIsRefusedAndLeftUntouched(t *testing.T) {
 		"gap":               {"1", stored, 3, "txid 3 open where 2 should be"},
 		"foreign end":       {"1", edited(`"to":3`, `"to":"x"`), 2, `position "x" is not one of this source`},
 		"foreign position":  {`{"line":1}`, stored, 2, `position {"line":1} is not one of this source`},
+		"newer position":    {`{"version":2,"line":1}`, stored, 2, "has format version 2"},
 		"null position":     {"null", stored, 2, "position null is not"},
 		"trailing position": {"1 2", stored, 2, "position 1 2 is not"},
 	} {

@@ -36,8 +36,8 @@ func FuzzDecodeContent(f *testing.F) {
 }
 
 func FuzzDecodePosition(f *testing.F) {
-	f.Add([]byte(`{"from":1,"to":3}`))
-	f.Add([]byte(`{"from":-1}`))
+	f.Add([]byte(`{"version":1,"from":1,"to":3}`))
+	f.Add([]byte(`{"version":1,"from":-1}`))
 	f.Fuzz(func(t *testing.T, stored []byte) {
 		r, err := decodePosition[sliceRange](stored)
 		if err != nil {

@@ -144,13 +144,19 @@ type sliceSource[T any] struct {
 	task    gale.Task
 }
 
+const sliceRangeVersion = 1
+
 type sliceRange struct {
-	From int `json:"from"`
-	To   int `json:"to"`
+	Version int `json:"version"`
+	From    int `json:"from"`
+	To      int `json:"to"`
 }
 
 func (s sliceSource[T]) check(r sliceRange) error {
-	if r.From < 0 || r.From > r.To {
+	if r.Version > sliceRangeVersion {
+		return fmt.Errorf("the stored range has format version %d, and this gale reads up to %d; upgrade gale", r.Version, sliceRangeVersion)
+	}
+	if r.From < 0 || r.From > r.To || r.Version < 1 && r != (sliceRange{}) {
 		return errors.New("the stored range is damaged; restore the store or reset the state")
 	}
 	if r.To > len(s.records) {
@@ -167,7 +173,7 @@ func (s sliceSource[T]) Plan(_ context.Context, previous sliceRange, limit int) 
 	if n == 0 {
 		return sliceRange{}, 0, io.EOF
 	}
-	return sliceRange{previous.To, previous.To + n}, n, nil
+	return sliceRange{sliceRangeVersion, previous.To, previous.To + n}, n, nil
 }
 
 func (s sliceSource[T]) EmitBatch(ctx context.Context, r sliceRange, out *gale.Emitter[T]) error {

@@ -41,10 +41,15 @@ func decodePosition[P any](stored []byte) (position P, err error) {
 			err = errors.New("it is null")
 		}
 	}
-	if err != nil {
-		return position, gale.Permanent(fmt.Errorf("the stored position %.200s is not one of this source: %w; use the source that stored it, or a new name for the spout", stored, err))
+	if err == nil {
+		return position, nil
 	}
-	return position, nil
+	// A later format may have other fields, so its source never gets to see the version.
+	var header struct{ Version int }
+	if json.Unmarshal(stored, &header) == nil && header.Version > 1 {
+		return position, gale.Permanent(fmt.Errorf("the stored position %.200s has format version %d, which this source cannot read: %w; use the release that stored it", stored, header.Version, err))
+	}
+	return position, gale.Permanent(fmt.Errorf("the stored position %.200s is not one of this source: %w; use the source that stored it, or a new name for the spout", stored, err))
 }
 
 // positioned is what both readers do with positions of type P.

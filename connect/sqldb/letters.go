@@ -12,8 +12,11 @@ import (
 	"github.com/gale/gale/txn"
 )
 
-// DeadLetterCommitter returns an [Insert] for the streams [txn.DeadLetters]. Its table
-// has the columns time, topology, component, origin, cause, value and encoding.
+const letterVersion = 1
+
+// DeadLetterCommitter returns an [Insert] for the streams [txn.DeadLetters]. Its
+// table has the columns time, topology, component, origin, cause, value, encoding
+// and version, which is that of the row's format, 1.
 //
 // The encoding says how to read the value: "text" for a string or bytes as they
 // were, "quoted" for those with a NUL or invalid UTF-8, which [strconv.Unquote]
@@ -29,6 +32,7 @@ func DeadLetterCommitter(db *DB, table string) func(gale.Task) (func(txn.Attempt
 			Text("cause", func(l gale.DeadLetter) string { return quoteIfNeeded(fmt.Sprint(l.Cause)) }),
 			Text("value", func(l gale.DeadLetter) string { value, _ := encodeValue(l.Value); return value }),
 			Text("encoding", func(l gale.DeadLetter) string { _, encoding := encodeValue(l.Value); return encoding }),
+			Int("version", func(gale.DeadLetter) int64 { return letterVersion }),
 		)(task)
 	}
 }
