@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/gale/gale"
+	"github.com/gale/gale/bench/internal/work"
 	"github.com/gale/gale/internal/testservice"
 )
 
@@ -25,14 +26,21 @@ func mustLoad(t *testing.T, s settings) *text {
 }
 
 func TestEverySuiteMeasuresItsTargets(t *testing.T) {
-	text := mustLoad(t, tiny)
+	text, runners := mustLoad(t, tiny), newRunners(t.TempDir())
+	runners.quick = true
+	defer runners.closeJVMs()
 	for _, name := range suiteNames() {
 		t.Run(name, func(t *testing.T) {
-			results, err := suites[name].run(t.Context(), tiny, text)
+			results, err := suites[name].run(t.Context(), tiny, text, runners)
 			testservice.Require(t, err)
 			for _, target := range suites[name].targets {
 				if values := target.series(results); len(values) != tiny.rounds {
 					t.Errorf("%+v has the figures %v", target, values)
+				}
+			}
+			for _, p := range suites[name].panels {
+				if bars := p.bars(results); len(bars) < 2 {
+					t.Errorf("%+v has the bars %v", p, bars)
 				}
 			}
 		})
@@ -55,19 +63,19 @@ func runOnly(t *testing.T, s settings, prepare func(*environment) ([]contender, 
 func TestWrongResultIsCaught(t *testing.T) {
 	for name, cheat := range map[string]func(*text) contender{
 		"lost line": func(text *text) contender {
-			return plainWordCount("cheat", text, func(lines []string, c counter) { countInLoop(lines[1:], c) })
+			return plainWordCount("cheat", text, func(lines []string, c work.Counter) { work.CountInLoop(lines[1:], c) })
 		},
 		"invented word": func(text *text) contender {
-			return plainWordCount("cheat", text, func(lines []string, c counter) { countInLoop(lines, c); c.add("?") })
+			return plainWordCount("cheat", text, func(lines []string, c work.Counter) { work.CountInLoop(lines, c); c.Add("?") })
 		},
 		"doubled words": func(text *text) contender {
-			return trackedWordCount("cheat", text, func(t *gale.Topology, lines gale.Stream[string], newCounter func() counter, _ ...gale.BoltOption) {
-				words := gale.AddBasicBolt(t, "split", lines.All(), gale.Func(splitLine), gale.Parallelism(2))
-				gale.AddBasicBolt(t, "count", words.Global(), instance(basicCount(newCounter())))
+			return trackedWordCount("cheat", text, func(t *gale.Topology, lines gale.Stream[string], newCounter func() work.Counter, _ ...gale.BoltOption) {
+				words := gale.AddBasicBolt(t, "split", lines.All(), gale.Func(work.SplitLine), gale.Parallelism(2))
+				gale.AddBasicBolt(t, "count", words.Global(), work.Instance(work.BasicCount(newCounter())))
 			})
 		},
 		"no sink": func(*text) contender {
-			return trackedRelay("cheat", 100, func(*gale.Topology, gale.Stream[int64], *sink) {})
+			return trackedRelay("cheat", 100, func(*gale.Topology, gale.Stream[int64], *work.Sink) {})
 		},
 	} {
 		out, err := runOnly(t, tiny, func(env *environment) ([]contender, error) { return []contender{cheat(env.text)}, nil })

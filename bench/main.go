@@ -3,8 +3,8 @@
 //
 //	go run ./bench [-suite NAME,...] [-rounds N] [-mb SIZE] [-input FILE]
 //
-// A suite is one file, suite_NAME.go, that calls register from init. The tests
-// run every registered suite on a tiny input.
+// A suite is one file, suite_NAME.go or race_NAME.go, that calls register from
+// init. The tests run every registered suite on a tiny input.
 package main
 
 import (
@@ -15,7 +15,6 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"runtime"
 	"runtime/pprof"
 	"strings"
 
@@ -30,17 +29,21 @@ type settings struct {
 	input      string
 	seed       uint64
 	cpuProfile string
+	tune       bool
+	publish    string
 }
 
 func main() {
 	var s settings
-	flag.StringVar(&s.suites, "suite", "", "run only these comma-separated `names`, of "+strings.Join(suiteNames(), ", "))
+	flag.StringVar(&s.suites, "suite", "", "run only these comma-separated `names`, of "+strings.Join(suiteNames(), ", ")+"; race is all that begin so")
 	flag.IntVar(&s.rounds, "rounds", 7, "measured runs of each contender")
 	flag.IntVar(&s.warmups, "warmup", 1, "runs of each contender before those")
 	flag.Float64Var(&s.megabytes, "mb", 40, "repeat the text until it has at least this many `megabytes`")
 	flag.StringVar(&s.input, "input", "", "use this text `file` in place of seeded text")
 	flag.Uint64Var(&s.seed, "seed", 1, "seed of the text")
 	flag.StringVar(&s.cpuProfile, "cpuprofile", "", "write a CPU profile, labelled by suite and contender, to this `file`")
+	flag.BoolVar(&s.tune, "tune", false, "also run each peer with other settings")
+	flag.StringVar(&s.publish, "publish", "", "write the tables into figures.md in this `folder`, and after the whole race its chart to images/race.svg")
 	flag.Parse()
 	if flag.NArg() > 0 {
 		fmt.Fprintf(os.Stderr, "bench: unexpected argument %q; use -suite NAME or -input FILE\n", flag.Arg(0))
@@ -82,14 +85,18 @@ func run(ctx context.Context, s settings, out io.Writer) (err error) {
 		}
 	}
 
-	fmt.Fprintf(out, "%s on %s/%s, %d cores\n", runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.GOMAXPROCS(0))
-	fmt.Fprintf(out, "%s: %.1f MB, %d lines, %d words, %d distinct\n",
-		text.name, float64(text.bytes)/1e6, len(text.lines), text.words, len(text.counts))
-	fmt.Fprintf(out, "Medians of %d interleaved rounds, with (lowest - highest). Every result is checked.\n", s.rounds)
+	dir, err := os.MkdirTemp("", "gale-runners-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	runners, conditions := newRunners(dir), describeConditions(s, text)
+	fmt.Fprintf(out, "%s\nMedians, with (lowest - highest). Every result is checked.\n", conditions)
 	var failures []error
+	var outcomes []outcome
 	for _, suite := range chosen {
 		fmt.Fprintf(out, "\n%s: %s\n", suite.name, suite.about)
-		results, err := suite.run(ctx, s, text)
+		results, err := suite.run(ctx, s, text, runners)
 		switch {
 		case ctx.Err() != nil:
 			return errors.New("interrupted")
@@ -100,7 +107,11 @@ func run(ctx context.Context, s settings, out io.Writer) (err error) {
 			failures = append(failures, fmt.Errorf("%s: %w", suite.name, err))
 		default:
 			report(out, results, suite.targets)
+			outcomes = append(outcomes, outcome{suite, results})
 		}
+	}
+	if s.publish != "" {
+		failures = append(failures, publish(s.publish, conditions, outcomes))
 	}
 	return errors.Join(failures...)
 }

@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 	"text/tabwriter"
 )
 
@@ -70,34 +71,40 @@ func (t target) verdict(values []float64) string {
 	return "target " + bound + ": MISSED"
 }
 
-func report(out io.Writer, results []result, targets []target) {
+// tables returns the contenders' figures under a row of headings, and the targets' figures.
+func tables(results []result, targets []target) (figures, verdicts [][]string) {
 	var metrics []metric
+	headings := []string{""}
 	for _, r := range results {
 		for _, m := range r.samples[0].metrics {
 			if !slices.Contains(metrics, m) {
-				metrics = append(metrics, m)
+				metrics, headings = append(metrics, m), append(headings, string(m))
 			}
 		}
 	}
-	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
-	for _, m := range metrics {
-		fmt.Fprintf(table, "\t%s", m)
-	}
-	fmt.Fprintln(table)
+	figures = [][]string{headings}
 	for _, r := range results {
-		fmt.Fprintf(table, "  %s", r.contender)
+		row := []string{r.contender}
 		for _, m := range metrics {
-			fmt.Fprintf(table, "\t%s", summary(series(results, r.contender, m)))
+			row = append(row, summary(series(results, r.contender, m)))
 		}
-		fmt.Fprintln(table)
+		figures = append(figures, row)
 	}
-	fmt.Fprintln(table)
 	for _, t := range targets {
 		name, values := t.of, t.series(results)
 		if t.to != "" {
 			name += " / " + t.to
 		}
-		fmt.Fprintf(table, "  %s, %s\t%s\t%s\n", name, t.metric, summary(values), t.verdict(values))
+		verdicts = append(verdicts, []string{name + ", " + string(t.metric), summary(values), t.verdict(values)})
+	}
+	return figures, verdicts
+}
+
+func report(out io.Writer, results []result, targets []target) {
+	figures, verdicts := tables(results, targets)
+	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
+	for _, row := range slices.Concat(figures, [][]string{nil}, verdicts) {
+		fmt.Fprintln(table, "  "+strings.Join(row, "\t"))
 	}
 	table.Flush()
 }

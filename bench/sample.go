@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"runtime"
 	"time"
+
+	"github.com/gale/gale/bench/internal/work"
 )
 
 // metric is a kind of figure, named by the heading of its column.
@@ -13,6 +15,8 @@ const (
 	wordRate    metric = "M words/s"
 	messageRate metric = "M messages/s"
 	cpuSeconds  metric = "CPU s"
+	peakMemory  metric = "peak MB"
+	commits     metric = "commits"
 )
 
 // sample holds the figures of one run of one contender.
@@ -32,15 +36,15 @@ func (s *sample) record(m metric, value float64) {
 	s.values[m] = value
 }
 
-// measure times work, which handles n items, and then calls verify. It records
+// measure times do, which handles n items, and then calls verify. It records
 // the rate, in millions a second, and the CPU time of this process.
-func (s *sample) measure(rate metric, n int64, work, verify func() error) error {
+func (s *sample) measure(rate metric, n int64, do, verify func() error) error {
 	runtime.GC() // nobody pays for the garbage of the contender before
-	cpuBefore, start := cpuTime(), time.Now()
-	if err := work(); err != nil {
+	cpuBefore, start := work.CPUTime(), time.Now()
+	if err := do(); err != nil {
 		return err
 	}
-	elapsed, cpu := time.Since(start), cpuTime()-cpuBefore
+	elapsed, cpu := time.Since(start), work.CPUTime()-cpuBefore
 	if err := verify(); err != nil {
 		return fmt.Errorf("wrong result: %w", err)
 	}

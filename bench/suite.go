@@ -19,6 +19,7 @@ type suite struct {
 	// testservice.ErrNotInstalled leaves the suite out.
 	prepare func(ctx context.Context, env *environment) ([]contender, error)
 	targets []target
+	panels  []panel // its part of the chart
 }
 
 // contender is one way to do a suite's work.
@@ -33,6 +34,8 @@ type contender struct {
 type environment struct {
 	text    *text
 	dir     string // a temporary folder
+	runners *runners
+	tune    bool
 	closers []func() error
 }
 
@@ -57,25 +60,25 @@ func register(s suite) {
 func suiteNames() []string { return slices.Sorted(maps.Keys(suites)) }
 
 func chooseSuites(list string) ([]suite, error) {
-	names := suiteNames()
-	if list != "" {
-		names = strings.Split(list, ",")
-	}
 	var chosen []suite
-	for _, name := range names {
-		s, ok := suites[strings.TrimSpace(name)]
-		if !ok {
-			return nil, fmt.Errorf("no suite is named %q; the suites are %s", name, strings.Join(suiteNames(), ", "))
+	for wanted := range strings.SplitSeq(list, ",") {
+		wanted, before := strings.TrimSpace(wanted), len(chosen)
+		for _, name := range suiteNames() {
+			if list == "" || name == wanted || wanted == "race" && strings.HasPrefix(name, "race-") {
+				chosen = append(chosen, suites[name])
+			}
 		}
-		chosen = append(chosen, s)
+		if len(chosen) == before {
+			return nil, fmt.Errorf("no suite is named %q; the suites are %s", wanted, strings.Join(suiteNames(), ", "))
+		}
 	}
 	return chosen, nil
 }
 
 // run gives every contender one turn per round, so that a slow spell of the
 // machine hits all alike. Each round starts with a different one.
-func (s suite) run(ctx context.Context, set settings, text *text) (results []result, err error) {
-	env := &environment{text: text}
+func (s suite) run(ctx context.Context, set settings, text *text, runners *runners) (results []result, err error) {
+	env := &environment{text: text, runners: runners, tune: set.tune}
 	if env.dir, err = os.MkdirTemp("", "gale-bench-"); err != nil {
 		return nil, err
 	}

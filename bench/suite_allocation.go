@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"runtime"
+
+	"github.com/gale/gale/bench/internal/work"
 )
 
 const allocations metric = "allocations per message"
@@ -14,7 +16,7 @@ func init() {
 		prepare: func(_ context.Context, env *environment) ([]contender, error) {
 			n := max(env.text.words, 4)
 			return []contender{
-				steadyAllocations("gale", n, addBasicRelay),
+				steadyAllocations("gale", n, work.AddBasicRelay),
 				steadyAllocations("gale, manual acks", n, addManualRelay),
 			}, nil
 		},

@@ -16,15 +16,15 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/gale/gale"
+	"github.com/gale/gale/bench/internal/sqlcount"
+	"github.com/gale/gale/bench/internal/work"
 	"github.com/gale/gale/cluster"
 	"github.com/gale/gale/connect/kafka"
 	"github.com/gale/gale/connect/postgres"
 	"github.com/gale/gale/connect/sqldb"
 	"github.com/gale/gale/internal/backoff"
-	"github.com/gale/gale/internal/kafkaconn"
 	"github.com/gale/gale/internal/testservice"
 	"github.com/gale/gale/txn"
 )
@@ -66,29 +66,22 @@ func init() {
 
 // clusterBench is the servers.
 type clusterBench struct {
-	text       *text
-	connection kafka.Connection
-	client     *kgo.Client
-	admin      *kadm.Client
-	database   *testservice.Postgres
-	runs       int
+	*broker
+	text     *text
+	admin    *kadm.Client
+	database *testservice.Postgres
 }
 
 func prepareCluster(ctx context.Context, env *environment) ([]contender, error) {
-	broker, err := testservice.StartKafka(testservice.Config{Benchmark: true})
+	broker, err := env.startBroker(clusterPartitions)
 	if err != nil {
 		return nil, err
 	}
-	env.onClose(broker.Close)
-	b := &clusterBench{text: env.text, connection: kafka.Connection{Brokers: []string{broker.Addr}}}
+	b := &clusterBench{broker: broker, text: env.text}
 	if b.database, err = testservice.StartPostgres(testservice.Config{Benchmark: true}); err != nil {
 		return nil, err
 	}
 	env.onClose(b.database.Close)
-	if b.client, err = kafkaconn.Settings(b.connection).Client(kgo.RecordPartitioner(kgo.ManualPartitioner())); err != nil {
-		return nil, err
-	}
-	env.onClose(func() error { b.client.Close(); return nil })
 	b.admin = kadm.NewClient(b.client)
 	if err := errors.Join(b.createTopic(ctx, "text"), b.produce(ctx, "text", env.text.lines)); err != nil {
 		return nil, err
@@ -99,23 +92,6 @@ func prepareCluster(ctx context.Context, env *environment) ([]contender, error) 
 		b.plainEdge("local edge", cluster.Local("count")), b.plainEdge("crossing edge"),
 		b.exactEdge("local edge, exactly once"), b.exactEdge("crossing edge, exactly once", cluster.Cross("count")),
 	}, nil
-}
-
-func (b *clusterBench) newApp() string {
-	b.runs++
-	return fmt.Sprint("run", b.runs)
-}
-
-func (b *clusterBench) createTopic(ctx context.Context, topic string) error {
-	return kafkaconn.EnsureTopic(ctx, b.client, topic, clusterPartitions, nil, nil)
-}
-
-func (b *clusterBench) produce(ctx context.Context, topic string, values []string) error {
-	outcome := kgo.AbortingFirstErrPromise(b.client)
-	for i, value := range values {
-		b.client.Produce(ctx, &kgo.Record{Topic: topic, Partition: int32(i % clusterPartitions), Value: []byte(value)}, outcome.Promise())
-	}
-	return outcome.Err()
 }
 
 func awaitCluster(ctx context.Context, what string, condition func() bool) error {
@@ -174,14 +150,9 @@ func runClusterWorker(spec string) error {
 		}
 		defer db.Close()
 		records := txn.AddSpout(t, "records", db, kafka.Source(connection, topics, kafka.Text))
-		addClusterCount(t, db, gale.AddBasicBolt(t, "wait", records.Shuffle(), wait))
+		sqlcount.Add(t, db, gale.AddBasicBolt(t, "wait", records.Shuffle(), wait))
 	}
 	return cluster.Run(ctx, t, connection, job.App, cluster.SessionTimeout(clusterSession))
-}
-
-func addClusterCount(t *gale.Topology, db *sqldb.DB, words gale.Stream[string]) {
-	txn.AddCommitter(t, "count", words.ByKey(gale.StringKey), sqldb.Upsert(db, "counts",
-		sqldb.Text("word", func(word string) string { return word }).Key(), sqldb.Count[string]("count")))
 }
 
 func (b *clusterBench) newDatabase(ctx context.Context) (url string, db *sqldb.DB, err error) {
@@ -193,7 +164,7 @@ func (b *clusterBench) newDatabase(ctx context.Context) (url string, db *sqldb.D
 
 // clusterSum is 0 while the table is missing.
 func clusterSum(ctx context.Context, db *sqldb.DB, of string) (n int64) {
-	_ = db.SQL().QueryRowContext(ctx, "SELECT sum("+of+") FROM counts").Scan(&n)
+	_ = db.SQL().QueryRowContext(ctx, "SELECT sum("+of+") FROM word_counts").Scan(&n)
 	return n
 }
 
@@ -227,7 +198,7 @@ func (b *clusterBench) scaling(name string, workers int, exact bool) contender {
 	return contender{name, func(ctx context.Context, s *sample) error {
 		ctx, fail := context.WithCancelCause(ctx)
 		defer fail(nil)
-		job, groups := clusterJob{Broker: b.connection.Brokers[0], App: b.newApp()}, 2
+		job, groups := clusterJob{Broker: b.connection.Brokers[0], App: b.newName()}, 2
 		seen, distinct := make([]atomic.Bool, len(numbers)), new(atomic.Int64)
 		done, executed := distinct.Load, distinct.Load
 		if exact {
@@ -307,7 +278,7 @@ func (b *clusterBench) countUntil(ctx context.Context, t *gale.Topology, done fu
 	ctx, stop := context.WithCancel(ctx)
 	go func() { _ = awaitCluster(ctx, "all is counted", done); stop() }() // the check of the result tells
 	defer stop()
-	if err := cluster.Run(ctx, t, b.connection, b.newApp(), options...); !errors.Is(err, context.Canceled) {
+	if err := cluster.Run(ctx, t, b.connection, b.newName(), options...); !errors.Is(err, context.Canceled) {
 		return err
 	}
 	return nil
@@ -315,13 +286,13 @@ func (b *clusterBench) countUntil(ctx context.Context, t *gale.Topology, done fu
 
 func (b *clusterBench) plainEdge(name string, options ...cluster.Option) contender {
 	return contender{name, func(ctx context.Context, s *sample) error {
-		t, counts := gale.New("wordcount", clusterQuiet), counter{}
-		lines := gale.AddSpout(t, "lines", kafka.Spout(b.connection, b.newApp(), []string{"text"}, kafka.Text))
-		addBasicCount(t, lines, func() counter { return counts })
+		t, counts := gale.New("wordcount", clusterQuiet), work.Counter{}
+		lines := gale.AddSpout(t, "lines", kafka.Spout(b.connection, b.newName(), []string{"text"}, kafka.Text))
+		work.AddBasicCount(t, lines, func() work.Counter { return counts })
 		done := func() bool { return t.Stats().Component("count").Acked >= b.text.words }
 		return s.measure(wordRate, b.text.words,
 			func() error { return b.countUntil(ctx, t, done, options) },
-			func() error { return b.text.verify(total(counts)) })
+			func() error { return b.text.verify(work.Total(counts)) })
 	}}
 }
 
@@ -334,16 +305,11 @@ func (b *clusterBench) exactEdge(name string, options ...cluster.Option) contend
 		defer db.Close()
 		t := gale.New("wordcount", clusterQuiet)
 		lines := txn.AddSpout(t, "lines", db, kafka.Source(b.connection, []string{"text"}, kafka.Text))
-		addClusterCount(t, db, gale.AddBasicBolt(t, "split", lines.Shuffle(), gale.Func(splitLine)))
+		sqlcount.Add(t, db, gale.AddBasicBolt(t, "split", lines.Shuffle(), gale.Func(work.SplitLine)))
 		// The stats come first, to spare the database.
 		done := func() bool {
 			return t.Stats().Component("count").Acked >= b.text.words && clusterSum(ctx, db, "count") >= b.text.words
 		}
-		return s.measure(wordRate, b.text.words, func() error { return b.countUntil(ctx, t, done, options) }, func() error {
-			var rows []byte
-			counts := map[string]int64{}
-			err := db.SQL().QueryRowContext(ctx, "SELECT json_object_agg(word, count) FROM counts").Scan(&rows)
-			return errors.Join(err, json.Unmarshal(rows, &counts), b.text.verify(counts))
-		})
+		return s.measure(wordRate, b.text.words, func() error { return b.countUntil(ctx, t, done, options) }, func() error { return verifyTable(ctx, db, b.text) })
 	}}
 }

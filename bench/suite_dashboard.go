@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/gale/gale"
+	"github.com/gale/gale/bench/internal/work"
 	"github.com/gale/gale/dashboard"
 )
 
@@ -31,17 +32,17 @@ func init() {
 func viewedWordCount(name string, text *text, open bool) contender {
 	return contender{name, func(ctx context.Context, s *sample) error {
 		t := gale.New("wordcount")
-		spout := &sequenceSpout[string]{n: int64(len(text.lines)), value: func(i int64) string { return text.lines[i] }}
-		var counters collection[counter]
-		addBasicCount(t, gale.AddSpout(t, "lines", instance(spout)), func() counter { return counters.add(counter{}) })
+		spout := &work.Sequence[string]{N: int64(len(text.lines)), Value: func(i int64) string { return text.lines[i] }}
+		var counters work.Collection[work.Counter]
+		work.AddBasicCount(t, gale.AddSpout(t, "lines", work.Instance(spout)), func() work.Counter { return counters.Add(work.Counter{}) })
 		server := httptest.NewServer(dashboard.New(t))
 		defer server.Close()
 		if err := fetchStats(server); err != nil { // connects, as loading the page would
 			return err
 		}
-		work := func() error { return t.Run(ctx) }
+		count := func() error { return t.Run(ctx) }
 		if open {
-			work = func() error {
+			count = func() error {
 				done, polled := make(chan struct{}), make(chan error)
 				go func() { polled <- pollStats(server, done) }()
 				err := t.Run(ctx)
@@ -49,14 +50,14 @@ func viewedWordCount(name string, text *text, open bool) contender {
 				return errors.Join(err, <-polled)
 			}
 		}
-		return s.measure(wordRate, text.words, work,
-			func() error { return errors.Join(spout.verify(), text.verify(total(counters.all...))) })
+		return s.measure(wordRate, text.words, count,
+			func() error { return errors.Join(spout.Verify(), text.verify(work.Total(counters.All...))) })
 	}}
 }
 
 // pollStats asks at once, so that even the shortest run pays, and then until done.
 func pollStats(server *httptest.Server, done <-chan struct{}) error {
-	ticks := time.Tick(pollEvery)
+	ticks := time.Tick(work.PollEvery)
 	for {
 		if err := fetchStats(server); err != nil {
 			return err

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/gale/gale"
+	"github.com/gale/gale/bench/internal/work"
 	"github.com/gale/gale/connect/file"
 )
 
@@ -91,7 +92,7 @@ func prepareFileRate(_ context.Context, env *environment) ([]contender, error) {
 		return contender{name, func(ctx context.Context, s *sample) error {
 			defer os.Remove(positions)
 			t, got := newLineTopology(paths, options...)
-			return s.measure(fileLineRate, want.lines, func() error { return runWatched(ctx, t) }, func() error { return got.verify(want) })
+			return s.measure(fileLineRate, want.lines, func() error { return work.RunWatched(ctx, t) }, func() error { return got.verify(want) })
 		}}
 	}
 	var kept string // as a program's lines do, these outlive the loop

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/gale/gale"
+	"github.com/gale/gale/bench/internal/work"
 )
 
 const coreShare metric = "% of a core"
@@ -34,9 +35,9 @@ func init() {
 func idleWordCount(name string, wait time.Duration, spout func(<-chan string) func(gale.Task) (gale.Spout[string, int64], error)) contender {
 	return contender{name, func(ctx context.Context, s *sample) error {
 		t, lines := gale.New("idle"), make(chan string, 2)
-		var counters collection[counter]
-		addBasicCount(t, gale.AddSpout(t, "lines", spout(lines)),
-			func() counter { return counters.add(counter{}) }, gale.Parallelism(4))
+		var counters work.Collection[work.Counter]
+		work.AddBasicCount(t, gale.AddSpout(t, "lines", spout(lines)),
+			func() work.Counter { return counters.Add(work.Counter{}) }, gale.Parallelism(4))
 
 		debug.FreeOSMemory() // or the runtime does so meanwhile, on our account
 		var share float64
@@ -44,15 +45,15 @@ func idleWordCount(name string, wait time.Duration, spout func(<-chan string) fu
 			defer close(lines)
 			lines <- "still"
 			time.Sleep(wait / 10)
-			cpuBefore, start := cpuTime(), time.Now()
+			cpuBefore, start := work.CPUTime(), time.Now()
 			time.Sleep(wait)
-			share = 100 * (cpuTime() - cpuBefore).Seconds() / time.Since(start).Seconds()
+			share = 100 * (work.CPUTime() - cpuBefore).Seconds() / time.Since(start).Seconds()
 			lines <- "still"
 		}()
-		if err := runWatched(ctx, t); err != nil {
+		if err := work.RunWatched(ctx, t); err != nil {
 			return err
 		}
-		if n := total(counters.all...)["still"]; n != 2 {
+		if n := work.Total(counters.All...)["still"]; n != 2 {
 			return fmt.Errorf("wrong result: %d words were counted, want 2", n)
 		}
 		s.record(coreShare, share)
@@ -64,7 +65,7 @@ func idleWordCount(name string, wait time.Duration, spout func(<-chan string) fu
 type polledSpout struct{ lines <-chan string }
 
 func newPolledSpout(lines <-chan string) func(gale.Task) (gale.Spout[string, int64], error) {
-	return instance[gale.Spout[string, int64]](polledSpout{lines})
+	return work.Instance[gale.Spout[string, int64]](polledSpout{lines})
 }
 
 func (s polledSpout) Next(_ context.Context, out *gale.SpoutOutput[string, int64]) error {

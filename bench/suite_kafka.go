@@ -7,16 +7,15 @@ import (
 	"log/slog"
 	"runtime"
 	"runtime/metrics"
+	"slices"
 	"sync"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/gale/gale"
+	"github.com/gale/gale/bench/internal/work"
 	"github.com/gale/gale/connect/kafka"
-	"github.com/gale/gale/internal/kafkaconn"
-	"github.com/gale/gale/internal/testservice"
 	"github.com/gale/gale/txn"
 )
 
@@ -51,10 +50,9 @@ func (t *kafkaTally) add(value []byte) { t.records, t.bytes = t.records+1, t.byt
 
 // kafkaTopic is a topic and what it holds.
 type kafkaTopic struct {
-	name   string
-	broker string
-	want   kafkaTally
-	groups int
+	*broker
+	name string
+	want kafkaTally
 }
 
 func (k *kafkaTopic) verify(got *kafkaTally) error {
@@ -64,18 +62,12 @@ func (k *kafkaTopic) verify(got *kafkaTally) error {
 	return nil
 }
 
-func (k *kafkaTopic) newGroup() string {
-	k.groups++
-	return fmt.Sprint(k.name, "-", k.groups)
-}
-
 func prepareKafka(ctx context.Context, env *environment) ([]contender, error) {
-	broker, err := testservice.StartKafka(testservice.Config{Benchmark: true})
+	broker, err := env.startBroker(kafkaPartitions)
 	if err != nil {
 		return nil, err
 	}
-	env.onClose(broker.Close)
-	once, tenfold := &kafkaTopic{name: "once", broker: broker.Addr}, &kafkaTopic{name: "tenfold", broker: broker.Addr}
+	once, tenfold := &kafkaTopic{name: "once", broker: broker}, &kafkaTopic{name: "tenfold", broker: broker}
 	if err := errors.Join(once.fill(ctx, env.text.lines, 1), tenfold.fill(ctx, env.text.lines, 10)); err != nil {
 		return nil, err
 	}
@@ -95,31 +87,16 @@ func prepareKafka(ctx context.Context, env *environment) ([]contender, error) {
 }
 
 func (k *kafkaTopic) fill(ctx context.Context, lines []string, copies int) error {
-	client, err := kgo.NewClient(kgo.SeedBrokers(k.broker), kgo.DefaultProduceTopic(k.name), kgo.RecordPartitioner(kgo.RoundRobinPartitioner()))
-	if err != nil {
-		return err
+	lines = slices.Repeat(lines, copies)
+	for _, line := range lines {
+		k.want.add([]byte(line))
 	}
-	defer client.Close()
-	if _, err := kadm.NewClient(client).CreateTopic(ctx, kafkaPartitions, 1, nil, k.name); err != nil {
-		return err
-	}
-	if _, err := kafkaconn.CheckTopics(ctx, client, kafkaconn.End, k.name); err != nil {
-		return err
-	}
-	outcome := kgo.AbortingFirstErrPromise(client)
-	for range copies {
-		for _, line := range lines {
-			record := kgo.StringRecord(line)
-			k.want.add(record.Value)
-			client.Produce(ctx, record, outcome.Promise())
-		}
-	}
-	return outcome.Err()
+	return errors.Join(k.createTopic(ctx, k.name), k.produce(ctx, k.name, lines))
 }
 
 // readInLoop is a group consumer as franz-go's users write it. It tracks nothing.
 func (k *kafkaTopic) readInLoop(ctx context.Context, got *kafkaTally) error {
-	client, err := kgo.NewClient(kgo.SeedBrokers(k.broker), kgo.ConsumerGroup(k.newGroup()), kgo.ConsumeTopics(k.name),
+	client, err := kgo.NewClient(kgo.SeedBrokers(k.connection.Brokers...), kgo.ConsumerGroup(k.newName()), kgo.ConsumeTopics(k.name),
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.FetchMaxWait(200*time.Millisecond))
 	if err != nil {
 		return err
@@ -144,20 +121,16 @@ func addKafkaTally(t *gale.Topology, values gale.Stream[[]byte], got *kafkaTally
 	}))
 }
 
-func (k *kafkaTopic) connection() kafka.Connection {
-	return kafka.Connection{Brokers: []string{k.broker}}
-}
-
 func (k *kafkaTopic) readWithSpout(ctx context.Context, got *kafkaTally) error {
 	t := gale.New("kafka", gale.Logger(slog.New(slog.DiscardHandler)))
-	addKafkaTally(t, gale.AddSpout(t, "records", kafka.Spout(k.connection(), k.newGroup(), []string{k.name}, kafkaValue, kafka.ReadToEnd())), got)
-	return runWatched(ctx, t)
+	addKafkaTally(t, gale.AddSpout(t, "records", kafka.Spout(k.connection, k.newName(), []string{k.name}, kafkaValue, kafka.ReadToEnd())), got)
+	return work.RunWatched(ctx, t)
 }
 
 func (k *kafkaTopic) readInBatches(ctx context.Context, got *kafkaTally) error {
 	t := gale.New("kafka")
-	addKafkaTally(t, txn.AddSpout(t, "records", txn.NewMemoryStore(), kafka.Source(k.connection(), []string{k.name}, kafkaValue, kafka.ReadToEnd())), got)
-	return runWatched(ctx, t)
+	addKafkaTally(t, txn.AddSpout(t, "records", txn.NewMemoryStore(), kafka.Source(k.connection, []string{k.name}, kafkaValue, kafka.ReadToEnd())), got)
+	return work.RunWatched(ctx, t)
 }
 
 // memory records the most that the spout adds to the live heap.

@@ -3,10 +3,10 @@ package main
 import (
 	"context"
 	"log/slog"
-	"strings"
 	"time"
 
 	"github.com/gale/gale"
+	"github.com/gale/gale/bench/internal/work"
 	"github.com/gale/gale/internal/stormtest"
 	"github.com/gale/gale/internal/testservice"
 	"github.com/gale/gale/multilang"
@@ -15,8 +15,8 @@ import (
 const (
 	// Both contenders are timed from their first ack to their last, which leaves out starting up.
 	emitRate metric = "K words/s"
-	// pythonWords is as much of the text as a Python bolt splits in a few seconds.
-	pythonWords = 300_000
+	// pythonLines is as much of the text as a Python bolt splits in a few seconds.
+	pythonLines = 12_000
 )
 
 const pythonSplit = `
@@ -41,12 +41,12 @@ func prepareMultilang(_ context.Context, env *environment) ([]contender, error) 
 	if err != nil {
 		return nil, err
 	}
-	cluster, err := stormtest.Start(testservice.Config{Benchmark: true})
+	cluster, err := stormtest.Start(testservice.Config{Benchmark: !env.runners.quick})
 	if err != nil {
 		return nil, err
 	}
 	env.onClose(cluster.Close)
-	command, input := []string{python, "-c", pythonSplit}, env.text.firstWords(pythonWords)
+	command, input := []string{python, "-c", pythonSplit}, env.text.resized(min(len(env.text.lines), pythonLines))
 	timed := func(name string, count func(context.Context) (map[string]int64, time.Duration, error)) contender {
 		return contender{name, func(ctx context.Context, s *sample) error {
 			counts, elapsed, err := count(ctx)
@@ -66,19 +66,6 @@ func prepareMultilang(_ context.Context, env *environment) ([]contender, error) 
 			return result.Counts, result.Elapsed, err
 		}),
 	}, nil
-}
-
-// firstWords returns the lines up to the one that has the nth word.
-func (t *text) firstWords(n int64) *text {
-	first := &text{name: t.name, counts: map[string]int64{}}
-	for i := 0; i < len(t.lines) && first.words < n; i++ {
-		first.lines = t.lines[:i+1]
-		for word := range strings.FieldsSeq(t.lines[i]) {
-			first.counts[word]++
-			first.words++
-		}
-	}
-	return first
 }
 
 func splitUnderStorm(command, lines []string) stormtest.Topology {
@@ -102,7 +89,7 @@ func splitUnderStorm(command, lines []string) stormtest.Topology {
 
 // ackTimer notes when a spout had its first ack and its last.
 type ackTimer struct {
-	*sequenceSpout[string]
+	*work.Sequence[string]
 	first, last time.Time
 }
 
@@ -110,20 +97,20 @@ func (a *ackTimer) Ack(id int64) {
 	if a.last = time.Now(); a.first.IsZero() {
 		a.first = a.last
 	}
-	a.sequenceSpout.Ack(id)
+	a.Sequence.Ack(id)
 }
 
 func splitUnderGale(ctx context.Context, command, lines []string) (map[string]int64, time.Duration, error) {
 	counts := map[string]int64{}
-	spout := &ackTimer{sequenceSpout: &sequenceSpout[string]{n: int64(len(lines)), value: func(i int64) string { return lines[i] }}}
+	spout := &ackTimer{Sequence: &work.Sequence[string]{N: int64(len(lines)), Value: func(i int64) string { return lines[i] }}}
 	t := gale.New("multilang", gale.Logger(slog.New(slog.DiscardHandler)))
-	words := gale.AddBolt(t, "split", gale.AddSpout(t, "lines", instance(spout)).Shuffle(), multilang.Bolt[string, string](command, multilang.InputFields("line")))
+	words := gale.AddBolt(t, "split", gale.AddSpout(t, "lines", work.Instance(spout)).Shuffle(), multilang.Bolt[string, string](command, multilang.InputFields("line")))
 	gale.AddBasicBolt(t, "count", words.ByKey(gale.StringKey), gale.Func(func(_ context.Context, word string, _ *gale.Emitter[gale.None]) error {
 		counts[word]++
 		return nil
 	}))
-	if err := runWatched(ctx, t); err != nil {
+	if err := work.RunWatched(ctx, t); err != nil {
 		return nil, 0, err
 	}
-	return counts, spout.last.Sub(spout.first), spout.verify()
+	return counts, spout.last.Sub(spout.first), spout.Verify()
 }

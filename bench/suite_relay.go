@@ -3,9 +3,9 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/gale/gale"
+	"github.com/gale/gale/bench/internal/work"
 )
 
 func init() {
@@ -16,7 +16,7 @@ func init() {
 			n := env.text.words
 			return []contender{
 				channelRelay("channels", n),
-				trackedRelay("gale", n, addBasicRelay),
+				trackedRelay("gale", n, work.AddBasicRelay),
 				trackedRelay("gale, manual acks", n, addManualRelay),
 			}, nil
 		},
@@ -24,38 +24,16 @@ func init() {
 	})
 }
 
-// sink checks that it gets 0, 1, 2 and so on. It is padded so that it shares no
-// cache line with the spout.
-type sink struct {
-	_              [128]byte
-	got, misplaced int64
-	_              [128]byte
-}
-
-func (s *sink) take(v int64) {
-	if v != s.got {
-		s.misplaced++
-	}
-	s.got++
-}
-
-func (s *sink) verify(n int64) error {
-	if s.got != n || s.misplaced > 0 {
-		return fmt.Errorf("the sink got %d messages, %d out of place; want %d in order", s.got, s.misplaced, n)
-	}
-	return nil
-}
-
 func channelRelay(name string, n int64) contender {
 	return contender{name, func(_ context.Context, s *sample) error {
-		end := new(sink)
+		end := new(work.Sink)
 		return s.measure(messageRate, n,
 			func() error { relayOverChannels(n, end); return nil },
-			func() error { return end.verify(n) })
+			func() error { return end.Verify(n) })
 	}}
 }
 
-func relayOverChannels(n int64, end *sink) {
+func relayOverChannels(n int64, end *work.Sink) {
 	first, second := make(chan int64, channelBuffer), make(chan int64, channelBuffer)
 	go func() {
 		defer close(first)
@@ -70,45 +48,32 @@ func relayOverChannels(n int64, end *sink) {
 		}
 	}()
 	for v := range second {
-		end.take(v)
+		end.Take(v)
 	}
 }
 
 // addRelay adds the relay and sink bolts.
-type addRelay func(t *gale.Topology, numbers gale.Stream[int64], end *sink)
+type addRelay func(t *gale.Topology, numbers gale.Stream[int64], end *work.Sink)
 
 // newRelay returns a topology that passes on value(0) to value(n-1), and the
 // check of its result.
 func newRelay(n int64, value func(int64) int64, add addRelay) (t *gale.Topology, verify func() error) {
 	t = gale.New("relay")
-	spout, end := &sequenceSpout[int64]{n: n, value: value}, new(sink)
-	add(t, gale.AddSpout(t, "numbers", instance(spout)), end)
-	return t, func() error { return errors.Join(spout.verify(), end.verify(n)) }
+	spout, end := &work.Sequence[int64]{N: n, Value: value}, new(work.Sink)
+	add(t, gale.AddSpout(t, "numbers", work.Instance(spout)), end)
+	return t, func() error { return errors.Join(spout.Verify(), end.Verify(n)) }
 }
 
 func trackedRelay(name string, n int64, add addRelay) contender {
 	return contender{name, func(ctx context.Context, s *sample) error {
 		t, verify := newRelay(n, func(i int64) int64 { return i }, add)
-		return s.measure(messageRate, n, func() error { return runWatched(ctx, t) }, verify)
+		return s.measure(messageRate, n, func() error { return work.RunWatched(ctx, t) }, verify)
 	}}
 }
 
-func addBasicRelay(t *gale.Topology, numbers gale.Stream[int64], end *sink) {
-	relayed := gale.AddBasicBolt(t, "relay", numbers.Shuffle(), gale.Func(
-		func(_ context.Context, v int64, out *gale.Emitter[int64]) error {
-			out.Emit(v)
-			return nil
-		}))
-	gale.AddBasicBolt(t, "sink", relayed.Shuffle(), gale.Func(
-		func(_ context.Context, v int64, _ *gale.Emitter[gale.None]) error {
-			end.take(v)
-			return nil
-		}))
-}
-
-func addManualRelay(t *gale.Topology, numbers gale.Stream[int64], end *sink) {
-	relayed := gale.AddBolt(t, "relay", numbers.Shuffle(), instance(manualRelay{}))
-	gale.AddBolt(t, "sink", relayed.Shuffle(), instance(manualSink{end}))
+func addManualRelay(t *gale.Topology, numbers gale.Stream[int64], end *work.Sink) {
+	relayed := gale.AddBolt(t, "relay", numbers.Shuffle(), work.Instance(manualRelay{}))
+	gale.AddBolt(t, "sink", relayed.Shuffle(), work.Instance(manualSink{end}))
 }
 
 type manualRelay struct{}
@@ -119,10 +84,10 @@ func (manualRelay) Execute(_ context.Context, in gale.Tuple[int64], out *gale.Ou
 	return err
 }
 
-type manualSink struct{ *sink }
+type manualSink struct{ *work.Sink }
 
 func (s manualSink) Execute(_ context.Context, in gale.Tuple[int64], out *gale.Output[gale.None]) error {
-	s.take(in.Value)
+	s.Take(in.Value)
 	out.Ack(in.Anchor)
 	return nil
 }

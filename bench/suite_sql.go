@@ -6,12 +6,13 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/gale/gale"
+	"github.com/gale/gale/bench/internal/sqlcount"
+	"github.com/gale/gale/bench/internal/work"
 	"github.com/gale/gale/connect/file"
 	"github.com/gale/gale/connect/postgres"
 	"github.com/gale/gale/connect/sqldb"
@@ -21,7 +22,6 @@ import (
 )
 
 const (
-	sqlCommits     metric = "commits"
 	sqlBookkeeping metric = "bytes of state"
 
 	// sqlCopies of the default text take over 20 commits, as a batch closes at 32 MiB.
@@ -37,7 +37,7 @@ func init() {
 		prepare: prepareSQLRate,
 		targets: []target{
 			{metric: wordRate, of: "into SQLite", to: "tracked, in memory", atLeast: 0.5},
-			{metric: sqlCommits, of: "into SQLite", atLeast: 20},
+			{metric: commits, of: "into SQLite", atLeast: 20},
 		},
 	})
 	register(suite{
@@ -58,11 +58,7 @@ type textFile struct {
 }
 
 func repeatInFile(env *environment, copies int) (textFile, error) {
-	once, n := env.text, int64(copies)
-	repeated := &text{lines: slices.Repeat(once.lines, copies), bytes: n * once.bytes, words: n * once.words, counts: map[string]int64{}}
-	for word, count := range once.counts {
-		repeated.counts[word] = n * count
-	}
+	once, repeated := env.text, env.text.resized(copies*len(env.text.lines))
 	f, err := os.Create(filepath.Join(env.dir, fmt.Sprint("text", copies)))
 	if err != nil {
 		return textFile{}, err
@@ -92,7 +88,7 @@ func prepareSQLRate(_ context.Context, env *environment) ([]contender, error) {
 	if err != nil {
 		return nil, err
 	}
-	contenders := []contender{trackedWordCount("tracked, in memory", input.text, addBasicCount), sqlRate("into SQLite", input, newSQLite(env))}
+	contenders := []contender{trackedWordCount("tracked, in memory", input.text, work.AddBasicCount), sqlRate("into SQLite", input, newSQLite(env))}
 	server, err := testservice.StartPostgres(testservice.Config{Benchmark: true})
 	if errors.Is(err, testservice.ErrNotInstalled) {
 		return contenders, nil
@@ -117,10 +113,8 @@ func sqlRate(name string, input textFile, open openDatabase) contender {
 		}
 		defer db.Close()
 		t := newSQLWordCount(db, input.path)
-		err = s.measure(wordRate, input.words, func() error { return runWatched(ctx, t) }, func() error { return verifyTable(ctx, db, input.text) })
-		for _, lane := range t.Stats().Component("lines/coordinator").Lanes {
-			s.record(sqlCommits, float64(lane.Commits))
-		}
+		err = s.measure(wordRate, input.words, func() error { return work.RunWatched(ctx, t) }, func() error { return verifyTable(ctx, db, input.text) })
+		s.record(commits, float64(sqlcount.Commits(t)))
 		return err
 	}}
 }
@@ -130,29 +124,18 @@ func newSQLWordCount(db *sqldb.DB, path string, options ...gale.SpoutOption) *ga
 	t := gale.New("wordcount")
 	lines := txn.AddSpout(t, "lines", db, file.Source([]string{path}, file.Lines(), file.Encoding("binary")), options...)
 	words := gale.AddBasicBolt(t, "split", lines.Shuffle(), gale.Func(func(ctx context.Context, line file.Record[string], out *gale.Emitter[string]) error {
-		return splitLine(ctx, line.Value, out)
+		return work.SplitLine(ctx, line.Value, out)
 	}))
-	txn.AddCommitter(t, "count", words.ByKey(gale.StringKey), sqldb.Upsert(db, "word_counts",
-		sqldb.Text("word", func(word string) string { return word }).Key(), sqldb.Count[string]("count")))
+	sqlcount.Add(t, db, words)
 	return t
 }
 
 func verifyTable(ctx context.Context, db *sqldb.DB, want *text) error {
-	rows, err := db.SQL().QueryContext(ctx, "SELECT word, count FROM word_counts")
+	counts, err := sqlcount.Read(ctx, db)
 	if err != nil {
 		return err
 	}
-	defer rows.Close()
-	counts := map[string]int64{}
-	for rows.Next() {
-		var word string
-		var count int64
-		if err := rows.Scan(&word, &count); err != nil {
-			return err
-		}
-		counts[word] = count
-	}
-	return errors.Join(rows.Err(), want.verify(counts))
+	return want.verify(counts)
 }
 
 func prepareSQLMemory(_ context.Context, env *environment) ([]contender, error) {

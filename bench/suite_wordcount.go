@@ -6,7 +6,11 @@ import (
 	"strings"
 
 	"github.com/gale/gale"
+	"github.com/gale/gale/bench/internal/work"
 )
+
+// channelBuffer is the size of the baselines' channels.
+const channelBuffer = 4096
 
 func init() {
 	register(suite{
@@ -14,10 +18,10 @@ func init() {
 		about: "lines, split, count, from memory; only gale tracks each word",
 		prepare: func(_ context.Context, env *environment) ([]contender, error) {
 			return []contender{
-				plainWordCount("one loop", env.text, countInLoop),
+				plainWordCount("one loop", env.text, work.CountInLoop),
 				plainWordCount("channels", env.text, countOverChannels),
-				trackedWordCount("gale", env.text, addBasicCount),
-				trackedWordCount("gale, 2 tasks a bolt", env.text, addBasicCount, gale.Parallelism(2)),
+				trackedWordCount("gale", env.text, work.AddBasicCount),
+				trackedWordCount("gale, 2 tasks a bolt", env.text, work.AddBasicCount, gale.Parallelism(2)),
 				trackedWordCount("gale, manual acks", env.text, addManualCount),
 			}, nil
 		},
@@ -29,46 +33,16 @@ func init() {
 	})
 }
 
-// counter is the counting code of every contender.
-type counter map[string]*int64
-
-func (c counter) add(word string) {
-	n := c[word]
-	if n == nil {
-		n = new(int64)
-		c[word] = n
-	}
-	*n++
-}
-
-func total(counters ...counter) map[string]int64 {
-	counts := map[string]int64{}
-	for _, c := range counters {
-		for word, n := range c {
-			counts[word] += *n
-		}
-	}
-	return counts
-}
-
-func plainWordCount(name string, text *text, count func(lines []string, c counter)) contender {
+func plainWordCount(name string, text *text, count func(lines []string, c work.Counter)) contender {
 	return contender{name, func(_ context.Context, s *sample) error {
-		c := counter{}
+		c := work.Counter{}
 		return s.measure(wordRate, text.words,
 			func() error { count(text.lines, c); return nil },
-			func() error { return text.verify(total(c)) })
+			func() error { return text.verify(work.Total(c)) })
 	}}
 }
 
-func countInLoop(lines []string, c counter) {
-	for _, line := range lines {
-		for word := range strings.FieldsSeq(line) {
-			c.add(word)
-		}
-	}
-}
-
-func countOverChannels(input []string, c counter) {
+func countOverChannels(input []string, c work.Counter) {
 	lines, words := make(chan string, channelBuffer), make(chan string, channelBuffer)
 	go func() {
 		defer close(lines)
@@ -85,48 +59,28 @@ func countOverChannels(input []string, c counter) {
 		}
 	}()
 	for word := range words {
-		c.add(word)
+		c.Add(word)
 	}
 }
 
 // addCount adds the split and count bolts. Each count task takes its counter
 // from newCounter.
-type addCount func(t *gale.Topology, lines gale.Stream[string], newCounter func() counter, options ...gale.BoltOption)
+type addCount func(t *gale.Topology, lines gale.Stream[string], newCounter func() work.Counter, options ...gale.BoltOption)
 
 func trackedWordCount(name string, text *text, add addCount, options ...gale.BoltOption) contender {
 	return contender{name, func(ctx context.Context, s *sample) error {
 		t := gale.New("wordcount")
-		spout := &sequenceSpout[string]{n: int64(len(text.lines)), value: func(i int64) string { return text.lines[i] }}
-		var counters collection[counter]
-		add(t, gale.AddSpout(t, "lines", instance(spout)), func() counter { return counters.add(counter{}) }, options...)
+		spout := &work.Sequence[string]{N: int64(len(text.lines)), Value: func(i int64) string { return text.lines[i] }}
+		var counters work.Collection[work.Counter]
+		add(t, gale.AddSpout(t, "lines", work.Instance(spout)), func() work.Counter { return counters.Add(work.Counter{}) }, options...)
 		return s.measure(wordRate, text.words,
-			func() error { return runWatched(ctx, t) },
-			func() error { return errors.Join(spout.verify(), text.verify(total(counters.all...))) })
+			func() error { return work.RunWatched(ctx, t) },
+			func() error { return errors.Join(spout.Verify(), text.verify(work.Total(counters.All...))) })
 	}}
 }
 
-func addBasicCount(t *gale.Topology, lines gale.Stream[string], newCounter func() counter, options ...gale.BoltOption) {
-	words := gale.AddBasicBolt(t, "split", lines.Shuffle(), gale.Func(splitLine), options...)
-	gale.AddBasicBolt(t, "count", words.ByKey(gale.StringKey),
-		func(gale.Task) (basicCount, error) { return basicCount(newCounter()), nil }, options...)
-}
-
-func splitLine(_ context.Context, line string, out *gale.Emitter[string]) error {
-	for word := range strings.FieldsSeq(line) {
-		out.Emit(word)
-	}
-	return nil
-}
-
-type basicCount counter
-
-func (c basicCount) Execute(_ context.Context, word string, _ *gale.Emitter[gale.None]) error {
-	counter(c).add(word)
-	return nil
-}
-
-func addManualCount(t *gale.Topology, lines gale.Stream[string], newCounter func() counter, options ...gale.BoltOption) {
-	words := gale.AddBolt(t, "split", lines.Shuffle(), instance(manualSplit{}), options...)
+func addManualCount(t *gale.Topology, lines gale.Stream[string], newCounter func() work.Counter, options ...gale.BoltOption) {
+	words := gale.AddBolt(t, "split", lines.Shuffle(), work.Instance(manualSplit{}), options...)
 	gale.AddBolt(t, "count", words.ByKey(gale.StringKey),
 		func(gale.Task) (manualCount, error) { return manualCount(newCounter()), nil }, options...)
 }
@@ -143,10 +97,10 @@ func (manualSplit) Execute(_ context.Context, line gale.Tuple[string], out *gale
 	return nil
 }
 
-type manualCount counter
+type manualCount work.Counter
 
 func (c manualCount) Execute(_ context.Context, word gale.Tuple[string], out *gale.Output[gale.None]) error {
-	counter(c).add(word.Value)
+	work.Counter(c).Add(word.Value)
 	out.Ack(word.Anchor)
 	return nil
 }

@@ -15,6 +15,7 @@ import (
 type text struct {
 	name   string
 	lines  []string // without line ends
+	book   []string // what the lines repeat
 	bytes  int64
 	words  int64
 	counts map[string]int64
@@ -23,10 +24,9 @@ type text struct {
 // loadText repeats the file, or a seeded book, whole, up to the size asked for.
 func loadText(s settings) (*text, error) {
 	size := int(math.Ceil(s.megabytes * 1e6))
-	t := &text{name: s.input, counts: map[string]int64{}}
-	var book string
+	name, book := s.input, ""
 	if s.input == "" {
-		t.name, book = fmt.Sprintf("seeded text %d", s.seed), seededBook(s.seed, min(size, bookBytes))
+		name, book = fmt.Sprintf("seeded text %d", s.seed), seededBook(s.seed, min(size, bookBytes))
 	} else {
 		content, err := os.ReadFile(s.input)
 		if err != nil {
@@ -41,18 +41,27 @@ func loadText(s settings) (*text, error) {
 		return nil, fmt.Errorf("-input: %s has no words; give a text file", s.input)
 	}
 
-	copies := (size + len(book) - 1) / len(book)
-	for line := range strings.Lines(book) {
-		t.lines = append(t.lines, strings.TrimSuffix(line, "\n"))
+	lines := strings.Split(strings.TrimSuffix(book, "\n"), "\n")
+	return newText(name, lines, len(lines)*((size+len(book)-1)/len(book))), nil
+}
+
+// newText returns n lines, going round and round a book.
+func newText(name string, book []string, n int) *text {
+	t := &text{name: name, book: book, lines: slices.Repeat(book, n/len(book)+1)[:n], counts: map[string]int64{}}
+	for i, line := range book[:min(n, len(book))] {
+		times := int64((n - i + len(book) - 1) / len(book))
+		t.bytes += times * int64(len(line)+1)
 		// Counted without the contenders' code, so that a fault there shows.
 		for _, word := range strings.Fields(line) {
-			t.counts[word] += int64(copies)
-			t.words += int64(copies)
+			t.counts[word] += times
+			t.words += times
 		}
 	}
-	t.lines, t.bytes = slices.Repeat(t.lines, copies), int64(copies*len(book))
-	return t, nil
+	return t
 }
+
+// resized returns n lines of the same book.
+func (t *text) resized(n int) *text { return newText(t.name, t.book, max(n, 1)) }
 
 // verify checks word counts against the true ones.
 func (t *text) verify(counts map[string]int64) error {

@@ -5,7 +5,9 @@ package stormtest
 
 import (
 	"embed"
+	"errors"
 	"io/fs"
+	"os"
 	"time"
 
 	"github.com/gale/gale/internal/testservice"
@@ -88,10 +90,13 @@ type Result struct {
 }
 
 // Cluster is Storm's LocalCluster.
-type Cluster struct{ *testservice.JVM }
+type Cluster struct {
+	*testservice.Responder
+	dir string
+}
 
 // Start starts a cluster. Of the config only Benchmark counts.
-func Start(config testservice.Config) (*Cluster, error) {
+func Start(config testservice.Config) (_ *Cluster, err error) {
 	options := []string{"-Xmx1g", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"}
 	if config.Benchmark {
 		options = []string{"-Xms2g", "-Xmx2g", "-XX:+UseParallelGC"}
@@ -100,12 +105,22 @@ func Start(config testservice.Config) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	jvm, err := testservice.StartJVM(testservice.JavaProgram{System: "storm", Sources: java, Main: "Harness", Options: options})
-	if err != nil {
+	c := new(Cluster)
+	if c.dir, err = os.MkdirTemp("", "gale-storm-"); err != nil {
 		return nil, err
 	}
-	return &Cluster{jvm}, nil
+	command, err := testservice.JavaProgram{System: "storm", Sources: []fs.FS{java}, Main: "Harness"}.Compile(c.dir)
+	if err == nil {
+		c.Responder, err = testservice.StartResponder(command(options...))
+	}
+	if err != nil {
+		return nil, errors.Join(err, os.RemoveAll(c.dir))
+	}
+	return c, nil
 }
+
+// Close ends the cluster and removes its files.
+func (c *Cluster) Close() error { return errors.Join(c.Responder.Close(), os.RemoveAll(c.dir)) }
 
 // Run runs a topology to its end, and kills it.
 func (c *Cluster) Run(t Topology) (result Result, err error) {

@@ -1,12 +1,12 @@
-package main
+package work
 
 import (
 	"syscall"
 	"time"
 )
 
-// cpuTime is the user and system time that this process has used.
-func cpuTime() time.Duration {
+// CPUTime is the user and system time that this process has used.
+func CPUTime() time.Duration {
 	var created, exited, kernel, user syscall.Filetime
 	self, err := syscall.GetCurrentProcess()
 	if err == nil {

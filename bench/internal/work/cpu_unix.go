@@ -1,14 +1,14 @@
 //go:build unix
 
-package main
+package work
 
 import (
 	"syscall"
 	"time"
 )
 
-// cpuTime is the user and system time that this process has used.
-func cpuTime() time.Duration {
+// CPUTime is the user and system time that this process has used.
+func CPUTime() time.Duration {
 	var usage syscall.Rusage
 	if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
 		panic(err) // only for bad arguments

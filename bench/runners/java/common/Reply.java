@@ -1,0 +1,14 @@
+import java.util.Map;
+
+/** The outcome of a run; see package race. */
+public final class Reply {
+  public long began;
+  public long firstResult;
+  public double seconds;
+  public double cpuSeconds;
+  public long peakBytes;
+  public Map<String, Long> counts;
+  public long relayed;
+  public double[] latencies;
+  public long commits;
+}
