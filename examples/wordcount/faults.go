@@ -14,36 +14,33 @@ const maxReplays = 10
 type faults struct {
 	rate float64
 
-	mu      sync.Mutex
-	replays map[file.Record[string]]int // of the lines that have not passed yet
+	mu    sync.Mutex
+	tries map[file.Record[string]]int // of the lines that have not passed yet
 }
 
 func newFaults(rate float64) *faults {
-	return &faults{rate: rate, replays: map[file.Record[string]]int{}}
+	return &faults{rate: rate, tries: map[file.Record[string]]int{}}
 }
 
+// rateFor counts a try as it begins, since its replay may start on another task before it has ended.
 func (f *faults) rateFor(line file.Record[string]) float64 {
 	if f.rate == 0 {
 		return 0
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.replays[line] >= maxReplays {
+	if f.tries[line]++; f.tries[line] > maxReplays {
 		return 0
 	}
 	return f.rate
 }
 
-// note records whether a try of the line is going to fail.
-func (f *faults) note(line file.Record[string], failing bool) {
+// passed forgets a line that has had a try with no doomed word.
+func (f *faults) passed(line file.Record[string]) {
 	if f.rate == 0 {
 		return
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if failing {
-		f.replays[line]++
-	} else {
-		delete(f.replays, line)
-	}
+	delete(f.tries, line)
 }

@@ -90,7 +90,9 @@ func splitter(faults *faults) func(context.Context, file.Record[string], *gale.E
 			failing = failing || doomed
 			out.Emit(word{text, doomed})
 		}
-		faults.note(line, failing)
+		if !failing {
+			faults.passed(line)
+		}
 		return nil
 	}
 }

@@ -13,6 +13,7 @@ public final class Main implements Runner {
     cluster = new LocalCluster.Builder().withSupervisors(1).withPortsPerSupervisor(2)
         .withDaemonConf("supervisor.monitor.frequency.secs", 1)
         .withDaemonConf("nimbus.monitor.freq.secs", 1)
+        .withDaemonConf("supervisor.worker.shutdown.sleep.secs", 0)
         .withDaemonConf("topology.enable.message.timeouts", true) // as on a real cluster
         .withDaemonConf("storm.zookeeper.session.timeout", 120_000)
         .build();
