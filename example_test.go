@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/gale/gale"
@@ -344,4 +345,162 @@ func ExampleTopology_Plan() {
 	// Output:
 	// gale: bolt "split": parallelism is 0, want 1 to 1024
 	// gale: bolt "split": input "line" is no component; the components are "lines", "split"
+}
+
+func ExampleStream_All() {
+	t := gale.New("broadcast")
+	gale.AddBasicBolt(t, "cache", gale.AddSpout(t, "signals", each("clear")).All(), gale.Func(show[string]), gale.Parallelism(2))
+	mustRun(t)
+	// Output:
+	// clear
+	// clear
+}
+
+// One hot key is shared by two of the eight tasks.
+func ExampleStream_PartialKey() {
+	t := gale.New("hot")
+	words := gale.AddSpout(t, "words", each(slices.Repeat([]string{"the"}, 100)...))
+	counts := gale.AddBasicBolt(t, "partial", words.PartialKey(gale.StringKey),
+		func(gale.Task) (wordCounts, error) { return wordCounts{}, nil }, gale.Parallelism(8))
+	gale.AddBasicBolt(t, "show", counts.Global(), gale.Func(show[string]))
+	mustRun(t)
+	// Output:
+	// the 50
+	// the 50
+}
+
+func ExampleFromChan() {
+	events := make(chan string)
+	go func() {
+		defer close(events)
+		events <- "login"
+	}()
+	t := gale.New("events")
+	gale.AddBasicBolt(t, "show", gale.AddSpout(t, "events", gale.FromChan(events)).Shuffle(), gale.Func(show[string]))
+	mustRun(t)
+	// Output: login
+}
+
+const comments gale.Side[string] = "comments"
+
+// numberFile emits numbers, and comments on a stream of their own. An id is a line's number.
+type numberFile struct {
+	lines []string
+	read  int
+}
+
+func (f *numberFile) Next(_ context.Context, out *gale.SpoutOutput[int, int]) error {
+	if f.read == len(f.lines) {
+		return io.EOF
+	}
+	line := f.lines[f.read]
+	f.read++
+	if strings.HasPrefix(line, "#") {
+		gale.SpoutSide(out, comments).EmitUntracked(line)
+	} else if n, err := strconv.Atoi(line); err != nil {
+		out.Reject(line, f.read, err)
+	} else {
+		out.Emit(n, f.read)
+	}
+	return nil
+}
+
+func (*numberFile) Ack(int)         {}
+func (*numberFile) Fail(int, error) {}
+
+func ExampleSpoutSide() {
+	t := gale.New("numbers")
+	numbers := gale.AddSpout(t, "file", func(gale.Task) (*numberFile, error) { return &numberFile{lines: []string{"# primes", "2"}}, nil })
+	gale.AddBasicBolt(t, "show", comments.Of(numbers).Shuffle(), gale.Func(show[string]))
+	mustRun(t)
+	// Output: # primes
+}
+
+func ExampleSpoutOutput_Reject() {
+	t := gale.New("numbers")
+	gale.AddSpout(t, "file", func(gale.Task) (*numberFile, error) { return &numberFile{lines: []string{"2", "three"}}, nil },
+		gale.DeadLetters(func(_ context.Context, letter gale.DeadLetter) error {
+			fmt.Println("line", letter.Origin, "is", letter.Value)
+			return nil
+		}))
+	mustRun(t)
+	// Output: line 2 is three
+}
+
+// subscription holds its source open only while the topology takes messages.
+type subscription struct{ jobQueue }
+
+func (*subscription) Activate(context.Context, *gale.SpoutOutput[string, string]) error {
+	fmt.Println("subscribed")
+	return nil
+}
+
+func (*subscription) Deactivate(context.Context, *gale.SpoutOutput[string, string]) error {
+	fmt.Println("unsubscribed")
+	return nil
+}
+
+func ExampleActivator() {
+	t := gale.New("jobs")
+	gale.AddSpout(t, "queue", func(gale.Task) (*subscription, error) { return new(subscription), nil })
+	mustRun(t)
+	// Output:
+	// subscribed
+	// unsubscribed
+}
+
+// doorbell is not polled while it waits.
+type doorbell struct {
+	jobQueue
+	rung atomic.Bool
+	bell chan struct{}
+}
+
+func (d *doorbell) Next(ctx context.Context, out *gale.SpoutOutput[string, string]) error {
+	if !d.rung.Load() {
+		out.WakeOn(d.bell)
+		return nil
+	}
+	return d.jobQueue.Next(ctx, out)
+}
+
+func ExampleSpoutOutput_WakeOn() {
+	door := &doorbell{jobQueue: jobQueue{[]string{"parcel"}}, bell: make(chan struct{}, 1)}
+	time.AfterFunc(time.Millisecond, func() {
+		door.rung.Store(true)
+		door.bell <- struct{}{}
+	})
+	t := gale.New("door")
+	gale.AddSpout(t, "door", func(gale.Task) (*doorbell, error) { return door, nil })
+	mustRun(t)
+	// Output: acked parcel
+}
+
+// The message that the bolt still holds at the deadline is failed.
+func ExampleDrainTimeout() {
+	ctx, stop := context.WithCancel(context.Background())
+	defer stop()
+	t := gale.New("jobs", gale.DrainTimeout(time.Millisecond))
+	jobs := gale.AddSpout(t, "queue", func(gale.Task) (*jobQueue, error) { return &jobQueue{[]string{"1"}}, nil })
+	gale.AddBolt(t, "hold", jobs.Shuffle(), func(gale.Task) (neverAcks, error) { return neverAcks{}, nil })
+	gale.AddBasicBolt(t, "stop", jobs.Shuffle(), gale.Func(func(context.Context, string, *gale.Emitter[gale.None]) error {
+		stop()
+		return nil
+	}))
+	fmt.Println(errors.Is(t.Run(ctx), gale.ErrStopped))
+	// Output:
+	// failed 1: gale: the topology stopped
+	// true
+}
+
+// A component's gauge is the sum over its tasks.
+func ExampleTask_SetGauge() {
+	t := gale.New("words")
+	gale.AddBasicBolt(t, "split", gale.AddSpout(t, "lines", each("to be")).Shuffle(), func(task gale.Task) (gale.BasicBolt[string, string], error) {
+		task.SetGauge("connections", 4)
+		return gale.Func(splitWords)(task)
+	}, gale.Parallelism(2))
+	mustRun(t)
+	fmt.Println(t.Stats().Component("split").Gauges)
+	// Output: map[connections:8]
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/gale/gale"
 	"github.com/gale/gale/galetest"
@@ -105,4 +106,23 @@ func ExampleRun_doubleAck() {
 
 	galetest.Run(t, topology)
 	// Output: galetest: bolt "store" acked or failed a tuple twice; do one or the other, once
+}
+
+type neverAcks struct{}
+
+func (neverAcks) Execute(context.Context, gale.Tuple[string], *gale.Output[gale.None]) error {
+	return nil
+}
+
+func ExampleAllowTimeouts() {
+	t := printingT{}
+	feed := galetest.NewFeed("unpaid order")
+	topology := gale.New("test", quiet, gale.MessageTimeout(20*time.Millisecond))
+	orders := gale.AddSpout(topology, "orders", feed.Spout)
+	gale.AddBolt(topology, "join", orders.Shuffle(), func(gale.Task) (neverAcks, error) { return neverAcks{}, nil })
+
+	galetest.Run(t, topology, galetest.AllowTimeouts("join"))
+
+	fmt.Println(feed.Failed())
+	// Output: [{unpaid order timed out after 20ms, still held by "join"}]
 }

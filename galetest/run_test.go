@@ -309,7 +309,10 @@ func TestAssertionsShowTheDifference(t *testing.T) {
 	}
 }
 
-func TestTheExampleSpoutConforms(t *testing.T) {
+// An Example has no *testing.T, so the suites' examples run here.
+func TestTheExamplesConform(t *testing.T) {
 	t.Parallel()
-	galetest.TestSpout(t, wordsFixture)
+	t.Run("spout", func(t *testing.T) { galetest.TestSpout(t, spoutFixture) })
+	t.Run("source", func(t *testing.T) { galetest.TestSource(t, sourceFixture) })
+	t.Run("memory store", func(t *testing.T) { galetest.TestStore(t, storeFixture()) })
 }

@@ -163,17 +163,6 @@ func flawedStoreFixture(flaw string) StoreFixture {
 	}
 }
 
-func TestMemoryStoreConforms(t *testing.T) {
-	var store txn.Store
-	TestStore(t, StoreFixture{
-		Create: func(*testing.T) string {
-			store = txn.NewMemoryStore()
-			return ""
-		},
-		Open: func(*testing.T, string) txn.Store { return store },
-	})
-}
-
 func TestStoreSuiteFindsFlaws(t *testing.T) {
 	flaws := map[string][]string{
 		"ClaimRaisesEpoch":           {"keeps the epoch", "claims without open batches"},

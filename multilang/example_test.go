@@ -2,6 +2,7 @@ package multilang_test
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"log"
 	"os"
@@ -16,6 +17,12 @@ import (
 func init() {
 	programs["split"] = func() error { ExampleServeBasicBolt(); return nil }
 	programs["greetings"] = func() error { ExampleServeSpout(); return nil }
+	programs["sieve"] = func() error { ExampleServeBolt(); return nil }
+}
+
+func printWord(_ context.Context, word string, _ *gale.Emitter[gale.None]) error {
+	fmt.Println(word)
+	return nil
 }
 
 func ExampleBolt() {
@@ -25,11 +32,7 @@ func ExampleBolt() {
 	lines := gale.AddSpout(t, "lines", gale.FromSeq(slices.Values([]string{"to be", "or not"})))
 	words := gale.AddBolt(t, "split", lines.Shuffle(), multilang.Bolt[string, string](command,
 		multilang.InputFields("line"), multilang.OutputFields("word")))
-	gale.AddBasicBolt(t, "print", words.Global(), gale.Func(
-		func(_ context.Context, word string, _ *gale.Emitter[gale.None]) error {
-			fmt.Println(word)
-			return nil
-		}))
+	gale.AddBasicBolt(t, "print", words.Global(), gale.Func(printWord))
 	if err := t.Run(context.Background()); err != nil {
 		log.Fatal(err)
 	}
@@ -85,4 +88,45 @@ func ExampleServeSpout() {
 	if err := multilang.ServeSpout(gale.FromSeq(slices.Values([]greeting{{"hello", 1<<53 + 1}}))); err != nil {
 		log.Fatal(err)
 	}
+}
+
+const long gale.Side[string] = "long"
+
+// sieve passes short words on, and puts long ones on a stream of their own.
+type sieve struct{ longest int64 }
+
+func (s sieve) Execute(_ context.Context, in gale.Tuple[string], out *gale.Output[string]) error {
+	stream := out
+	if int64(len(in.Value)) > s.longest {
+		stream = long.Output(out)
+	}
+	err := stream.Emit(in.Value, in.Anchor)
+	out.Ack(in.Anchor)
+	return err
+}
+
+// This program anchors and acks by hand, and takes a setting from the topology's configuration.
+func ExampleServeBolt() {
+	err := multilang.ServeBolt(func(task gale.Task) (sieve, error) {
+		setting, _ := multilang.ConfigOf(task)["sieve.longest"].(json.Number)
+		longest, err := setting.Int64()
+		return sieve{longest}, err
+	}, multilang.Stream(long, "word"))
+	if err != nil {
+		log.Fatal(err)
+	}
+}
+
+func ExampleStream() {
+	command := []string{os.Args[0], "as", "sieve"} // or "python3", "sieve.py"
+
+	t := gale.New("example")
+	words := gale.AddSpout(t, "words", gale.FromSeq(slices.Values([]string{"bora", "mistral"})))
+	sieved := gale.AddBolt(t, "sieve", words.Shuffle(), multilang.Bolt[string, string](command,
+		multilang.Stream(long, "word"), multilang.Config(map[string]any{"sieve.longest": 5})))
+	gale.AddBasicBolt(t, "print", long.Of(sieved).Global(), gale.Func(printWord))
+	if err := t.Run(context.Background()); err != nil {
+		log.Fatal(err)
+	}
+	// Output: mistral
 }

@@ -190,3 +190,79 @@ func ExampleReject() {
 	// txid 1 [12 40]
 	// txid 1 [brisk]
 }
+
+// prunedStations could delete what is committed.
+type prunedStations struct{ stations }
+
+func (prunedStations) Committed(_ context.Context, station string, position int) error {
+	fmt.Println(station, "is done up to", position)
+	return nil
+}
+
+func ExampleCommitListener() {
+	t := gale.New("winds")
+	txn.AddSpout(t, "stations", txn.NewMemoryStore(), txn.Partitioned(func(gale.Task) (prunedStations, error) {
+		return prunedStations{stations{"east": {"bora", "levant"}}}, nil
+	}))
+	run(t)
+	// Output: east is done up to 2
+}
+
+// upload would hold something outside, such as a temporary file, until its batch is finished.
+type upload struct{}
+
+func (upload) Execute(context.Context, string, *gale.Emitter[gale.None]) error { return nil }
+
+func (upload) FinishBatch(context.Context, *gale.Emitter[gale.None]) error {
+	return gale.Permanent(errors.New("no such bucket"))
+}
+
+func (upload) Abandon(error) { fmt.Println("cleaned up") }
+
+func ExampleAbandoner() {
+	t := gale.New("winds", gale.Logger(slog.New(slog.DiscardHandler)))
+	names := txn.AddSpout(t, "names", txn.NewMemoryStore(), txn.FromSlice([]string{"bora"}))
+	txn.AddCommitter(t, "upload", names.Global(), txn.PerAttempt(func(txn.Attempt) upload { return upload{} }))
+	if failure, ok := errors.AsType[*txn.BatchError](t.Run(context.Background())); ok {
+		fmt.Println("txid", failure.Attempt.TxID, "is not committed")
+	}
+	// Output:
+	// cleaned up
+	// txid 1 is not committed
+}
+
+// Two tasks that share shuffled input are refused, and one task is not.
+func ExampleNeedOneOwner() {
+	for _, tasks := range []int{2, 1} {
+		t := gale.New("winds")
+		names := txn.AddSpout(t, "names", txn.NewMemoryStore(), txn.FromSlice([]string{"bora"}))
+		txn.AddCommitter(t, "latest", names.Shuffle(), func(task gale.Task) (func(txn.Attempt) *printBatch[string], error) {
+			return newPrintBatch[string], txn.NeedOneOwner(task)
+		}, gale.Parallelism(tasks))
+		if t.Run(context.Background()) != nil {
+			fmt.Println("refused")
+		}
+	}
+	// Output:
+	// refused
+	// txid 1 [bora]
+}
+
+// A store says how far a topology has come, and can make it start over.
+func ExampleStore() {
+	ctx, store := context.Background(), txn.NewMemoryStore()
+	t := gale.New("winds")
+	names := txn.AddSpout(t, "names", store, txn.FromSlice([]string{"bora"}))
+	txn.AddCommitter(t, "print", names.Global(), txn.PerAttempt(newPrintBatch[string]))
+	run(t)
+
+	lanes, _ := store.Lanes(ctx, "winds")
+	fmt.Println(lanes[0].Lane, "is at txid", lanes[0].TxID)
+	if err := store.Reset(ctx, "winds"); err == nil {
+		run(t)
+	}
+	// Output:
+	// txid 1 [bora]
+	// winds/names is at txid 1
+	// txid 1 [bora]
+}

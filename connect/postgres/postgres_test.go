@@ -119,3 +119,12 @@ func TestSyncedByDefault(t *testing.T) {
 		wantValue(t, db, "SELECT synced FROM words WHERE word = '"+want+"'", want)
 	}
 }
+
+// The example needs a server, so it has no output by which go test would run it.
+func TestTheExample(t *testing.T) {
+	url := newDatabase(t)
+	t.Setenv("DATABASE_URL", url)
+	ExampleOpen()
+	ExampleOpen()
+	wantValue(t, open(t, url), "SELECT n FROM counts WHERE word = 'be'", "2")
+}

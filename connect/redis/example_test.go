@@ -2,6 +2,7 @@ package redis_test
 
 import (
 	"context"
+	"fmt"
 	"log"
 	"os"
 
@@ -50,6 +51,31 @@ func ExampleCommitter() {
 	orders := txn.AddSpout(t, "orders", store, redis.Source(url, []string{"orders"}, redis.JSON[Order]("json"), redis.ReadToEnd()))
 	txn.AddCommitter(t, "sum", orders.Shuffle(), redis.Committer(url, takings), gale.Parallelism(4))
 	if err := t.Run(ctx); err != nil {
+		log.Print(err)
+	}
+}
+
+func ExampleJSON() {
+	decode := redis.JSON[Order]("json")
+	fmt.Println(decode(redis.Entry{Fields: map[string]string{"json": `{"shop":"north","cents":250}`}}))
+	// Output: {north 250} <nil>
+}
+
+// Keeps each device's last state, from entries such as
+//
+//	XADD devices * name door state open
+//
+// on a server that needs TLS and a login.
+func ExampleSink() {
+	url := "rediss://" + os.Getenv("REDIS_ADDRESS")
+	login := redis.Login("gale", os.Getenv("REDIS_PASSWORD"))
+	t := gale.New("devices")
+	entries := gale.AddSpout(t, "entries", redis.Spout(url, "states", []string{"devices"}, redis.Raw, login, redis.Consumer("only")))
+	gale.AddBolt(t, "keep", entries.Global(), redis.Sink(url, func(entry redis.Entry, changes *redis.Changes) error {
+		changes.SetField("states", entry.Fields["name"], entry.Fields["state"])
+		return nil
+	}, login))
+	if err := t.Run(context.Background()); err != nil {
 		log.Print(err)
 	}
 }

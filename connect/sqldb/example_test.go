@@ -143,3 +143,22 @@ func check(err error) {
 		log.Fatal(err)
 	}
 }
+
+// Min passes over the NULL, and Replace keeps the last value.
+func ExampleColumn_NullIf() {
+	db, cleanUp := temporaryDB()
+	defer cleanUp()
+
+	t := gale.New("prices")
+	in := txn.AddSpout(t, "prices", db, txn.FromSlice([]int64{7, 0, 5, 6}))
+	price := func(p int64) int64 { return p }
+	txn.AddCommitter(t, "store", in.Global(), sqldb.Upsert(db, "prices",
+		sqldb.Text("item", func(int64) string { return "tea" }).Key(),
+		sqldb.Int("lowest", price).NullIf(func(p int64) bool { return p == 0 }).Min(),
+		sqldb.Int("highest", price).Max(),
+		sqldb.Int("latest", price).Replace()))
+	check(t.Run(context.Background()))
+
+	show(db, "SELECT lowest || ' ' || highest || ' ' || latest FROM prices")
+	// Output: 5 7 6
+}
