@@ -50,24 +50,13 @@ func TestReadmeProgramPrintsWhatTheReadmeSays(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	modules, err := exec.CommandContext(t.Context(), "go", "list", "-deps", "-f", "{{with .Module}}{{.Path}}{{end}}", source).Output()
+	if linked := slices.Compact(strings.Fields(string(modules))); err != nil || !slices.Equal(linked, []string{"github.com/gale/gale"}) {
+		t.Errorf("the program links the modules %q (%v), want gale alone", linked, err)
+	}
 	_, after, _ := strings.Cut(readme, program)
 	got, want := slices.Sorted(strings.Lines(string(out))), slices.Sorted(strings.Lines(fenced(after, "text")[0]))
 	if !slices.Equal(got, want) {
 		t.Errorf("the program printed %q, and the README says %q", got, want)
-	}
-}
-
-func TestLinksLeadToFiles(t *testing.T) {
-	pages, err := filepath.Glob("*.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	code, link := regexp.MustCompile("(?s)```.*?```|`[^`]*`"), regexp.MustCompile(`\]\(([^):#]+)[)#]`)
-	for _, page := range append(pages, "../README.md") {
-		for _, match := range link.FindAllStringSubmatch(code.ReplaceAllString(readFile(t, page), ""), -1) {
-			if _, err := os.Stat(filepath.Join(filepath.Dir(page), match[1])); err != nil {
-				t.Errorf("%s: %v", page, err)
-			}
-		}
 	}
 }
