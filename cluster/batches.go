@@ -23,12 +23,11 @@ func (w *worker) newBatchSenders(task gale.Task, c *crossing, store *kafkatxn.St
 	if err := w.awaitSetUp(task); err != nil {
 		return nil, err
 	}
-	if task.Index == 0 {
-		if err := store.Open(task.Context(), c.topic); err != nil {
-			return nil, fmt.Errorf("cluster: the stage's store, which must be in the same Kafka cluster: %w", err)
-		}
+	limit, err := store.Open(task.Context(), c.topic)
+	if err != nil {
+		return nil, fmt.Errorf("cluster: the stage's store, which must be in the same Kafka cluster: %w", err)
 	}
-	return func(a txn.Attempt) batchSender { return batchSender{store, newPacker(c, int(a.TxID))} }, nil
+	return func(a txn.Attempt) batchSender { return batchSender{store, newPacker(c, limit, int(a.TxID))} }, nil
 }
 
 func (s batchSender) Execute(_ context.Context, in departure, _ *gale.Emitter[gale.None]) error {
@@ -36,8 +35,9 @@ func (s batchSender) Execute(_ context.Context, in departure, _ *gale.Emitter[ga
 	if err != nil {
 		return err
 	}
-	if len(frame.Value) > kafkatxn.MaxRecordBytes {
-		return gale.Permanent(fmt.Errorf("cluster: a value for %q has %d bytes, and at most %d can cross; reject such records upstream", s.packer.bolt, len(frame.Value), kafkatxn.MaxRecordBytes))
+	if len(frame.Value) > s.packer.maxBytes {
+		return gale.Permanent(fmt.Errorf("cluster: a value for %q has %d bytes, and at most %d can cross; reject such records upstream, or raise max.message.bytes of topic %q",
+			s.packer.bolt, len(frame.Value), s.packer.maxBytes, s.packer.topic))
 	}
 	s.packer.add(partition, frame)
 	return nil

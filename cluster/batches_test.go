@@ -4,16 +4,21 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/gale/gale"
 	"github.com/gale/gale/cluster"
 	"github.com/gale/gale/connect/kafka"
 	"github.com/gale/gale/connect/postgres"
 	"github.com/gale/gale/connect/sqldb"
+	"github.com/gale/gale/internal/kafkatest"
 	"github.com/gale/gale/internal/testservice"
 	"github.com/gale/gale/txn"
 )
@@ -153,8 +158,7 @@ func TestKafkaToKafka(t *testing.T) {
 	output := s.Topic(2)
 	var tries tally[string]
 	build := func(options ...kafka.Option) *gale.Topology {
-		store, topology := kafka.NewStore(s.connection, s.app+"-state"), newTopology()
-		t.Cleanup(func() { _ = store.Close() })
+		store, topology := s.store(), newTopology()
 		written := txn.AddCommitter(topology, "write", byKey(s.batches(topology, store, options...)), kafka.Committer(store, output, kafka.EncodeJSON[int64](nil)))
 		txn.AddCommitter(topology, "sabotage", written.Global(), txn.PerAttempt(func(a txn.Attempt) saboteur { return saboteur{a, &tries} }))
 		return topology
@@ -200,4 +204,52 @@ func TestKafkaToKafka(t *testing.T) {
 		results.add(string(r.Value))
 	}
 	results.wantOnce(t, s.fed)
+}
+
+// readLanes runs a worker until it has committed so many numbers, and returns them.
+func (s *site) readLanes(store *kafka.Store, n int, options ...kafka.Option) *tally[int64] {
+	seen, topology := new(tally[int64]), newTopology()
+	gale.AddBasicBolt(topology, "see", s.batches(topology, store, options...).Shuffle(), each(func(n int64) error { seen.add(n); return nil }))
+	w := s.start(topology)
+	w.until("every lane has committed", func() bool {
+		lanes := w.Stats().Component("numbers/coordinator").Lanes
+		return seen.distinct() >= n && len(lanes) == len(s.Ends(s.input)) && !slices.ContainsFunc(lanes, func(l gale.LaneStats) bool { return l.Commits == 0 })
+	})
+	w.stop()
+	return seen
+}
+
+func (s *site) reset(store *kafka.Store) {
+	kafkatest.Until(s, "the store is reset", func() bool { return store.Reset(s.Context(), "test") == nil })
+}
+
+func TestStoreOutranksTheGroupsOffsets(t *testing.T) {
+	s := newSite(t)
+	store := s.store()
+	for range 2 {
+		s.feed(40)
+		s.readLanes(store, s.fed).wantOnce(t, s.fed)
+		s.reset(store)
+	}
+}
+
+// After the reset the worker knows of no position, like one whose lanes have none while other workers' have.
+func TestStartAtEndAppliesOnceForAllWorkers(t *testing.T) {
+	s := newSite(t)
+	store := s.store()
+	s.feed(40)
+	s.readLanes(store, 0, kafka.StartAtEnd()).wantOnce(t, 0)
+	s.reset(store)
+	s.Grow(s.input, inputPartitions+1)
+	s.Produce(kafkatest.Numbers(s.input, inputPartitions+1, 100, 150)...)
+	s.readLanes(store, 0, kafka.StartAtEnd()).wantOnce(t, 50)
+}
+
+func TestLanesStopCleanlyThoughTheGroupTakesNoOffsets(t *testing.T) {
+	t.Parallel()
+	c, fake := kafkatest.Fake(t)
+	fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.OffsetCommit}, Err: kerr.UnknownMemberID, Count: -1})
+	s := newSiteOn(t, c)
+	s.feed(40)
+	s.readLanes(s.store(), s.fed).wantOnce(t, s.fed)
 }

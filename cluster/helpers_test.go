@@ -2,7 +2,6 @@ package cluster_test
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"strconv"
@@ -36,13 +35,30 @@ const inputPartitions = 4
 
 func newSite(t *testing.T) *site {
 	t.Parallel()
-	c := kafkatest.Real(t)
+	return newSiteOn(t, kafkatest.Real(t))
+}
+
+func newSiteOn(t *testing.T, c *kafkatest.Cluster) *site {
 	return &site{T: t, Cluster: c, connection: kafka.Connection{Brokers: c.Brokers}, app: fmt.Sprint("app", names.Add(1)), input: c.Topic(inputPartitions)}
 }
 
 func (s *site) feed(n int) {
 	s.Produce(kafkatest.Numbers(s.input, inputPartitions, s.fed, s.fed+n)...)
 	s.fed += n
+}
+
+// feedMeanwhile keeps the input coming until stop is called.
+func (s *site) feedMeanwhile() (stop func()) {
+	var stopped atomic.Bool
+	var feeding sync.WaitGroup
+	feeding.Go(func() {
+		for ; !stopped.Load(); time.Sleep(50 * time.Millisecond) {
+			s.feed(100)
+		}
+	})
+	stop = func() { stopped.Store(true); feeding.Wait() }
+	s.Cleanup(stop)
+	return stop
 }
 
 func number(r kafka.Record) (int64, error) { return strconv.ParseInt(string(r.Value), 10, 64) }
@@ -53,6 +69,12 @@ func newTopology() *gale.Topology {
 
 func (s *site) numbers(t *gale.Topology, options ...gale.SpoutOption) gale.Stream[int64] {
 	return gale.AddSpout(t, "numbers", kafka.Spout(s.connection, s.app, []string{s.input}, number), options...)
+}
+
+func (s *site) store() *kafka.Store {
+	store := kafka.NewStore(s.connection, s.app+"-state")
+	s.Cleanup(func() { _ = store.Close() })
+	return store
 }
 
 // running is a worker inside the test's process.
@@ -100,7 +122,7 @@ func (r *running) wait() error {
 
 func (r *running) stop() {
 	r.tb.Helper()
-	if r.cancel(); !errors.Is(r.wait(), context.Canceled) {
+	if r.cancel(); r.wait() != context.Canceled { //nolint:errorlint // a clean stop returns it bare
 		r.tb.Fatalf("the worker did not stop cleanly: %v", r.err)
 	}
 }

@@ -1,8 +1,8 @@
 package cluster
 
 import (
-	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -19,34 +19,75 @@ import (
 // that the refusal quotes.
 const movedPartition = "moved to Kafka"
 
+const movedVersion = 1
+
 func movedNote(app string) []byte {
-	return fmt.Appendf(nil, `{"version":1,"moved":"a crossing keeps this spout's positions in Kafka, so run it with cluster.Cross","application":%q}`, app)
+	return fmt.Appendf(nil, `{"version":%d,"moved":"a crossing keeps this spout's positions in Kafka, so run it with cluster.Cross","application":%q}`, movedVersion, app)
 }
 
-// surrender leaves the note, which fences a run in one process, and returns the positions as they stay for good.
-func surrender(ctx context.Context, store txn.Store, lane txn.Lane, app string) (map[string][]byte, error) {
+func checkNote(stored []byte, app string) error {
+	var note struct {
+		Version     int
+		Application string
+	}
+	switch err := json.Unmarshal(stored, &note); {
+	case note.Version > movedVersion:
+		return fmt.Errorf("the note that its positions have moved to Kafka has format version %d, and this gale reads up to %d; upgrade gale", note.Version, movedVersion)
+	case err != nil || note.Version < 1:
+		return errors.New("the note that its positions have moved to Kafka is damaged; restore the store from a backup")
+	case note.Application != app:
+		return fmt.Errorf("its positions have moved to the topics of another application, %q; use that name, or reset the state", note.Application)
+	}
+	return nil
+}
+
+// surrender leaves the note, fences all who could still move the spout's positions, and returns those as they stay for good.
+func surrender(ctx context.Context, store txn.Store, spout txn.Lane, app string) (map[string][]byte, error) {
 	for {
-		state, err := store.Load(ctx, lane)
-		if note := state.Positions[movedPartition]; err == nil && note != nil {
-			if !bytes.Equal(note, movedNote(app)) {
-				return nil, fmt.Errorf("its positions have moved to another application's topics (%s); use that name, or reset the state", note)
-			}
-			delete(state.Positions, movedPartition)
-			return state.Positions, nil
-		}
-		if err == nil {
-			err = leaveNote(ctx, store, lane, app)
-		}
-		if err != nil && !errors.Is(err, txn.ErrFenced) && !errors.Is(err, gale.ErrOutage) {
-			return nil, err
+		positions, err := trySurrender(ctx, store, spout, app)
+		if !errors.Is(err, txn.ErrFenced) && !errors.Is(err, gale.ErrOutage) {
+			return positions, err
 		}
 		// Workers that start together fence each other here.
-		if err := backoff.Sleep(ctx, rand.N(100*time.Millisecond)); err != nil {
+		if backoff.Sleep(ctx, rand.N(100*time.Millisecond)) != nil {
 			return nil, err
 		}
 	}
 }
 
+func trySurrender(ctx context.Context, store txn.Store, spout txn.Lane, app string) (map[string][]byte, error) {
+	state, err := store.Load(ctx, spout)
+	if err != nil {
+		return nil, err
+	}
+	if note := state.Positions[movedPartition]; note != nil {
+		err = checkNote(note, app)
+	} else {
+		err = leaveNote(ctx, store, spout, app)
+	}
+	if err == nil {
+		err = fenceLanes(ctx, store, spout)
+	}
+	if err == nil {
+		state, err = store.Load(ctx, spout)
+	}
+	delete(state.Positions, movedPartition)
+	return state.Positions, err
+}
+
+// fenceLanes stops a frozen worker from waking and committing a batch that the
+// crossing will carry again. Whoever claims a lane after this finds the note.
+func fenceLanes(ctx context.Context, store txn.Store, spout txn.Lane) error {
+	states, err := store.Lanes(ctx, spout.Topology)
+	for _, s := range states {
+		if err == nil && s.Lane.Spout == spout.Spout && s.Lane.Partition != "" {
+			_, err = store.Claim(ctx, s.Lane)
+		}
+	}
+	return err
+}
+
+// leaveNote also fences a run in one process.
 func leaveNote(ctx context.Context, store txn.Store, lane txn.Lane, app string) error {
 	state, err := store.Claim(ctx, lane)
 	if err != nil {

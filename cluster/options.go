@@ -144,6 +144,7 @@ func HangTimeout(d time.Duration) Option {
 }
 
 // Upgrade lets this topology replace a different one under the application's name.
-// It is still refused while workers of the old one run, and while a crossing that
-// it changes or drops holds unprocessed tuples.
+// It is still refused while workers of the old one read a crossing or a batch
+// source, and while a crossing that it changes or drops holds unprocessed tuples.
+// Any other worker of the old one ends with an error when it sees the change.
 func Upgrade() Option { return func(s *settings) { s.upgrade = true } }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,9 +17,7 @@ import (
 
 	"github.com/gale/gale"
 	"github.com/gale/gale/cluster"
-	"github.com/gale/gale/connect/kafka"
 	"github.com/gale/gale/internal/kafkatest"
-	"github.com/gale/gale/txn"
 )
 
 // hoarder holds its tuples until it is told to drain, or has many.
@@ -62,20 +59,6 @@ func (h *hoarder) Lost(_ context.Context, p cluster.Partition, _ bool) error {
 		return errors.New("it was not this task's, or has open tuples")
 	}
 	return nil
-}
-
-// feedMeanwhile keeps the input coming until stop is called.
-func (s *site) feedMeanwhile() (stop func()) {
-	var stopped atomic.Bool
-	var feeding sync.WaitGroup
-	feeding.Go(func() {
-		for ; !stopped.Load(); time.Sleep(50 * time.Millisecond) {
-			s.feed(100)
-		}
-	})
-	stop = func() { stopped.Store(true); feeding.Wait() }
-	s.Cleanup(stop)
-	return stop
 }
 
 func TestCleanHandOversRepeatNothing(t *testing.T) {
@@ -206,74 +189,6 @@ func TestFailuresAfterACrossingAreReplayedFromItAlone(t *testing.T) {
 	}
 }
 
-func TestHungWorkerGivesItsPartitionsUp(t *testing.T) {
-	for _, where := range []string{"Execute", "Next", "its decoder"} {
-		t.Run(where, func(t *testing.T) {
-			s := newSite(t)
-			s.feed(40)
-			start := func(seen *tally[int64], hangs string, options ...cluster.Option) *running {
-				at := func(place string) {
-					if place == hangs {
-						<-t.Context().Done()
-					}
-				}
-				topology := newTopology()
-				var numbers gale.Stream[int64]
-				if decode := func(r kafka.Record) (int64, error) { at("Next"); at("its decoder"); return number(r) }; where == "its decoder" {
-					store := kafka.NewStore(s.connection, s.app+"-state")
-					t.Cleanup(func() { _ = store.Close() })
-					numbers = txn.AddSpout(topology, "numbers", store, kafka.Source(s.connection, []string{s.input}, decode))
-				} else {
-					numbers = gale.AddSpout(topology, "numbers", kafka.Spout(s.connection, s.app, []string{s.input}, decode))
-				}
-				gale.AddBasicBolt(topology, "bolt", byKey(numbers), each(func(n int64) error { at("Execute"); seen.add(n); return nil }))
-				// Its partitions must move long before the group would notice.
-				return s.start(topology, append(options, cluster.SessionTimeout(10*time.Minute))...)
-			}
-			err := start(new(tally[int64]), where, cluster.HangTimeout(4*time.Second)).wait()
-			if wantError(t, err, "has been in "+where); !errors.Is(err, cluster.ErrHung) {
-				t.Fatal(err)
-			}
-			var seen tally[int64]
-			start(&seen, "").until("the next worker has done all", func() bool { return seen.distinct() == s.fed })
-		})
-	}
-}
-
-// skipper is never idle and never emits, as a spout is while its decoder skips a long stretch.
-type skipper struct{ until time.Time }
-
-func (s *skipper) Next(_ context.Context, out *gale.SpoutOutput[int64, int]) error {
-	if s.until.IsZero() {
-		s.until = time.Now().Add(longCall)
-	}
-	if time.Sleep(10 * time.Millisecond); time.Now().Before(s.until) {
-		out.WakeAfter(0)
-		return nil
-	}
-	out.Emit(1, 1)
-	return io.EOF
-}
-
-func (*skipper) Ack(int)         {}
-func (*skipper) Fail(int, error) {}
-
-const longCall = 5 * time.Second
-
-func TestSlowIsNotHung(t *testing.T) {
-	s, topology := newSite(t), newTopology()
-	numbers := gale.AddSpout(topology, "skipper", func(gale.Task) (*skipper, error) { return new(skipper), nil })
-	gale.AddBasicBolt(topology, "extends", numbers.Shuffle(), gale.Func(func(_ context.Context, _ int64, out *gale.Emitter[gale.None]) error {
-		for start := time.Now(); time.Since(start) < longCall; time.Sleep(10 * time.Millisecond) {
-			out.Extend()
-		}
-		return nil
-	}))
-	if err := s.start(topology, cluster.OwnInput("skipper"), cluster.HangTimeout(longCall*2/3)).wait(); err != nil {
-		t.Error(err)
-	}
-}
-
 func (s *site) crossingTopic() (topic string) {
 	topics, err := s.Admin.ListTopics(s.Context())
 	if err != nil {
@@ -329,39 +244,4 @@ func TestTrimmingStopsAtWhatIsUnfinished(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-}
-
-func TestOneNameHasOneTopology(t *testing.T) {
-	s := newSite(t)
-	var seen tally[int64]
-	var fails atomic.Bool
-	start := func(tasks int, options ...cluster.Option) *running {
-		topology := newTopology()
-		gale.AddBasicBolt(topology, "bolt", byKey(s.numbers(topology)), each(func(n int64) error {
-			if fails.Load() {
-				return gale.Permanent(errors.New("left in the topic"))
-			}
-			seen.add(n)
-			return nil
-		}), gale.Parallelism(tasks))
-		return s.start(topology, options...)
-	}
-	works := func(w *running) *running {
-		s.feed(1)
-		w.until("all is seen", func() bool { return seen.distinct() == s.fed })
-		return w
-	}
-	other := cluster.Partitions(2)
-	w := works(start(1))
-	wantError(t, start(1, other).wait(), "belongs to a different topology", "only this one has: crossing of 2 partitions")
-	wantError(t, start(1, other, cluster.Upgrade()).wait(), "stop them first")
-	fails.Store(true)
-	s.feed(1)
-	wantError(t, w.wait(), "left in the topic")
-	wantError(t, start(1, other, cluster.Upgrade()).wait(), "only the old topology can process")
-	fails.Store(false)
-	works(start(3)).stop() // parallelism is no difference
-	works(start(1, other, cluster.Upgrade())).stop()
-	wantError(t, start(1).wait(), "belongs to a different topology")
-	seen.wantOnce(t, s.fed)
 }

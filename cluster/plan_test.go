@@ -2,7 +2,6 @@ package cluster_test
 
 import (
 	"context"
-	"fmt"
 	"path/filepath"
 	"reflect"
 	"slices"
@@ -126,25 +125,4 @@ func TestWhatWorkersCannotShareIsRefusedBeforeAnyConnection(t *testing.T) {
 		wantError(t, cluster.Run(t.Context(), topology, nowhere, "app"), want)
 	}
 	wantError(t, cluster.Run(t.Context(), plainWith(byKey), kafka.Connection{}, "app"), "no brokers")
-}
-
-func ExamplePlan() {
-	connection := kafka.Connection{Brokers: []string{"localhost:9092"}}
-	t := gale.New("visits")
-	pages := gale.AddSpout(t, "pages", kafka.Spout(connection, "visits", []string{"pages"}, kafka.Text))
-	partial := gale.AddBasicBolt(t, "partial", pages.ByKey(gale.StringKey), gale.Func(pass[string]))
-	gale.AddBasicBolt(t, "total", partial.ByKey(gale.StringKey), gale.Func(pass[string]))
-
-	// cluster.Run takes the same options, and runs this plan.
-	plan, err := cluster.Plan(t, "visits", cluster.Local("partial"), cluster.Partitions(24))
-	if err != nil {
-		fmt.Println(err)
-	}
-	for _, e := range plan.Edges {
-		fmt.Printf("%s -> %s (%s)\n", e.From, e.To, e.Grouping)
-	}
-	// Output:
-	// pages -> partial (key)
-	// total/receive -> total (key)
-	// partial -> total/send (shuffle)
 }

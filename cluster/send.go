@@ -47,7 +47,7 @@ func (w *worker) newSender(task gale.Task, c *crossing) (*sender, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cluster: %w", err)
 	}
-	s := &sender{producer: producer, packer: newPacker(c, task.Index), bell: flow.NewBell(), closing: make(chan struct{}), closed: make(chan struct{})}
+	s := &sender{producer: producer, packer: newPacker(c, producer.Limit, task.Index), bell: flow.NewBell(), closing: make(chan struct{}), closed: make(chan struct{})}
 	go s.run(task.Context())
 	return s, nil
 }

@@ -36,7 +36,7 @@ func (w *worker) watch(task gale.Task, patience time.Duration) {
 	var seen map[string]sighting
 	for started := false; ; {
 		select {
-		case <-w.ended:
+		case <-w.running.Done():
 			return
 		case <-ticker.C:
 		}

@@ -13,14 +13,17 @@ import (
 	"github.com/gale/gale/txn"
 )
 
-// AtLeastOnceCommitter returns a committer, for [txn.AddCommitter], that writes a batch's
-// values to a topic at least once.
+const stampVersion = "1"
+
+// AtLeastOnceCommitter returns a committer, for [txn.AddCommitter], that writes a
+// batch's values to a topic at least once. Unlike [Committer] it works with any store.
 //
 // It writes in the commit phase, so batches go out in order and an attempt that
 // fails before then writes nothing. But no transaction spans Kafka and the
 // [txn.Store]: after a failure or a crash during a commit, that batch is written
 // again. Each record has the headers gale-lane, gale-txid and gale-attempt, by
-// which a reader can keep only the last attempt at each txid.
+// which a reader can keep only the last attempt at each txid. The header
+// gale-batch is the version of that format, 1.
 //
 // A value that encode or Kafka refuses goes to [txn.DeadLetters].
 func AtLeastOnceCommitter[T any](connection Connection, topic string, encode func(T) (Record, error)) func(gale.Task) (func(txn.Attempt) txn.Committer[T, gale.None], error) {
@@ -31,7 +34,8 @@ func AtLeastOnceCommitter[T any](connection Connection, topic string, encode fun
 		}
 		context.AfterFunc(task.Context(), producer.Close)
 		return func(a txn.Attempt) txn.Committer[T, gale.None] {
-			return &batchSink[T]{producer: producer, encode: encode, stamp: []Header{
+			return &atLeastOnce[T]{producer: producer, encode: encode, stamp: []Header{
+				{"gale-batch", []byte(stampVersion)},
 				{"gale-lane", []byte(a.Lane.String())},
 				{"gale-txid", strconv.AppendInt(nil, a.TxID, 10)},
 				{"gale-attempt", strconv.AppendInt(nil, a.ID, 10)},
@@ -40,16 +44,16 @@ func AtLeastOnceCommitter[T any](connection Connection, topic string, encode fun
 	}
 }
 
-type batchSink[T any] struct {
+type atLeastOnce[T any] struct {
 	producer *kafkawrite.Producer
 	encode   func(T) (Record, error)
 	stamp    []Header
 	records  []Record
 }
 
-func (*batchSink[T]) CommitPhase() {}
+func (*atLeastOnce[T]) CommitPhase() {}
 
-func (s *batchSink[T]) Execute(ctx context.Context, in T, out *gale.Emitter[gale.None]) error {
+func (s *atLeastOnce[T]) Execute(ctx context.Context, in T, out *gale.Emitter[gale.None]) error {
 	record, err := s.encode(in)
 	switch {
 	case err == nil:
@@ -60,7 +64,7 @@ func (s *batchSink[T]) Execute(ctx context.Context, in T, out *gale.Emitter[gale
 	return nil
 }
 
-func (s *batchSink[T]) FinishBatch(ctx context.Context, out *gale.Emitter[gale.None]) error {
+func (s *atLeastOnce[T]) FinishBatch(ctx context.Context, out *gale.Emitter[gale.None]) error {
 	// The first outage gives up the rest, since the whole batch will come again.
 	sending, giveUp := context.WithCancelCause(ctx)
 	defer giveUp(nil)
@@ -96,7 +100,7 @@ func (s *batchSink[T]) FinishBatch(ctx context.Context, out *gale.Emitter[gale.N
 	return nil
 }
 
-func (s *batchSink[T]) stamped(r Record) *kgo.Record {
+func (s *atLeastOnce[T]) stamped(r Record) *kgo.Record {
 	r.Headers = replaceHeaders(r.Headers, s.stamp)
 	return r.toClient()
 }

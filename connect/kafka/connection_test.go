@@ -66,8 +66,8 @@ func TestMistakesAreNamed(t *testing.T) {
 	wantRefused(t, kafka.Connection{Brokers: []string{"me:" + secret + "@" + closed[0]}, User: "me"}, "t", "broker 1 is not an address", "both a user and a password")
 	wantRefused(t, kafka.Connection{Brokers: closed, SASL: secret, User: "me", Password: secret}, "t", "SCRAM-SHA-512")
 
-	_, err = kafka.Spout[int](kafka.Connection{Brokers: closed}, "", nil, nil, kafka.SessionTimeout(0))(gale.Task{})
-	wantError(t, err, "no consumer group", "no decoder", "name is missing", "session timeout is 0s")
+	_, err = kafka.Spout[int](kafka.Connection{Brokers: closed}, "", nil, nil, kafka.SessionTimeout(0), nil)(gale.Task{})
+	wantError(t, err, "no consumer group", "no decoder", "name is missing", "session timeout is 0s", "option is nil")
 }
 
 func TestMissingTopicIsNamed(t *testing.T) {

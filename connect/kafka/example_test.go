@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log"
 	"slices"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kfake"
 
@@ -54,6 +55,18 @@ func printTopic(connection kafka.Connection, topic string) {
 	check(t.Run(context.Background()))
 }
 
+func printValue[T any](_ context.Context, value T, _ *gale.Emitter[gale.None]) error {
+	fmt.Println(value)
+	return nil
+}
+
+func largeOnly(o order) (kafka.Record, error) {
+	if o.Cents < 100_000 {
+		return kafka.Record{}, kafka.ErrSkip
+	}
+	return kafka.Record{Value: []byte(o.Customer)}, nil
+}
+
 // Large orders are copied to a topic of their own, at least once.
 func Example() {
 	connection, stop := exampleCluster()
@@ -83,21 +96,82 @@ func Example() {
 	//   gale-origin: orders/0@2
 }
 
+// The group remembers how far it has come, so the second run has nothing to print.
+func ExampleSpout() {
+	connection, stop := exampleCluster()
+	defer stop()
+
+	t := gale.New("print")
+	lines := gale.AddSpout(t, "lines", kafka.Spout(connection, "my-group", []string{"orders"}, kafka.Text, kafka.ReadToEnd(), kafka.SessionTimeout(10*time.Second)))
+	gale.AddBasicBolt(t, "print", lines.Shuffle(), gale.Func(printValue[string]))
+	check(t.Run(context.Background()))
+	check(t.Run(context.Background()))
+	// Output:
+	// {"customer": "c1", "cents": 250}
+	// {"customer": "c2", "cents": 120000}
+	// oops
+}
+
+func ExampleSink() {
+	connection, stop := exampleCluster()
+	defer stop()
+
+	t := gale.New("write")
+	orders := gale.AddSpout(t, "orders", gale.FromSeq(slices.Values([]order{{"c3", 500_000}})))
+	gale.AddBolt(t, "write", orders.Shuffle(), kafka.Sink(connection, "large-orders", kafka.EncodeJSON(func(o order) string { return o.Customer })))
+	check(t.Run(context.Background()))
+
+	printTopic(connection, "large-orders")
+	// Output: large-orders: {"customer":"c3","cents":500000}
+}
+
+// The results, the dead letters and the offsets commit in one Kafka transaction.
+func ExampleCommitter() {
+	connection, stop := exampleCluster()
+	defer stop()
+	store := kafka.NewStore(connection, "orders-state")
+	defer store.Close()
+
+	t := gale.New("orders")
+	orders := txn.AddSpout(t, "orders", store, kafka.Source(connection, []string{"orders"}, kafka.JSON[order], kafka.ReadToEnd()))
+	txn.AddCommitter(t, "copy", orders.Shuffle(), kafka.Committer(store, "large-orders", largeOnly))
+	txn.AddCommitter(t, "letters", txn.DeadLetters.Of(orders).Shuffle(), kafka.Committer(store, "dead-letters", kafka.EncodeLetter))
+	check(t.Run(context.Background()))
+	check(t.Run(context.Background()))
+
+	printTopic(connection, "large-orders")
+	printTopic(connection, "dead-letters")
+	// Output:
+	// large-orders: c2
+	// dead-letters: oops
+	//   gale-origin: orders/0@2
+}
+
 // The second run finds the offsets in the store, and has nothing to do.
 func ExampleSource() {
 	connection, stop := exampleCluster()
 	defer stop()
 
+	t := gale.New("print")
+	lines := txn.AddSpout(t, "lines", txn.NewMemoryStore(), kafka.Source(connection, []string{"orders"}, kafka.Text, kafka.ReadToEnd()))
+	gale.AddBasicBolt(t, "print", lines.Shuffle(), gale.Func(printValue[string]))
+	check(t.Run(context.Background()))
+	check(t.Run(context.Background()))
+	// Output:
+	// {"customer": "c1", "cents": 250}
+	// {"customer": "c2", "cents": 120000}
+	// oops
+}
+
+// The offsets are kept outside Kafka, so each record says which batch it is from.
+func ExampleAtLeastOnceCommitter() {
+	connection, stop := exampleCluster()
+	defer stop()
+
 	t := gale.New("orders")
 	orders := txn.AddSpout(t, "orders", txn.NewMemoryStore(), kafka.Source(connection, []string{"orders"}, kafka.JSON[order], kafka.ReadToEnd()), txn.BatchSize(1))
-	txn.AddCommitter(t, "copy", orders.Shuffle(), kafka.AtLeastOnceCommitter(connection, "large-orders", func(o order) (kafka.Record, error) {
-		if o.Cents < 100_000 {
-			return kafka.Record{}, kafka.ErrSkip
-		}
-		return kafka.Record{Value: []byte(o.Customer)}, nil
-	}))
+	txn.AddCommitter(t, "copy", orders.Shuffle(), kafka.AtLeastOnceCommitter(connection, "large-orders", largeOnly))
 	txn.AddCommitter(t, "letters", txn.DeadLetters.Of(orders).Shuffle(), kafka.AtLeastOnceCommitter(connection, "dead-letters", kafka.EncodeLetter))
-	check(t.Run(context.Background()))
 	check(t.Run(context.Background()))
 
 	printTopic(connection, "large-orders")

@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/gale/gale"
+	"github.com/gale/gale/internal/flow"
 	"github.com/gale/gale/internal/kafkaconn"
 	"github.com/gale/gale/internal/kafkaread"
 )
@@ -13,7 +14,7 @@ import (
 // their own they would rebalance against each other at every start and stop.
 type member struct {
 	*kafkaread.Consumer
-	bells []chan struct{} // one for each seat
+	bells []flow.Bell // one for each seat
 
 	seated, present int // under the mutex of members
 
@@ -35,7 +36,7 @@ func (ms *members) join(task gale.Task, open func(wake func()) (*kafkaread.Consu
 	if m = ms.seating[key]; m == nil {
 		m = &member{seats: map[kafkaconn.Partition]int{}}
 		for range max(task.Count, 1) {
-			m.bells = append(m.bells, make(chan struct{}, 1))
+			m.bells = append(m.bells, flow.NewBell())
 		}
 		if m.Consumer, err = open(m.wake); err != nil {
 			return nil, 0, nil, err
@@ -64,10 +65,7 @@ func (ms *members) join(task gale.Task, open func(wake func()) (*kafkaread.Consu
 
 func (m *member) wake() {
 	for _, bell := range m.bells {
-		select {
-		case bell <- struct{}{}:
-		default:
-		}
+		bell.Ring()
 	}
 }
 

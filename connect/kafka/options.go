@@ -24,6 +24,7 @@ type settings struct {
 	kafkaread.Config
 	maxQueue   int
 	ownTimeout bool // SessionTimeout was given
+	mistake    error
 }
 
 // ReadToEnd stops at the end that each partition had when the run began.
@@ -55,7 +56,11 @@ func newSettings(connection Connection, topics []string, options []Option) setti
 	s.Connection, s.Topics = kafkaconn.Settings(connection), slices.Compact(slices.Sorted(slices.Values(topics)))
 	s.SessionTimeout, s.Handover = 20*time.Second, 10*time.Second
 	for _, option := range options {
-		option(&s)
+		if option == nil {
+			s.mistake = errors.New("an option is nil; leave it out")
+		} else {
+			option(&s)
+		}
 	}
 	return s
 }
@@ -74,7 +79,7 @@ func (s settings) open(task gale.Task, wake func(), mistakes ...error) (*kafkare
 	if s.SessionTimeout < time.Second || s.SessionTimeout > 30*time.Minute {
 		mistakes = append(mistakes, fmt.Errorf("the session timeout is %v, want 1s to 30m", s.SessionTimeout))
 	}
-	if err := errors.Join(mistakes...); err != nil {
+	if err := errors.Join(append(mistakes, s.mistake)...); err != nil {
 		return nil, fmt.Errorf("kafka: %w", err)
 	}
 	s.Logger, s.Report, s.Wake = cmp.Or(task.Logger, slog.Default()), task.ReportError, wake
@@ -93,4 +98,7 @@ func need(given bool, mistake string) error {
 	return errors.New(mistake)
 }
 
-const noDecoder = "no decoder; use Raw, Text, JSON or your own"
+const (
+	noDecoder = "no decoder; use Raw, Text, JSON or your own"
+	noEncoder = "no encoder; use Raw, EncodeJSON or your own"
+)

@@ -29,7 +29,7 @@ func Sink[T any](connection Connection, topic string, encode func(T) (Record, er
 
 func openProducer(task gale.Task, connection Connection, topic string, hasEncoder bool) (*kafkawrite.Producer, error) {
 	if !hasEncoder {
-		return nil, errors.New("kafka: no encoder; use Raw, EncodeJSON or your own")
+		return nil, errors.New("kafka: " + noEncoder)
 	}
 	producer, err := kafkawrite.Open(task.Context(), kafkawrite.Config{
 		Connection: kafkaconn.Settings(connection), Topic: topic, MessageTimeout: task.MessageTimeout, SetOutage: task.SetOutage,

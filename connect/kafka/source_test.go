@@ -158,8 +158,9 @@ func TestStoredPositions(t *testing.T) {
 	stored := strings.TrimSpace(string(fixture))
 	for position, complaint := range map[string]string{
 		stored: "",
-		strings.Replace(stored, `"version":1`, `"version":2`, 1): "version 2",
-		strings.Replace(stored, `"offset":7`, `"offset":-7`, 1):  "damaged",
+		strings.Replace(stored, `"version":1`, `"later":{},"version":2`, 1): "format version 2",
+		strings.Replace(stored, `"version":1`, `"later":{},"version":1`, 1): "unknown field",
+		strings.Replace(stored, `"offset":7`, `"offset":-7`, 1):             "damaged",
 		`{"offset":7}`: "damaged",
 	} {
 		store := txn.NewMemoryStore()

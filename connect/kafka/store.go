@@ -2,12 +2,7 @@ package kafka
 
 import (
 	"context"
-	"errors"
-	"fmt"
 
-	"github.com/twmb/franz-go/pkg/kgo"
-
-	"github.com/gale/gale"
 	"github.com/gale/gale/internal/kafkaconn"
 	"github.com/gale/gale/internal/kafkatxn"
 	"github.com/gale/gale/txn"
@@ -71,65 +66,4 @@ func (s *Store) Lanes(ctx context.Context, topology string) ([]txn.LaneState, er
 // Reset implements [txn.Store].
 func (s *Store) Reset(ctx context.Context, topology string) error {
 	return s.inner.Reset(ctx, topology)
-}
-
-// Committer returns a committer, for [txn.AddCommitter], that writes a batch's values
-// to a topic exactly once, for readers of committed records. The batch spout's
-// store must be store, and the topic must be in the same cluster. Keys are spread
-// over partitions as the Java client does it.
-//
-// A value that encode refuses, or whose record has a megabyte or more, goes to
-// [txn.DeadLetters]. A record that the broker refuses ends the run, and its batch
-// stays uncommitted.
-func Committer[T any](store *Store, topic string, encode func(T) (Record, error)) func(gale.Task) (func(txn.Attempt) txn.Committer[T, gale.None], error) {
-	return func(task gale.Task) (func(txn.Attempt) txn.Committer[T, gale.None], error) {
-		err := errors.Join(need(store != nil, "no store; make one with NewStore"), need(topic != "", "no topic; name the one to write to"),
-			need(encode != nil, "no encoder; use Raw, EncodeJSON or your own"))
-		if err == nil && task.Index == 0 {
-			err = store.inner.Open(task.Context(), topic)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("kafka: %w", err)
-		}
-		return func(txn.Attempt) txn.Committer[T, gale.None] {
-			return &producing[T]{store: store.inner, topic: topic, encode: encode}
-		}, nil
-	}
-}
-
-type producing[T any] struct {
-	store   *kafkatxn.Store
-	topic   string
-	encode  func(T) (Record, error)
-	records []*kgo.Record
-	spare   []kgo.Record // allocated in bulk
-}
-
-func (*producing[T]) CommitPhase() {}
-
-func (p *producing[T]) Execute(ctx context.Context, in T, out *gale.Emitter[gale.None]) error {
-	r, err := p.encode(in)
-	size := len(r.Key) + len(r.Value)
-	for _, header := range r.Headers {
-		size += len(header.Key) + len(header.Value) + 8
-	}
-	if err == nil && size > kafkatxn.MaxRecordBytes {
-		err = fmt.Errorf("its record has %d bytes, and a transaction takes %d at most", size, kafkatxn.MaxRecordBytes)
-	}
-	if errors.Is(err, ErrSkip) {
-		return nil
-	} else if err != nil {
-		return txn.Reject(ctx, out, gale.DeadLetter{Value: in, Cause: unencodable(err), Attempts: 1})
-	}
-	if len(p.spare) == 0 {
-		p.spare = make([]kgo.Record, min(len(p.records)+8, 512))
-	}
-	record := &p.spare[0]
-	r.fill(record)
-	record.Topic, p.spare, p.records = p.topic, p.spare[1:], append(p.records, record)
-	return nil
-}
-
-func (p *producing[T]) FinishBatch(ctx context.Context, out *gale.Emitter[gale.None]) error {
-	return p.store.Produce(ctx, p.records, out.Extend)
 }

@@ -41,13 +41,22 @@ func EnsureTopic(ctx context.Context, client *kgo.Client, topic string, partitio
 	if len(found.Ends) != partitions {
 		return fmt.Errorf("topic %q has %d partitions, not %d, so %w; its partitions must never be changed", topic, len(found.Ends), partitions, ErrUnfit)
 	}
-	described, _ := admin.DescribeTopicConfigs(ctx, topic) // a worker need not have this permission
-	for _, resource := range described {
-		for _, setting := range resource.Configs {
-			if want, ok := needed[setting.Key]; ok && setting.MaybeValue() != want {
-				return fmt.Errorf("topic %q has %s=%s and could lose records, so %w; set that to %s", topic, setting.Key, setting.MaybeValue(), ErrUnfit, want)
-			}
+	for name, value := range settingsOf(ctx, client, topic) {
+		if want, ok := needed[name]; ok && value != want {
+			return fmt.Errorf("topic %q has %s=%s and could lose records, so %w; set that to %s", topic, name, value, ErrUnfit, want)
 		}
 	}
 	return nil
+}
+
+// settingsOf returns none if they cannot be read: a user need not have that permission.
+func settingsOf(ctx context.Context, client *kgo.Client, topic string) map[string]string {
+	settings := map[string]string{}
+	described, _ := kadm.NewClient(client).DescribeTopicConfigs(ctx, topic)
+	for _, resource := range described {
+		for _, setting := range resource.Configs {
+			settings[setting.Key] = setting.MaybeValue()
+		}
+	}
+	return settings
 }

@@ -1,10 +1,12 @@
 package kafkaread
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -15,23 +17,11 @@ import (
 )
 
 const (
-	positionVersion = 1
 	// maxPartBytes keeps one read of large records well within a batch's size.
 	maxPartBytes = 8 << 20
 	// recordBytes is roughly what a decoded record takes besides its key and value.
 	recordBytes = 32
 )
-
-// Position is what a [txn.Store] keeps for a partition. The zero value is the beginning.
-type Position struct {
-	Version int   `json:"version"`
-	Offset  int64 `json:"offset"` // the next to read
-	// First is where reading began, which a replay of the first batch needs.
-	First int64 `json:"first"`
-	// Records counts those kept or rejected since First, so that a replay can tell that some have gone.
-	Records int64  `json:"records"`
-	TopicID string `json:"topic_id,omitempty"`
-}
 
 // Batches reads a consumer's partitions for package txn, as a [txn.Rereader] and
 // a [txn.CommitListener]. It is not safe for concurrent use.
@@ -108,6 +98,10 @@ func (b *Batches[T]) add(part *txn.Part[T, Position], records []*kgo.Record) {
 	b.consumer.decoding.Store(time.Now().UnixNano())
 	defer b.consumer.decoding.Store(0)
 	for _, r := range records {
+		if n := len(part.Records); cap(part.Records)-n < n/8 {
+			// Left to append, a large part grows by quarters and is copied five times over.
+			part.Records = slices.Grow(part.Records, n)
+		}
 		if !r.Attrs.IsControl() {
 			b.decode(r, part)
 			part.Bytes += len(r.Key) + len(r.Value) + recordBytes
@@ -128,50 +122,61 @@ func (b *Batches[T]) claimAt(partition kafkaconn.Partition, at Position) *Claim 
 	return b.consumer.seek(partition, at.Offset, finished)
 }
 
-func locate(name string, position Position) (kafkaconn.Partition, error) {
-	partition, ok := kafkaconn.ParsePartition(name)
-	switch {
-	case position.Version > positionVersion:
-		return partition, fmt.Errorf("kafka: the stored position of %q has version %d, and this release knows %d; use a newer gale", name, position.Version, positionVersion)
-	case !ok || position != Position{} && (position.Version < 1 || min(position.Offset, position.First, position.Records) < 0):
-		return partition, fmt.Errorf("kafka: the stored position of %q is damaged or another source's; restore it, or give the spout a new name", name)
-	}
-	return partition, nil
-}
-
 // resolve turns the beginning into an offset, and makes sure that any other position is one in this topic.
 func (b *Batches[T]) resolve(ctx context.Context, partition kafkaconn.Partition, from Position) (Position, error) {
 	c := b.consumer
+	var start int64
 	if from != (Position{}) {
 		err := b.checkTopic(partition, from)
 		switch {
 		case err == nil:
 			return from, nil
 		case !c.config.AllowLoss:
-			return from, fmt.Errorf("kafka: %v: %w; to read the new one from its start, run with AllowLoss", partition, err)
+			return from, fmt.Errorf("kafka: %v: %w; %s", partition, err, c.remedy("to read the new one from its start"))
 		}
 		c.config.Report(fmt.Errorf("kafka: %v: %w; reading the new one from its start", partition, err))
 		b.resumed[partition.Topic] = true
+	} else if c.config.StartAtEnd {
+		start = b.leftOut(partition)
 	}
-	start, ok := c.opened.Ends[partition]
-	if !ok || !c.config.StartAtEnd || b.resumed[partition.Topic] {
-		if _, ok = b.logStarts[partition]; !ok {
-			var err error
-			b.logStarts, err = c.LogStarts(ctx)
-			if _, ok = b.logStarts[partition]; !ok {
-				if err == nil {
-					err = gale.Outage(fmt.Errorf("kafka: %v has no leader yet", partition))
-				}
-				return from, err
-			}
-		}
-		start = b.logStarts[partition]
-		delete(b.logStarts, partition) // it is good for now only
-		if c.config.Group != "" {
-			b.logStarts = nil // and the other partitions may come much later
-		}
+	oldest, err := b.logStart(ctx, partition)
+	if err != nil {
+		return from, err
 	}
+	start = max(start, oldest)
 	return Position{Version: positionVersion, Offset: start, First: start, TopicID: c.opened.IDs[partition.Topic]}, nil
+}
+
+// leftOut is the offset up to which StartAtEnd skips a partition that has no position.
+// A member is told only of its own lanes' positions, so the group knows better
+// whether the partition is new to a topic that is being read.
+func (b *Batches[T]) leftOut(partition kafkaconn.Partition) int64 {
+	c := b.consumer
+	claim := c.Claim(partition)
+	switch {
+	case claim != nil && claim.tenure.committed >= 0:
+		return claim.tenure.committed
+	case b.resumed[partition.Topic]:
+		return 0
+	case c.config.Group != "":
+		return c.starts[partition]
+	}
+	return c.opened.Ends[partition]
+}
+
+func (b *Batches[T]) logStart(ctx context.Context, partition kafkaconn.Partition) (start int64, err error) {
+	start, ok := b.logStarts[partition]
+	if !ok {
+		b.logStarts, err = b.consumer.logStarts(ctx)
+		if start, ok = b.logStarts[partition]; !ok {
+			return 0, cmp.Or(err, gale.Outage(fmt.Errorf("kafka: %v has no leader yet", partition)))
+		}
+	}
+	delete(b.logStarts, partition) // it is good for now only
+	if b.consumer.config.Group != "" {
+		b.logStarts = nil // and the other partitions may come much later
+	}
+	return start, nil
 }
 
 func (b *Batches[T]) checkTopic(partition kafkaconn.Partition, position Position) error {
@@ -196,14 +201,14 @@ func (b *Batches[T]) Reread(ctx context.Context, name string, from, to Position)
 	b.resumed[partition.Topic] = true
 	var records []*kgo.Record
 	if err = b.checkTopic(partition, to); err == nil {
-		records, err = b.consumer.ReadRange(ctx, partition, from.Offset, to.Offset)
+		records, err = b.consumer.readRange(ctx, partition, from.Offset, to.Offset)
 	}
 	b.add(&part, records)
 	if had, has := to.Records-from.Records, int64(len(part.Records)+len(part.Rejected)); err == nil && had != has {
 		err = fmt.Errorf("%w: offsets %d to %d gave %d records and now give %d, because of compaction or a changed decoder", ErrLost, from.Offset, to.Offset-1, had, has)
 	}
 	if errors.Is(err, ErrLost) {
-		err = fmt.Errorf("kafka: %v: an unfinished batch cannot be replayed: %w; to go on with what is there, run with AllowLoss", partition, err)
+		err = fmt.Errorf("kafka: %v: an unfinished batch cannot be replayed: %w; %s", partition, err, b.consumer.remedy("to go on with what is there"))
 	}
 	part.End = to
 	return part, err

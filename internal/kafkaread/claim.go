@@ -25,7 +25,7 @@ type Claim struct {
 
 	consumer *Consumer
 	stop     int64 // the end, under ToEnd
-	tenure   *int  // the same for all claims that one assignment has led to
+	tenure   *tenure
 	released atomic.Bool
 
 	// The rest is under the consumer's mu. Start <= taken <= fetched.
@@ -47,6 +47,11 @@ type Claim struct {
 	_        [64]byte
 }
 
+// tenure is shared by all claims that one assignment has led to.
+type tenure struct {
+	committed int64 // what the group had then, or -1
+}
+
 // chunk is fetched records, and the offset that follows them and any gap after them.
 type chunk struct {
 	records []*kgo.Record
@@ -55,7 +60,7 @@ type chunk struct {
 
 // newClaim needs mu.
 func (c *Consumer) newClaim(partition kafkaconn.Partition, start int64) *Claim {
-	claim := &Claim{Partition: partition, Start: start, consumer: c, tenure: new(int), stop: math.MaxInt64, fetched: start, taken: start, committed: -1, watched: -1}
+	claim := &Claim{Partition: partition, Start: start, consumer: c, tenure: &tenure{committed: -1}, stop: math.MaxInt64, fetched: start, taken: start, committed: -1, watched: -1}
 	claim.finished.Store(start)
 	if c.config.ToEnd {
 		claim.stop = c.opened.Ends[partition]

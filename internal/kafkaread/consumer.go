@@ -4,7 +4,7 @@
 // A [Consumer] has a [Claim] on each partition that it reads. Its user takes
 // records from the claim and says how far they are finished. The consumer does
 // the rest on goroutines of its own: it polls (poll.go), watches the logs' ends
-// (watch.go), and follows the group and commits (group.go).
+// (watch.go), follows the group (group.go), commits (commit.go) and trims (trim.go).
 //
 // Locks are taken in the order commitTurn, mu. No request is made under mu.
 package kafkaread
@@ -33,7 +33,7 @@ const requestTimeout = 5 * time.Second
 type Config struct {
 	Connection kafkaconn.Settings
 	Topics     []string
-	// Group is the consumer group. Without one, [Consumer.Seek] adds partitions.
+	// Group is the consumer group. Without one, [Batches] adds the partitions that it reads.
 	Group          string
 	SessionTimeout time.Duration
 	// Handover is the longest wait for a revoked partition's taken records to finish.
@@ -63,6 +63,8 @@ type Consumer struct {
 	admin  *kgo.Client
 	opened kafkaconn.Survey
 	starts kafkaconn.Offsets // for partitions without a commit; the default is the log's start
+	// onlyLag says that a store has the positions, so the group's offsets only show the lag.
+	onlyLag bool
 
 	ctx     context.Context
 	cancel  context.CancelFunc
@@ -186,9 +188,6 @@ func (c *Consumer) disconnect() (err error) {
 	return err
 }
 
-// Opened describes the topics as they were at [Open]. Do not change it.
-func (c *Consumer) Opened() kafkaconn.Survey { return c.opened }
-
 // Partitions lists the topics' partitions in order, new ones included unless ToEnd is set.
 func (c *Consumer) Partitions() []kafkaconn.Partition {
 	c.mu.Lock()
@@ -214,19 +213,19 @@ func (c *Consumer) Claim(partition kafkaconn.Partition) *Claim {
 	return c.claims[partition]
 }
 
-// Seek replaces the claim on a partition with one that starts at offset. In a
-// group it returns nil for a partition that is not this member's.
-func (c *Consumer) Seek(partition kafkaconn.Partition, offset int64) *Claim {
-	return c.seek(partition, offset, offset)
-}
-
-// seek is Seek for a user that has yet to finish some records before the offset.
+// seek returns a claim that goes on from offset, with all before finished done. In
+// a group it returns nil for a partition that is not this member's.
 func (c *Consumer) seek(partition kafkaconn.Partition, offset, finished int64) *Claim {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	old := c.claims[partition]
 	if c.config.Group != "" && (old == nil || old.leaving) {
 		return nil
+	}
+	if old != nil && old.taken == offset && old.err == nil {
+		// Moving the client would throw away what it has fetched, for every partition.
+		old.Finish(finished)
+		return old
 	}
 	claim := c.newClaim(partition, offset)
 	if claim.misplaced = true; old != nil {
@@ -237,8 +236,8 @@ func (c *Consumer) seek(partition kafkaconn.Partition, offset, finished int64) *
 	return claim
 }
 
-// LogStarts returns the oldest offset that each partition still has.
-func (c *Consumer) LogStarts(ctx context.Context) (kafkaconn.Offsets, error) {
+// logStarts returns the oldest offset that each partition still has.
+func (c *Consumer) logStarts(ctx context.Context) (kafkaconn.Offsets, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	starts, err := kafkaconn.ListOffsets(ctx, c.admin, kafkaconn.Start, c.config.Topics...)

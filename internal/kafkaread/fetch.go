@@ -11,10 +11,10 @@ import (
 	"github.com/gale/gale/internal/kafkaconn"
 )
 
-// ReadRange returns what a partition has now from one offset up to another,
+// readRange returns what a partition has now from one offset up to another,
 // markers included. It needs no claim and disturbs none. The error matches
 // [ErrLost] if the log no longer covers the range.
-func (c *Consumer) ReadRange(ctx context.Context, partition kafkaconn.Partition, from, to int64) (all []*kgo.Record, err error) {
+func (c *Consumer) readRange(ctx context.Context, partition kafkaconn.Partition, from, to int64) (all []*kgo.Record, err error) {
 	for at := from; at < to; {
 		records, next, err := c.fetch(ctx, partition, at)
 		if err == nil && next <= at {

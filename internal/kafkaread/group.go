@@ -11,15 +11,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/gale/gale/internal/backoff"
 	"github.com/gale/gale/internal/kafkaconn"
-)
-
-const (
-	commitInterval = time.Second
-	trimInterval   = 5 * time.Second
 )
 
 func (c *Consumer) groupOptions() []kgo.Opt {
@@ -94,7 +88,7 @@ func (c *Consumer) assigned(ctx context.Context, offsets map[string]map[int32]kg
 				} else if err := backoff.Sleep(ctx, time.Duration(min(tries, 10))*100*time.Millisecond); err != nil {
 					return nil, err
 				} else {
-					logStarts, _ = c.LogStarts(ctx) // watch reports what is wrong
+					logStarts, _ = c.logStarts(ctx) // watch reports what is wrong
 				}
 			}
 			starts[partition] = at
@@ -102,7 +96,8 @@ func (c *Consumer) assigned(ctx context.Context, offsets map[string]map[int32]kg
 	}
 	c.mu.Lock()
 	for partition, start := range starts {
-		c.newClaim(partition, start).committed = committed[partition]
+		p := c.newClaim(partition, start)
+		p.committed, p.tenure.committed = committed[partition], committed[partition]
 	}
 	c.wakePoller()
 	c.mu.Unlock()
@@ -125,7 +120,7 @@ func (c *Consumer) revoked(_ context.Context, _ *kgo.Client, topics map[string][
 		for (p.finished.Load() < p.taken || c.config.AwaitRelease && !p.released.Load()) && backoff.Sleep(ctx, 2*time.Millisecond) == nil {
 		}
 	}
-	if err := c.commitFirmly(); err != nil {
+	if err := c.explainLastCommit(c.commitFirmly()); err != nil {
 		c.config.Report(err)
 	}
 	c.release("kafka: partitions handed over", claims)
@@ -177,67 +172,6 @@ func (c *Consumer) log(message string, partitions []kafkaconn.Partition) {
 	}
 }
 
-// commit stores every finished offset that the group does not have yet.
-func (c *Consumer) commit(ctx context.Context) (err error) {
-	c.commitTurn.Lock()
-	defer c.commitTurn.Unlock()
-	offsets, claims := kafkaconn.Offsets{}, map[kafkaconn.Partition]*Claim{}
-	c.mu.Lock()
-	for _, p := range c.listed {
-		if finished := p.finished.Load(); finished != p.committed {
-			offsets[p.Partition], claims[p.Partition] = finished, p
-		}
-	}
-	c.mu.Unlock()
-	if len(offsets) == 0 {
-		return nil
-	}
-	<-c.ready
-	request := byTopic(offsets, func(offset int64) kgo.EpochOffset { return kgo.EpochOffset{Epoch: -1, Offset: offset} })
-	c.client.CommitOffsetsSync(ctx, request, func(_ *kgo.Client, _ *kmsg.OffsetCommitRequest, response *kmsg.OffsetCommitResponse, requestErr error) {
-		if err = requestErr; err != nil {
-			return
-		}
-		for _, topic := range response.Topics {
-			for _, result := range topic.Partitions {
-				if result.ErrorCode != 0 {
-					err = kerr.ErrorForCode(result.ErrorCode)
-				}
-			}
-		}
-	})
-	if err == nil {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		for partition, p := range claims {
-			p.committed = offsets[partition]
-		}
-	}
-	return err
-}
-
-// commitInBackground leaves a failure that may pass to the next commit.
-func (c *Consumer) commitInBackground(ctx context.Context) {
-	if err := c.commit(ctx); kafkaconn.IsMisconfigured(err) {
-		c.note(c.explainGroup(err))
-	}
-}
-
-// commitFirmly is for a commit that no other will follow.
-func (c *Consumer) commitFirmly() error {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(c.ctx), requestTimeout)
-	defer cancel()
-	for {
-		err := c.commit(ctx)
-		if err == nil {
-			return nil
-		}
-		if kafkaconn.IsMisconfigured(err) || errors.Is(err, kerr.UnknownMemberID) || backoff.Sleep(ctx, 50*time.Millisecond) != nil {
-			return fmt.Errorf("kafka: the last commit for group %q failed, so some finished records will be repeated: %w", c.config.Group, err)
-		}
-	}
-}
-
 func (c *Consumer) leave() error {
 	c.client.AllowRebalance()
 	err := c.commitFirmly()
@@ -248,7 +182,7 @@ func (c *Consumer) leave() error {
 		cancel()
 	}
 	_ = c.client.LeaveGroupContext(ctx) // at worst the others wait for the session timeout
-	return err
+	return c.explainLastCommit(err)
 }
 
 func (c *Consumer) explainGroup(err error) error {

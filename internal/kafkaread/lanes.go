@@ -16,12 +16,13 @@ import (
 // shares out the partitions: its offsets follow the store's, and show the lag.
 type Lanes[T any] struct {
 	*Batches[T]
-	tenures map[kafkaconn.Partition]*int // of the partitions that have a lane
+	tenures map[kafkaconn.Partition]*tenure // of the partitions that have a lane
 }
 
 // NewLanes takes over a consumer that has a group and has not been started.
 func NewLanes[T any](consumer *Consumer, decode func(*kgo.Record, *txn.Part[T, Position])) *Lanes[T] {
-	return &Lanes[T]{NewBatches(consumer, decode), map[kafkaconn.Partition]*int{}}
+	consumer.onlyLag = true
+	return &Lanes[T]{NewBatches(consumer, decode), map[kafkaconn.Partition]*tenure{}}
 }
 
 // Packed is for records that each decode into many, so that a batch overshoots its limit by one record's worth at most.

@@ -13,6 +13,17 @@ import (
 // ErrLost matches every report of records that Kafka no longer has.
 var ErrLost = errors.New("records are lost")
 
+// crossingRemedy is for a topic that is trimmed, whose reader has no AllowLoss.
+const crossingRemedy = "to drop what this crossing holds and go on, delete its topic, change its Partitions and start with Upgrade"
+
+// remedy says how to accept a loss.
+func (c *Consumer) remedy(aim string) string {
+	if c.config.Trim {
+		return crossingRemedy
+	}
+	return aim + ", run with AllowLoss"
+}
+
 // checkSuspects compares doubtful positions with the logs. It reports false if it has to try again.
 func (c *Consumer) checkSuspects() bool {
 	c.mu.Lock()
@@ -58,11 +69,11 @@ func (c *Consumer) lose(p *Claim, resume int64) {
 	if c.config.Trim {
 		// A member that was frozen finds what its successor has trimmed, and then that it is evicted.
 		p.errFrom = time.Now().Add(c.config.SessionTimeout + requestTimeout)
-		p.err = fmt.Errorf("kafka: %v: %w: %s; gale deletes only what is committed, so either somebody else did, or the store was set back", p.Partition, ErrLost, what)
+		p.err = fmt.Errorf("kafka: %v: %w: %s; gale deletes only what is committed, so either somebody else did, or the store was set back; %s", p.Partition, ErrLost, what, crossingRemedy)
 		return
 	}
 	if !c.config.AllowLoss {
-		p.err = fmt.Errorf("kafka: %v: %w: %s; to go on from offset %d, run with AllowLoss", p.Partition, ErrLost, what, resume)
+		p.err = fmt.Errorf("kafka: %v: %w: %s; %s", p.Partition, ErrLost, what, c.remedy(fmt.Sprint("to go on from offset ", resume)))
 		return
 	}
 	c.config.Report(fmt.Errorf("kafka: %v: %w: %s; going on from offset %d", p.Partition, ErrLost, what, resume))

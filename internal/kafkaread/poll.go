@@ -83,7 +83,7 @@ func (c *Consumer) awaitRoom(paused map[kafkaconn.Partition]bool) {
 
 // steer brings the client's positions and pauses in line with the claims.
 func (c *Consumer) steer(paused map[kafkaconn.Partition]bool) {
-	pause, resume, moves := map[string][]int32{}, map[string][]int32{}, kafkaconn.Offsets{}
+	pause, resume, moves := map[string][]int32{}, map[string][]int32{}, map[*Claim]int64{}
 	c.mu.Lock()
 	for partition := range paused {
 		// A pause outlasts the assignment, so it ends with the claim too.
@@ -98,7 +98,7 @@ func (c *Consumer) steer(paused map[kafkaconn.Partition]bool) {
 			pause[p.Topic] = append(pause[p.Topic], p.Number)
 		}
 		if p.misplaced {
-			p.misplaced, moves[p.Partition] = false, p.fetched
+			p.misplaced, moves[p] = false, p.fetched
 		}
 	}
 	c.mu.Unlock()
@@ -113,7 +113,24 @@ func (c *Consumer) steer(paused map[kafkaconn.Partition]bool) {
 	}
 }
 
-func (c *Consumer) move(to kafkaconn.Offsets) {
+func (c *Consumer) move(moves map[*Claim]int64) {
+	to := kafkaconn.Offsets{}
+	for p, offset := range moves {
+		to[p.Partition] = offset
+	}
+	c.setOffsets(to)
+	// After a rebalance in between, the client is at the old claim's position, past records that the new one needs.
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for p := range moves {
+		if current := c.claims[p.Partition]; current != nil && current != p {
+			current.misplaced = true
+			c.wakePoller()
+		}
+	}
+}
+
+func (c *Consumer) setOffsets(to kafkaconn.Offsets) {
 	if c.config.Group != "" {
 		c.client.SetOffsets(byTopic(to, func(offset int64) kgo.EpochOffset { return kgo.EpochOffset{Epoch: -1, Offset: offset} }))
 		return

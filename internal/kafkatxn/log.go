@@ -1,13 +1,10 @@
 package kafkatxn
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -18,96 +15,6 @@ import (
 	"github.com/gale/gale/internal/kafkaconn"
 	"github.com/gale/gale/txn"
 )
-
-// A record's key is the JSON array [kind, topology, spout, partition], and its value an entry.
-const (
-	formatVersion = 1
-	kindLane      = "lane"
-	kindPosition  = "position"
-)
-
-// entry with nothing but a version erases its key. A tombstone would not do: a reader can miss one.
-type entry struct {
-	Version int    `json:"version"`
-	Lineage string `json:"lineage,omitempty"`
-	Epoch   int64  `json:"epoch,omitempty"`
-	TxID    int64  `json:"txid,omitempty"`
-	Open    []open `json:"open,omitempty"`
-	// Deposed says that nobody has claimed the lane since a rival fenced it.
-	Deposed  bool   `json:"deposed,omitempty"`
-	Position string `json:"position,omitempty"`
-}
-
-type open struct {
-	TxID     int64  `json:"txid"`
-	Metadata string `json:"metadata"`
-}
-
-func key(kind string, lane txn.Lane) []byte {
-	encoded, _ := json.Marshal([]string{kind, lane.Topology, lane.Spout, lane.Partition}) // strings always encode
-	return encoded
-}
-
-func spoutOf(lane txn.Lane) txn.Lane { return txn.Lane{Topology: lane.Topology, Spout: lane.Spout} }
-
-// view is the topic's content.
-type view struct {
-	lanes     map[txn.Lane]entry
-	positions map[txn.Lane]entry // the key's partition is the source's
-}
-
-func (v *view) apply(key, value []byte) error {
-	var name []string
-	var e entry
-	err := errors.Join(json.Unmarshal(value, &e), json.Unmarshal(key, &name))
-	if e.Version > formatVersion {
-		return fmt.Errorf("it has format version %d, and this gale reads up to %d; upgrade gale", e.Version, formatVersion)
-	}
-	if err != nil || e.Version < 1 || len(name) != 4 || name[0] != kindLane && name[0] != kindPosition || min(e.Epoch, e.TxID) < 0 {
-		return errors.New("it is damaged, or not gale's; give the store a topic of its own")
-	}
-	entries, lane := v.lanes, txn.Lane{Topology: name[1], Spout: name[2], Partition: name[3]}
-	if name[0] == kindPosition {
-		entries = v.positions
-	}
-	if entries[lane] = e; e.Epoch == 0 && e.Position == "" {
-		delete(entries, lane)
-	}
-	return nil
-}
-
-func (v *view) state(lane txn.Lane, inherited map[string][]byte) txn.LaneState {
-	e := v.lanes[lane]
-	state := txn.LaneState{Claim: txn.Claim{Lane: lane, Lineage: e.Lineage, Epoch: e.Epoch}, TxID: e.TxID, Positions: map[string][]byte{}}
-	for _, b := range e.Open {
-		state.Open = append(state.Open, txn.OpenBatch{TxID: b.TxID, Metadata: []byte(b.Metadata)})
-	}
-	maps.Copy(state.Positions, inherited)
-	for of, e := range v.positions {
-		if spoutOf(of) == spoutOf(lane) {
-			state.Positions[of.Partition] = []byte(e.Position)
-		}
-	}
-	return state
-}
-
-// rivals lists the lanes that may be running and move positions that this one does.
-func (v *view) rivals(lane txn.Lane) (rivals []txn.Lane) {
-	for other, e := range v.lanes {
-		if spoutOf(other) == spoutOf(lane) && (other.Partition == "") != (lane.Partition == "") && !e.Deposed {
-			rivals = append(rivals, other)
-		}
-	}
-	return rivals
-}
-
-func cloneState(s txn.LaneState) txn.LaneState {
-	s.Open, s.Positions = slices.Clone(s.Open), maps.Clone(s.Positions)
-	for i, b := range s.Open {
-		s.Open[i].Metadata = bytes.Clone(b.Metadata)
-	}
-	return s
-}
 
 // log reads the state's topic on demand, each time from where it left off.
 type log struct {
@@ -168,8 +75,13 @@ func (l *log) close() {
 
 // read catches up, and shows f the result. If settled is set it waits for the
 // transactions that are open now, and so sees all that has been committed.
-func (l *log) read(ctx context.Context, settled bool, f func(*view)) error {
-	edge, want := kafkaconn.Stable, int64(-1)
+func (l *log) read(ctx context.Context, settled bool, f func(*view)) (err error) {
+	edge, want, heldAt := kafkaconn.Stable, int64(-1), int64(-1)
+	defer func() {
+		if heldAt >= 0 && errors.Is(err, context.DeadlineExceeded) {
+			err = fmt.Errorf("waiting for the transaction at offset %d to end: %w; if that lasts for minutes the broker has lost its marker, as Kafka 4.3 and 4.4 can: look with kafka-transactions.sh find-hanging", heldAt, err)
+		}
+	}()
 	if settled {
 		edge = kafkaconn.End
 	}
@@ -177,7 +89,6 @@ func (l *log) read(ctx context.Context, settled bool, f func(*view)) error {
 		if err := acquire(ctx, l.turn); err != nil {
 			return err
 		}
-		var err error
 		if want < 0 {
 			want, err = l.end(ctx, edge)
 		}
@@ -187,6 +98,8 @@ func (l *log) read(ctx context.Context, settled bool, f func(*view)) error {
 		reached := err == nil && l.next >= want
 		if reached {
 			f(&l.view)
+		} else if err == nil {
+			heldAt = l.next
 		}
 		// The turn is given up while waiting: the claim that ends the open transaction needs it.
 		if <-l.turn; reached || err != nil {
@@ -199,31 +112,18 @@ func (l *log) read(ctx context.Context, settled bool, f func(*view)) error {
 }
 
 func (l *log) end(ctx context.Context, edge kafkaconn.Edge) (end int64, err error) {
-	if l.client == nil {
-		if err := l.open(ctx); err != nil {
-			return 0, err
-		}
+	if err := l.open(ctx); err != nil {
+		return 0, err
 	}
 	ends, err := kafkaconn.ListOffsets(ctx, l.client, edge, l.partition.Topic)
 	return ends[l.partition], err
 }
 
-// Open creates the store's topic if need be, and makes sure that another exists. It does not wait for an outage.
-func (s *Store) Open(ctx context.Context, topic string) error {
-	if err := acquire(ctx, s.log.turn); err != nil {
-		return err
-	}
-	defer func() { <-s.log.turn }()
-	if s.log.client == nil {
-		if err := s.log.open(ctx); err != nil {
-			return err
-		}
-	}
-	_, err := kafkaconn.CheckTopics(ctx, s.log.client, kafkaconn.End, topic)
-	return err
-}
-
+// open needs the turn.
 func (l *log) open(ctx context.Context) error {
+	if l.client != nil {
+		return nil
+	}
 	if _, err := l.connection.Options(); err != nil {
 		return gale.Permanent(err)
 	}

@@ -32,6 +32,7 @@ type Store struct {
 	connection kafkaconn.Settings
 	topic      string
 	log        *log
+	limits     sync.Map // of kafkaconn.Limit, by topic
 
 	mu        sync.Mutex
 	writers   map[txn.Lane]*writer
@@ -54,6 +55,31 @@ func (s *Store) Inherit(topology, spout string, positions map[string][]byte) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.inherited[txn.Lane{Topology: topology, Spout: spout}] = positions
+}
+
+// Open prepares for writing to a topic, which must exist, and returns its limit. It
+// creates the store's own topic if need be, and does not wait for an outage.
+func (s *Store) Open(ctx context.Context, topic string) (kafkaconn.Limit, error) {
+	if err := acquire(ctx, s.log.turn); err != nil {
+		return 0, err
+	}
+	defer func() { <-s.log.turn }()
+	if err := s.log.open(ctx); err != nil {
+		return 0, err
+	}
+	limit, err := kafkaconn.LimitOf(ctx, s.log.client, topic)
+	if err == nil {
+		s.limits.Store(topic, limit)
+	}
+	return limit, err
+}
+
+// batchBytes keeps the client from joining records into a batch that the topic refuses.
+func (s *Store) batchBytes(topic string) int32 {
+	if limit, ok := s.limits.Load(topic); ok {
+		return int32(limit.(kafkaconn.Limit))
+	}
+	return int32(kafkaconn.DefaultLimit)
 }
 
 // Close disconnects. A later call connects again.
@@ -83,12 +109,14 @@ func (s *Store) explain(err error) error {
 
 // read returns a lane's state. Unless settled is set, it may miss what was committed behind an open transaction.
 func (s *Store) read(ctx context.Context, lane txn.Lane, settled bool) (state txn.LaneState, err error) {
-	err = s.log.read(ctx, settled, func(v *view) {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		state = v.state(lane, s.inherited[spoutOf(lane)])
-	})
+	err = s.log.read(ctx, settled, func(v *view) { state = s.stateIn(v, lane) })
 	return state, err
+}
+
+func (s *Store) stateIn(v *view, lane txn.Lane) txn.LaneState {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return v.state(lane, s.inherited[spoutOf(lane)])
 }
 
 // Claim implements [txn.Store]. It aborts the lane's open transaction instead of waiting for it.
@@ -104,13 +132,14 @@ func (s *Store) Claim(ctx context.Context, lane txn.Lane) (state txn.LaneState, 
 		}
 		// Of two rivals that both write and then read, at least one sees the other.
 		var rivals []txn.Lane
-		err := s.log.read(ctx, true, func(v *view) { rivals = v.rivals(lane) })
+		err := s.log.read(ctx, true, func(v *view) { rivals, w.state = v.rivals(lane), s.stateIn(v, lane) })
 		for _, rival := range rivals {
 			if err == nil {
 				err = s.depose(ctx, rival, lane)
 			}
 		}
-		if err == nil {
+		// They could move the positions until they were deposed.
+		if err == nil && len(rivals) > 0 {
 			w.state, err = s.read(ctx, lane, true)
 		}
 		if state = cloneState(w.state); err == nil && state.Claim != next.Claim {

@@ -1,9 +1,12 @@
 package kafkatxn
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -143,4 +146,51 @@ func TestLaneGoesOnAfterALostSessionAndAfterAReset(t *testing.T) {
 		t.Errorf("after a reset the lane is %+v", fresh)
 	}
 	r.wantResults("[kept]")
+}
+
+// flushState takes a transaction as far as a worker that stops just before it asks to commit.
+func (r rig) flushState(open txn.Tx) *Tx {
+	tx := open.(*Tx)
+	if err := tx.client.ProduceSync(r.Context(), tx.records...).FirstErr(); err != nil {
+		r.Fatal(err)
+	}
+	return tx
+}
+
+func TestAbortedStateIsNotRead(t *testing.T) {
+	r := newRig(t)
+	frozen := r.flushState(r.begin(r.a, r.claim(r.a, "p"), "zombie"))
+	if successor := r.claim(r.b, "p"); successor.TxID != 0 || len(successor.Positions) != 0 {
+		t.Errorf("the successor starts at %+v", successor)
+	}
+	if frozen.Commit(t.Context()) == nil {
+		t.Error("the zombie has committed")
+	}
+}
+
+func TestCommitWhoseAnswerIsLostIsFoundBehindAnOpenTransaction(t *testing.T) {
+	r := newRig(t)
+	state := r.claim(r.a, "p")
+	endOther := r.kafka.Begin(r.a.log.laneRecord(txn.LaneState{Claim: txn.Claim{Lane: laneOf("other"), Epoch: 1}}, false))
+	tx := r.flushState(r.begin(r.a, state, "once"))
+	if err := tx.client.EndTransaction(t.Context(), kgo.TryCommit); err != nil {
+		t.Fatal(err)
+	}
+	if tx.client.Close(); tx.Commit(t.Context()) == nil {
+		t.Fatal("a closed client has committed")
+	}
+	kafkatest.Until(t, "Load says what it waits for", func() bool {
+		hurried, cancel := context.WithTimeout(t.Context(), 2*time.Second)
+		defer cancel()
+		now, err := r.a.Load(hurried, laneOf("p"))
+		if err == nil {
+			t.Fatalf("Load has not waited, and says %+v", now)
+		}
+		return strings.Contains(err.Error(), "waiting for the transaction at offset")
+	})
+	endOther(false)
+	if now := r.load(r.a, "p"); now.Claim != state.Claim || now.TxID != 1 {
+		t.Errorf("the lane is %+v", now)
+	}
+	r.wantResults("[once]")
 }

@@ -6,12 +6,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -20,13 +18,8 @@ import (
 	"github.com/gale/gale/internal/kafkaconn"
 )
 
-const (
-	// MaxRecords and maxBytes bound what waits for the broker. Beyond them, Send waits.
-	MaxRecords = 1 << 16
-	maxBytes   = 64 << 20
-
-	defaultBatchBytes = 1_000_012 // what brokers have always taken by default
-)
+// MaxRecords and [kafkaconn.MaxLimit] bound what waits for the broker. Beyond them, Send waits.
+const MaxRecords = 1 << 16
 
 // Config says where to write.
 type Config struct {
@@ -42,6 +35,8 @@ type Config struct {
 
 // Producer writes to one topic. Its methods are safe for concurrent use.
 type Producer struct {
+	Limit kafkaconn.Limit // the topic's, at Open
+
 	config Config
 	client *kgo.Client
 	// alone sends one record at a time, to find out which of a refused batch was at fault.
@@ -57,7 +52,7 @@ type Producer struct {
 
 // Open connects and checks the topic.
 func Open(ctx context.Context, config Config) (*Producer, error) {
-	batchBytes, err := check(ctx, config)
+	limit, err := check(ctx, config)
 	if err != nil {
 		return nil, err
 	}
@@ -68,12 +63,12 @@ func Open(ctx context.Context, config Config) (*Producer, error) {
 		kgo.DefaultProduceTopic(config.Topic), kgo.RequiredAcks(kgo.AllISRAcks()),
 		// Keys are hashed with murmur2, as the Java client does.
 		kgo.RecordPartitioner(kgo.UniformBytesPartitioner(64<<10, true, true, nil)),
-		kgo.ProducerBatchMaxBytes(batchBytes), kgo.ProducerLinger(0),
-		kgo.MaxBufferedRecords(MaxRecords), kgo.MaxBufferedBytes(maxBytes),
+		kgo.ProducerBatchMaxBytes(int32(limit)), kgo.ProducerLinger(0),
+		kgo.MaxBufferedRecords(MaxRecords), kgo.MaxBufferedBytes(kafkaconn.MaxLimit),
 		// The engine replays what is given up, so the client must not keep it too.
 		kgo.RecordDeliveryTimeout(max(config.MessageTimeout/2, time.Second)), kgo.AllowIdempotentProduceCancellation(),
 	}, config.Options...)
-	p := &Producer{config: config, stopWatching: func() {}}
+	p := &Producer{Limit: limit, config: config, stopWatching: func() {}}
 	if p.client, err = config.Connection.Client(options...); err != nil {
 		return nil, err
 	}
@@ -92,8 +87,7 @@ func Open(ctx context.Context, config Config) (*Producer, error) {
 	return p, nil
 }
 
-// check returns the largest batch that the topic takes.
-func check(ctx context.Context, config Config) (batchBytes int32, err error) {
+func check(ctx context.Context, config Config) (kafkaconn.Limit, error) {
 	if config.Topic == "" {
 		return 0, errors.New("no topic; name the one to write to")
 	}
@@ -102,20 +96,7 @@ func check(ctx context.Context, config Config) (batchBytes int32, err error) {
 		return 0, err
 	}
 	defer client.Close()
-	if _, err := kafkaconn.CheckTopics(ctx, client, kafkaconn.End, config.Topic); err != nil {
-		return 0, err
-	}
-	ctx, cancel := context.WithTimeout(ctx, kafkaconn.StartTimeout)
-	defer cancel()
-	described, _ := kadm.NewClient(client).DescribeTopicConfigs(ctx, config.Topic) // a writer need not have this permission
-	for _, topic := range described {
-		for _, setting := range topic.Configs {
-			if limit, err := strconv.Atoi(setting.MaybeValue()); err == nil && setting.Key == "max.message.bytes" {
-				return int32(min(max(limit, 512), maxBytes)), nil
-			}
-		}
-	}
-	return defaultBatchBytes, nil
+	return kafkaconn.LimitOf(ctx, client, config.Topic)
 }
 
 // Send writes a record and calls done, once, on any goroutine: with nil when all
