@@ -33,6 +33,13 @@
 // next, or leaves that to [Retry] and [DeadLetters]. Processing is at least
 // once; package txn makes results exact.
 //
+// # Other packages
+//
+// Package txn adds transactional batches, and cluster runs a topology on several
+// machines. Those under connect read and write files, Kafka, Redis, SQLite and
+// PostgreSQL. Package galetest tests your components, dashboard and metrics show
+// a run, multilang hosts Storm's subprocesses, and job loads YAML files.
+//
 // # Cost
 //
 // Tuples travel as plain values in reused slices. Emitting and acking allocate

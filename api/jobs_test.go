@@ -11,7 +11,9 @@ import (
 	"github.com/gale/gale/job"
 )
 
-func TestJobFiles(t *testing.T) { checkRecord(t, "jobs.txt", describeSchema(t, new(job.Registry).Schema())) }
+func TestJobFiles(t *testing.T) {
+	checkRecord(t, "jobs.txt", describeSchema(t, new(job.Registry).Schema()))
+}
 
 // schema has the keywords of JSON Schema that job files use.
 type schema struct {
