@@ -63,6 +63,44 @@ func TestDeadlineFailsWhatIsLeft(t *testing.T) {
 	}
 }
 
+// echoer emits a failed message again from Fail, until it has done so a number of times.
+type echoer struct {
+	feed
+	out    *spoutOut
+	echoes int
+}
+
+func (e *echoer) Next(ctx context.Context, out *spoutOut) error {
+	e.out = out
+	return e.feed.Next(ctx, out)
+}
+
+func (e *echoer) Fail(id int, cause error) {
+	if e.feed.Fail(id, cause); e.echoes != 0 {
+		e.echoes--
+		e.emit(e.out, id)
+	}
+}
+
+func TestEmitsFromFailAtTheDeadline(t *testing.T) {
+	for echoes, want := range map[int]struct {
+		open    int
+		mention string
+	}{
+		7:       {0, "10 messages unfinished"},
+		endless: {3, "3 such messages got neither Ack nor Fail"},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			top, e := gale.New("t"), &echoer{feed: feed{n: 3}, echoes: echoes}
+			gale.AddBolt(top, "forgets", gale.AddSpout(top, "in", just(e), gale.MaxPending(3)).Shuffle(), forget)
+			stop := start(t, top)
+			pass(time.Second)
+			wantMention(t, stop(), want.mention)
+			wantEqual(t, "messages with no answer", e.open, want.open)
+		})
+	}
+}
+
 func TestStopReleasesTasksThatWaitForRoom(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		top := gale.New("t")

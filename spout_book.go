@@ -256,19 +256,29 @@ func (b *spoutBook[ID]) publishOldest(roots []ledger.Root) {
 	b.reports.Unlock()
 }
 
+// echoesPerMessage bounds the messages that a spout emits while it is told of
+// the stop, since it may answer each Fail with another emit.
+const echoesPerMessage = 10
+
 // failRest gives up on everything that is still open, and returns how much that was.
 func (b *spoutBook[ID]) failRest() (n int) {
 	b.givingUp = true
 	b.readMail()
-	// Only those open now: a spout may answer each Fail with another emit.
-	var open []ledger.Root
-	for root := range b.ledger.All() {
-		open = append(open, root)
+	left := func() int { return b.ledger.Len() + len(b.waiting) }
+	for most := (1 + echoesPerMessage) * left(); left() > 0; {
+		if n+left() > most {
+			b.run.record(b.errorIn(inFail, fmt.Errorf("it keeps emitting after the stop, and %d such messages got neither Ack nor Fail; do not emit when the cause is gale.ErrStopped", left())))
+			break
+		}
+		var open []ledger.Root
+		for root := range b.ledger.All() {
+			open = append(open, root)
+		}
+		for _, root := range open {
+			b.fail(root, ErrStopped)
+		}
+		n += len(open) + len(b.waiting)
+		b.dropRetries()
 	}
-	n = len(open) + len(b.waiting)
-	for _, root := range open {
-		b.fail(root, ErrStopped)
-	}
-	b.dropRetries()
 	return n
 }
