@@ -61,10 +61,16 @@ func (l *lane) transact(a *attempt) error {
 	}
 	if err != nil {
 		// If this fails the connection is gone, and the transaction with it.
-		_ = l.inTime(l.ctx, tx.Rollback)
+		_ = inTime(l.ctx, c.task.MessageTimeout, tx.Rollback)
 		return err
 	}
-	if err = l.inTime(l.ctx, tx.Commit); err == nil {
+	// A store may do all its writing in Commit, and the replay of a batch is no smaller.
+	start, limit := time.Now(), l.commitTime.Limit()
+	err = inTime(l.ctx, limit, tx.Commit)
+	if took := time.Since(start); err == nil || took >= limit {
+		l.commitTime.Observe(took)
+	}
+	if err == nil {
 		return nil
 	}
 	endTx()
@@ -74,9 +80,9 @@ func (l *lane) transact(a *attempt) error {
 // begin opens a transaction that lasts as long as txCtx, but gives up when ctx ends first.
 func (l *lane) begin(ctx, txCtx context.Context, a *attempt) (Tx, error) {
 	life, end := context.WithCancel(txCtx)
-	inTime := context.AfterFunc(ctx, end)
+	stillInTime := context.AfterFunc(ctx, end)
 	tx, err := l.coordinator.store.Begin(life, Commit{l.claim, a.TxID, a.content.moves()})
-	if !inTime() && err == nil {
+	if !stillInTime() && err == nil {
 		_ = tx.Rollback(life)
 		err = ctx.Err()
 	}
@@ -155,13 +161,12 @@ func (l *lane) retry(ctx context.Context, leave <-chan struct{}, f func() error)
 
 // persist is retry for a call to the store.
 func (l *lane) persist(ctx context.Context, leave <-chan struct{}, call func(context.Context) error) error {
-	return l.retry(ctx, leave, func() error { return l.inTime(ctx, call) })
+	return l.retry(ctx, leave, func() error { return inTime(ctx, l.coordinator.task.MessageTimeout, call) })
 }
 
 // inTime counts a store that does not answer within the timeout as down.
-func (l *lane) inTime(ctx context.Context, call func(context.Context) error) (err error) {
+func inTime(ctx context.Context, timeout time.Duration, call func(context.Context) error) (err error) {
 	defer catch(&err)
-	timeout := l.coordinator.task.MessageTimeout
 	if timeout == 0 {
 		return call(ctx)
 	}

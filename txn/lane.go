@@ -29,6 +29,8 @@ type lane struct {
 	helpers  sync.WaitGroup
 	started  time.Time
 
+	commitTime batch.Allowance // belongs to whoever has the commit turn
+
 	claim     Claim
 	positions map[string][]byte // committed
 	window    *batch.Window[*openBatch]
@@ -56,6 +58,7 @@ func (c *coordinator) newLane(partition string, assigned bool) *lane {
 		coordinator: c, id: c.laneID(partition), assigned: assigned, bell: flow.NewBell(),
 		outcomes: make(chan func()), started: time.Now(),
 		sizer: batch.NewSizer(c.config.batchSize, c.timeout), causes: map[int64]string{},
+		commitTime: batch.Allowance{Least: c.task.MessageTimeout},
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()

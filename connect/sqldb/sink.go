@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/gale/gale"
+	"github.com/gale/gale/internal/batch"
 )
 
 // SinkOption is a setting for a [Sink].
@@ -54,7 +55,9 @@ func Sink[T any](db *DB, table string, columns []Column[T], options ...SinkOptio
 			return nil, err
 		}
 		task.SetDefault(gale.TickEvery(defaultBulkWait))
-		return &sink[T]{sinkSettings: settings, task: task, table: t, columns: columns}, nil
+		// A database that does not answer must count as down before the messages time out.
+		patience := batch.Allowance{Least: task.MessageTimeout / 2}
+		return &sink[T]{sinkSettings: settings, task: task, table: t, columns: columns, patience: patience}, nil
 	}
 }
 
@@ -64,9 +67,10 @@ type sink[T any] struct {
 	table   *table
 	columns []Column[T]
 
-	held   []heldRow
-	bytes  int
-	outage error
+	held     []heldRow
+	bytes    int
+	outage   error
+	patience batch.Allowance
 	// retryAt is when to ask the database again. Until then tuples fail at once,
 	// so that a server which does not answer holds up no queue.
 	retryAt time.Time
@@ -112,7 +116,7 @@ func (s *sink[T]) flush(ctx context.Context, out *gale.Output[gale.None]) {
 
 // settle acks or fails each row. It finds those that the database refuses by halving.
 func (s *sink[T]) settle(ctx context.Context, held []heldRow, out *gale.Output[gale.None]) {
-	err := s.write(ctx, held)
+	err := s.write(ctx, held, out)
 	if s.table.db.isBadData(err) {
 		if half := len(held) / 2; half > 0 {
 			s.settle(ctx, held[:half], out)
@@ -131,7 +135,7 @@ func (s *sink[T]) settle(ctx context.Context, held []heldRow, out *gale.Output[g
 }
 
 // write commits rows, and keeps track of an outage.
-func (s *sink[T]) write(ctx context.Context, held []heldRow) error {
+func (s *sink[T]) write(ctx context.Context, held []heldRow, out *gale.Output[gale.None]) error {
 	if s.outage != nil && time.Now().Before(s.retryAt) {
 		return s.outage
 	}
@@ -139,22 +143,26 @@ func (s *sink[T]) write(ctx context.Context, held []heldRow) error {
 	for i, h := range held {
 		rows[i] = h.row
 	}
-	// A database that does not answer must count as down before the messages time out.
-	limited, patience := ctx, s.task.MessageTimeout/2
+	limited, patience := ctx, s.patience.Limit()
 	if patience > 0 {
 		var cancel func()
 		limited, cancel = context.WithTimeout(ctx, patience)
 		defer cancel()
 	}
-	db, began := s.table.db, false
-	err := db.write(limited, func(tx *sql.Tx) error {
-		began = true
-		return writeRows(limited, tx, rows)
+	start, began := time.Now(), false
+	err := s.keepingAlive(held, out, func() error {
+		return s.table.db.write(limited, func(tx *sql.Tx) error {
+			began = true
+			return writeRows(limited, tx, rows)
+		})
 	})
+	if len(rows) > 0 && began && (err == nil || limited.Err() != nil) {
+		s.patience.Observe(time.Since(start))
+	}
 	switch {
 	case err == nil || ctx.Err() != nil:
 	case limited.Err() != nil:
-		err = gale.Outage(fmt.Errorf("%s: no answer within %v", db.d.Name, patience))
+		err = s.silence(patience)
 	case !began: // a refused login, for one, is no fault of the rows
 		err = gale.Outage(err)
 	}
@@ -165,4 +173,29 @@ func (s *sink[T]) write(ctx context.Context, held []heldRow) error {
 	}
 	s.task.SetOutage(s.outage)
 	return err
+}
+
+func (s *sink[T]) silence(d time.Duration) error {
+	return gale.Outage(fmt.Errorf("%s: no answer within %v", s.table.db.d.Name, d.Round(time.Millisecond)))
+}
+
+// keepingAlive calls write. If that may outlast the message timeout, the rows'
+// messages are extended meanwhile, and those queued behind them are excused.
+func (s *sink[T]) keepingAlive(held []heldRow, out *gale.Output[gale.None], write func() error) error {
+	if s.patience.Limit() == s.patience.Least {
+		return write()
+	}
+	done := make(chan error, 1)
+	go func() { done <- write() }()
+	for start := time.Now(); ; {
+		for _, h := range held {
+			out.Extend(h.anchor)
+		}
+		select {
+		case err := <-done:
+			return err
+		case <-time.After(s.patience.Least):
+			s.task.SetOutage(s.silence(time.Since(start)))
+		}
+	}
 }
