@@ -69,6 +69,30 @@ func TestRotationDuringSurveys(t *testing.T) {
 	}
 }
 
+func TestRotationWithinOneSurvey(t *testing.T) {
+	for name, rotate := range map[string]func(*world){
+		"copied":     func(w *world) { w.copy("app.log", "app.log.1"); w.truncate("app.log") },
+		"renamed":    func(w *world) { w.rename("app.log", "app.log.1"); w.write("app.log", "") },
+		"compressed": func(w *world) { w.write("app.log.1.gz", packed("a\nb\n")); w.remove("app.log"); w.write("app.log", "") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, "app.log")
+			w.write("app.log", "a\n")
+			w.want("a")
+			w.write("app.log", "b\n")
+			s := w.reader.newSurvey()
+			s.probe(w.path("app.log"))
+			rotate(w)
+			w.must(s.run())
+			w.write("app.log", "c\n")
+			w.want("b c")
+			if w.reports != nil {
+				t.Errorf("nothing was lost, and the reports are %q", w.reports)
+			}
+		})
+	}
+}
+
 // rotate shifts the old logs along, and compresses the second.
 func (w *world) rotate(old int, byCopy bool) {
 	for g := old; g >= 2; g-- {

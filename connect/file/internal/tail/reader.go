@@ -172,7 +172,7 @@ func (r *Reader) Look() error {
 	if !r.Follow && r.surveyed || r.Idle() > 0 {
 		return nil
 	}
-	err := r.survey()
+	err := r.newSurvey().run()
 	if err != nil && r.endure(err) {
 		r.nextSurvey = time.Now().Add(maxPoll)
 		return nil

@@ -17,7 +17,7 @@ func (r *Reader) Reread(from, to []File) (blocks []*Block, err error) {
 	r.Restart(to)
 	for !r.surveyed {
 		time.Sleep(r.Idle())
-		if err := r.survey(); err != nil {
+		if err := r.newSurvey().run(); err != nil {
 			return nil, err
 		}
 	}

@@ -30,12 +30,15 @@ type survey struct {
 	siblings map[string][]string // by directory
 }
 
-func (r *Reader) survey() error {
-	s := &survey{
+func (r *Reader) newSurvey() *survey {
+	return &survey{
 		Reader: r, now: time.Now(), byPath: map[string]*listed{},
 		taken: map[string]bool{}, probes: map[string]*probe{}, siblings: map[string][]string{},
 	}
-	var err error
+}
+
+func (s *survey) run() (err error) {
+	r := s.Reader
 	if s.listed, err = r.list(false); err != nil {
 		return err
 	}
@@ -173,6 +176,8 @@ func (s *survey) adopt() error {
 		if file.info == nil {
 			e.pipe, e.ready = true, true
 		} else {
+			// An earlier probe may show content that has since moved on, and that an entry has followed.
+			delete(s.probes, file.path)
 			p := s.probe(file.path)
 			if p.err != nil && s.Follow && (errors.Is(p.err, fs.ErrNotExist) || s.endure(fileError(file.name, p.err))) {
 				continue
