@@ -11,6 +11,7 @@ import (
 
 	"github.com/gale/gale"
 	"github.com/gale/gale/connect/file/internal/tail"
+	"github.com/gale/gale/internal/backoff"
 )
 
 const (
@@ -77,7 +78,7 @@ func openFeed(task gale.Task, config tail.Config, positions string) (_ *feed, er
 func (f *feed) read(ctx context.Context) error {
 	for ctx.Err() == nil {
 		block, err := f.reader.Next(math.MaxInt32)
-		p, saveErr := f.note(block)
+		p, saveErr := f.note(ctx, block)
 		switch {
 		case err != nil || saveErr != nil:
 			return cmp.Or(saveErr, err)
@@ -97,7 +98,7 @@ func (f *feed) read(ctx context.Context) error {
 
 // note takes in what the reader has found. A new file is saved before any of it
 // is emitted, since a later run only looks among the rotated names for files that it knows.
-func (f *feed) note(block *tail.Block) (*parcel, error) {
+func (f *feed) note(ctx context.Context, block *tail.Block) (*parcel, error) {
 	f.mu.Lock()
 	p, news := f.admit(block), false
 	if f.store != nil && f.revision != f.reader.Revision() {
@@ -111,8 +112,11 @@ func (f *feed) note(block *tail.Block) (*parcel, error) {
 	f.unread = f.reader.Unread()
 	f.publish()
 	f.mu.Unlock()
-	if news {
-		return p, f.save()
+	for tries := 1; news; tries++ {
+		err := f.save()
+		if !errors.Is(err, gale.ErrOutage) || backoff.Sleep(ctx, backoff.Outage(tries)) != nil {
+			return p, err
+		}
 	}
 	return p, nil
 }
@@ -148,7 +152,7 @@ func (f *feed) send(ctx context.Context, p *parcel) error {
 		case <-f.freed:
 		case <-look:
 			err := f.reader.Look()
-			if _, saveErr := f.note(nil); err != nil || saveErr != nil {
+			if _, saveErr := f.note(ctx, nil); err != nil || saveErr != nil {
 				return cmp.Or(saveErr, err)
 			}
 		case <-ctx.Done():
@@ -237,7 +241,8 @@ func (f *feed) keepSaving(ctx context.Context) {
 			return
 		case <-time.After(saveEvery):
 		}
-		if err := f.save(); err != nil {
+		// On a full disk the older positions stand, so reading can go on.
+		if err := f.save(); err != nil && !errors.Is(err, gale.ErrOutage) {
 			f.end(err)
 			f.stop()
 		}
@@ -250,7 +255,11 @@ func (f *feed) save() error {
 	f.mu.Lock()
 	files := f.progress.positions()
 	f.mu.Unlock()
-	return f.store.save(files)
+	err := f.store.save(files)
+	if err == nil || errors.Is(err, gale.ErrOutage) {
+		f.task.SetOutage(err)
+	}
+	return err
 }
 
 func (f *feed) Close() error {

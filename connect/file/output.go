@@ -170,7 +170,7 @@ func appendShared(path string, text []byte) error {
 	})
 }
 
-// fileError names the file, once.
+// fileError names the file, once, and marks a full disk as an outage.
 func fileError(path string, err error) error {
 	if pathErr, ok := err.(*fs.PathError); ok && pathErr.Path == path { //nolint:errorlint // a wrapper would be lost
 		err = pathErr.Err
@@ -178,5 +178,5 @@ func fileError(path string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("file: %s: %w", path, err)
+	return fmt.Errorf("file: %s: %w", path, outageIfFull(err))
 }

@@ -60,7 +60,7 @@ func (p *positionFile) save(files []tail.File) error {
 		return nil
 	}
 	if err := positionsFormat.Save(p.path, files); err != nil {
-		return fmt.Errorf("file: saving positions: %w", err)
+		return fmt.Errorf("file: saving positions: %w", outageIfFull(err))
 	}
 	p.saved = files
 	return nil
