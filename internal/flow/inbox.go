@@ -10,6 +10,8 @@ import (
 const (
 	queuedFullChunks = 4  // an inbox is full at this many chunks' worth of tuples,
 	queuedChunks     = 32 // or at this many chunks, however little they hold
+
+	trimEvery = 1024 // pushes
 )
 
 // Queue is the part of an Inbox that does not depend on its type: how much is
@@ -112,6 +114,8 @@ type Inbox[T any] struct {
 	chunks []*Chunk[T]
 	urgent int // so many chunks at the front came through urgent lanes
 	spare  []*Chunk[T]
+	unused int // so many spares at the bottom have not been taken since the last trim
+	pushes int // since then
 }
 
 // NewInbox returns an empty inbox.
@@ -144,6 +148,10 @@ func (in *Inbox[T]) push(c *Chunk[T], urgent bool) (empty *Chunk[T]) {
 	}
 	if last := len(in.spare) - 1; last >= 0 {
 		empty, in.spare = in.spare[last], in.spare[:last]
+		in.unused = min(in.unused, last)
+	}
+	if in.pushes++; in.pushes == trimEvery {
+		in.trim()
 	}
 	in.mu.Unlock()
 	in.Bell.Ring()
@@ -151,6 +159,14 @@ func (in *Inbox[T]) push(c *Chunk[T], urgent bool) (empty *Chunk[T]) {
 		empty = new(Chunk[T])
 	}
 	return empty
+}
+
+// trim lets go of half the spares that were not needed. Otherwise every inbox
+// would in time keep the most that any burst has put in it.
+func (in *Inbox[T]) trim() {
+	clear(in.spare[len(in.spare):cap(in.spare)])
+	in.spare = slices.Delete(in.spare, 0, in.unused/2)
+	in.unused, in.pushes = len(in.spare), 0
 }
 
 // Next takes back the chunk that the receiver is done with, if any, and returns

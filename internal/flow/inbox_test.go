@@ -57,3 +57,25 @@ func TestSendersWaitUntilHalfTheQueueIsFreeOrItIsShut(t *testing.T) {
 		})
 	}
 }
+
+func TestSparesOfABurstAreLetGo(t *testing.T) {
+	in, c := NewInbox[int](), new(Chunk[int])
+	made := map[*Chunk[int]]bool{}
+	pass := func(depth int) {
+		for range depth {
+			c = in.push(c, false)
+			made[c] = true
+		}
+		for done := in.Next(nil); done != nil; {
+			done = in.Next(done)
+		}
+	}
+	pass(queuedChunks)
+	burst := len(made)
+	for range 4 * trimEvery {
+		pass(3)
+	}
+	if len(in.spare) > 4 || len(made) != burst {
+		t.Errorf("at a depth of 3, %d spares are kept and %d chunks were made, want at most 4 and none", len(in.spare), len(made)-burst)
+	}
+}
