@@ -1,0 +1,72 @@
+// Command soak runs random topologies in child processes, through failures,
+// kills and a full disk, and compares their results with an offline answer.
+// docs/soak.md says what it checks.
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"time"
+)
+
+// The program starts copies of itself, and tells each its role in this variable.
+const (
+	roleVariable = "GALE_SOAK_ROLE"
+	roleWorker   = "worker"  // runs one life of a topology
+	roleProbe    = "probe"   // finds out whether a tmpfs can be mounted
+	roleMounter  = "mounter" // runs the campaign in a mount namespace of its own
+)
+
+func main() {
+	var err error
+	switch role := os.Getenv(roleVariable); role {
+	case roleWorker:
+		err = work(os.Stdin, os.Stdout)
+	case roleProbe:
+		err = probeTmpfs()
+	default:
+		err = soak(os.Args[1:], role == roleMounter, os.Stdout)
+	}
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
+		os.Exit(exit.ExitCode()) // the copy has said why
+	} else if err != nil {
+		fmt.Fprintln(os.Stderr, "soak:", err)
+		os.Exit(1)
+	}
+}
+
+func soak(args []string, mayMount bool, out io.Writer) error {
+	c := campaign{out: out, diskKind: fallbackDisk}
+	flags := flag.NewFlagSet("soak", flag.ExitOnError)
+	flags.DurationVar(&c.duration, "duration", 10*time.Minute, "how long to go on starting trials")
+	flags.Uint64Var(&c.seed, "seed", 0, "fixes the topologies, the input and the schedule (default random)")
+	flags.IntVar(&c.only, "trial", 0, "repeat only the trial with this number")
+	flags.IntVar(&c.parallel, "parallel", 2, "trials at a time, beside the two long-lived ones")
+	flags.DurationVar(&c.patience, "patience", time.Minute, "how long without progress is a hang")
+	mount := flags.Bool("tmpfs", true, "mount a tmpfs for each trial, where that is permitted")
+	_ = flags.Parse(args) // it exits
+	if flags.NArg() > 0 || c.duration <= 0 || c.patience <= 0 || c.parallel < 1 || c.only < 0 {
+		return errors.New("it takes only flags, and their values must be positive; see -help")
+	}
+	if mayMount {
+		c.diskKind = tmpfsDisk
+	} else if *mount && canMount() {
+		return runMounter(args, out)
+	}
+	if c.seed == 0 {
+		c.seed = 1 + rand.Uint64N(1e9)
+	}
+	return c.run()
+}
+
+func selfAs(role string, args ...string) *exec.Cmd {
+	path, err := os.Executable()
+	cmd := exec.Command(path, args...)
+	cmd.Env, cmd.Err = append(os.Environ(), roleVariable+"="+role), errors.Join(err, cmd.Err)
+	return cmd
+}
