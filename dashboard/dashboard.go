@@ -132,7 +132,7 @@ func (h *handler) serveControl(w http.ResponseWriter, r *http.Request, pause boo
 	case r.Method != http.MethodPost:
 		refuseMethod(w, "POST")
 	case !h.canPause:
-		http.Error(w, "dashboard: pause and resume are off; see dashboard.AllowPause", http.StatusForbidden)
+		http.Error(w, "dashboard: pause and resume are off; see dashboard.AllowPause, or --ui-allow-pause of gale run", http.StatusForbidden)
 	case !h.knowsHost(r):
 		refuseHost(w, r)
 	case sameOrigin.Check(r) != nil:

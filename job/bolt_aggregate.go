@@ -2,7 +2,6 @@ package job
 
 import (
 	"cmp"
-	"context"
 	"slices"
 	"time"
 
@@ -27,11 +26,6 @@ type bucketSettings struct {
 	Every time.Duration `job:"every,required" doc:"The length of a bucket, such as 1m, 1h or 1d."`
 	Into  string        `job:"into" doc:"The field that takes the bucket's start, as text in UTC. The default is the name of the time field."`
 }
-
-const (
-	partInterval = 100 * time.Millisecond
-	partTuples   = 8192
-)
 
 func addAggregate(c *component, s *aggregateSettings) {
 	c.refusePartial()
@@ -129,123 +123,12 @@ func (c *component) aggregatePlan(s *aggregateSettings) (*tally.Plan, record.Sch
 	return plan, out
 }
 
-// batchAggregate emits the groups of one batch.
-type batchAggregate struct {
-	in       record.Schema
-	plan     *tally.Plan
-	table    *tally.Table
-	lastSize *int // groups in the task's last batch
-}
-
-func (a *batchAggregate) Execute(ctx context.Context, in record.Record, out *emitter) error {
-	if a.table.Recount(in) {
-		return nil
-	}
-	if err := a.plan.Check(in); err != nil {
-		return reject(ctx, out, a.in, in, err)
-	}
-	// An overflow is no one record's fault, so it ends the run.
-	_, err := a.table.Add(in)
-	return gale.Permanent(err)
-}
-
-func (a *batchAggregate) FinishBatch(_ context.Context, out *emitter) error {
-	var slab record.Slab
-	*a.lastSize = a.table.Len()
-	for group := range a.table.Len() {
-		r, err := a.table.Result(group, &slab)
-		if err != nil {
-			return gale.Permanent(err)
+// refusePartial keeps a bolt from taking one batch's share of an aggregate for the total.
+func (c *component) refusePartial() {
+	for _, in := range c.inputs {
+		if s, ok := in.source.own.(*aggregateSettings); ok && !s.Partial && in.schema.Partial() {
+			c.complain(&in.From, "%q emits its results in parts, for a sql or redis bolt to add up; write them there, "+
+				`move this bolt before it, or take the parts as they are by giving it "partial: true"`, in.From)
 		}
-		out.Emit(r)
 	}
-	return nil
-}
-
-func addChecked(plan *tally.Plan, table *tally.Table, r record.Record) (group int, err error) {
-	if err = plan.Check(r); err == nil {
-		group, err = table.Add(r)
-	}
-	return group, gale.Permanent(err)
-}
-
-// partAggregate holds tuples for a moment, and anchors each group to its own.
-type partAggregate struct {
-	plan    *tally.Plan
-	table   *tally.Table
-	anchors [][]gale.Anchor // by group
-	held    int
-	slab    record.Slab
-}
-
-func (a *partAggregate) Execute(ctx context.Context, in gale.Tuple[record.Record], out *gale.Output[record.Record]) error {
-	group, err := addChecked(a.plan, a.table, in.Value)
-	if err != nil {
-		return err
-	}
-	if group == len(a.anchors) {
-		a.anchors = append(a.anchors, nil)
-	}
-	a.anchors[group] = append(a.anchors[group], in.Anchor)
-	if a.held++; a.held >= partTuples {
-		return a.Tick(ctx, out)
-	}
-	return nil
-}
-
-func (a *partAggregate) Tick(_ context.Context, out *gale.Output[record.Record]) error {
-	for group := range a.table.Len() {
-		r, err := a.table.Result(group, &a.slab)
-		if err == nil {
-			_ = out.Emit(r, a.anchors[group]...) // the engine deals with its errors
-		}
-		for _, anchor := range a.anchors[group] {
-			if err == nil {
-				out.Ack(anchor)
-			} else {
-				out.Fail(anchor, gale.Permanent(err))
-			}
-		}
-		a.anchors[group] = a.anchors[group][:0]
-	}
-	if a.held > 0 {
-		a.table, a.held = tally.New(a.plan, a.table.Len()), 0
-	}
-	return nil
-}
-
-func (a *partAggregate) Drain(ctx context.Context, out *gale.Output[record.Record]) error {
-	return a.Tick(ctx, out)
-}
-
-// totalAggregate emits totals when the input ends, and again those that a late retry has changed.
-type totalAggregate struct {
-	plan    *tally.Plan
-	table   *tally.Table
-	emitted []int64 // each group's count when it was last emitted
-}
-
-func (a *totalAggregate) Execute(_ context.Context, in record.Record, _ *emitter) error {
-	if a.table.Recount(in) {
-		return nil
-	}
-	_, err := addChecked(a.plan, a.table, in)
-	return err
-}
-
-func (a *totalAggregate) Drain(_ context.Context, out *emitter) error {
-	var slab record.Slab
-	a.emitted = append(a.emitted, make([]int64, a.table.Len()-len(a.emitted))...)
-	for _, group := range a.table.Sorted() {
-		if a.emitted[group] == a.table.Count(group) {
-			continue
-		}
-		r, err := a.table.Result(group, &slab)
-		if err != nil {
-			return err
-		}
-		out.Emit(r)
-		a.emitted[group] = a.table.Count(group)
-	}
-	return nil
 }

@@ -73,13 +73,3 @@ func (m *mapper) Execute(ctx context.Context, in record.Record, out *emitter) (e
 	out.Emit(r)
 	return nil
 }
-
-// refusePartial keeps a bolt from taking one batch's share of an aggregate for the total.
-func (c *component) refusePartial() {
-	for _, in := range c.inputs {
-		if s, ok := in.source.own.(*aggregateSettings); ok && !s.Partial && in.schema.Partial() {
-			c.complain(&in.From, "%q emits its results in parts, for a sql or redis bolt to add up; write them there, "+
-				`move this bolt before it, or take the parts as they are by giving it "partial: true"`, in.From)
-		}
-	}
-}

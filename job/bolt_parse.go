@@ -28,7 +28,7 @@ func addParse(c *component, s *parseSettings) {
 		c.refuse("is for the format csv", map[string]any{"delimiter": &s.Delimiter})
 	}
 	source, _ := c.textField(&s.Field)
-	options := c.parseOptions(&s.reading)
+	options := c.parseOptions(&s.notation)
 	var fields []record.Field
 	var extract extractor
 	switch s.Format {

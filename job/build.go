@@ -16,7 +16,7 @@ import (
 	"github.com/gale/gale/txn"
 )
 
-var validName = regexp.MustCompile(`^[\pL\pN][\pL\pN_. -]{0,99}$`)
+var validName = regexp.MustCompile(`^[\pL\pN][\pL\pM\pN_. -]{0,99}$`)
 
 // builder makes a Job of a decoded file. It goes on after a mistake, to find the others.
 type builder struct {
@@ -32,7 +32,8 @@ type builder struct {
 	kafkaStore  *kafka.Store
 	connection  *kafka.Connection
 	databases   map[settings.Address]*database
-	files       map[string]string // who writes each
+	reads       []fileInput
+	writes      map[string]string // who writes each file
 	rejects     []rejects
 	handle      func(context.Context, gale.DeadLetter) error
 	incremental string // a spout whose later runs go on where this one ends, or that never ends
@@ -50,6 +51,9 @@ func newBuilder(d *settings.Decoder, s *jobSettings, dir string, logger *slog.Lo
 		options = append(options, gale.DrainTimeout(*s.DrainTimeout))
 	}
 	if s.Retry != nil {
+		if line := d.Line(&s.Retry.Attempts); line > 0 && s.Retry.Attempts == 0 && !d.Faulty(s.Retry) {
+			d.ComplainAt(line, "attempts counts the first try too; write 1 for no retry, or -1 for no limit")
+		}
 		options = append(options, gale.Retry(gale.RetryPolicy(*s.Retry)))
 	}
 	t := gale.New(s.Name, options...)
@@ -57,7 +61,7 @@ func newBuilder(d *settings.Decoder, s *jobSettings, dir string, logger *slog.Lo
 	return &builder{
 		Decoder: d, settings: s, dir: dir, exact: exact, t: t,
 		job:       &Job{topology: t, run: t.Run, info: Info{ExactlyOnce: exact, Finite: true}},
-		databases: map[settings.Address]*database{}, files: map[string]string{},
+		databases: map[settings.Address]*database{}, writes: map[string]string{},
 	}
 }
 

@@ -13,7 +13,7 @@ import (
 
 type clusterSettings struct {
 	App            string         `job:"app" doc:"The start of the names of the topics and groups that gale creates. The default is the job's name."`
-	Partitions     int            `job:"partitions" range:"1 100000" doc:"Of each topic that an edge crosses through. The default is 12."`
+	Partitions     int            `job:"partitions" range:"1 10000" doc:"Of each topic that an edge crosses through. The default is 12."`
 	Cross          []string       `job:"cross" doc:"Bolts whose input goes through Kafka whatever its grouping."`
 	Local          []string       `job:"local" doc:"Bolts whose input stays in each worker whatever its grouping."`
 	OwnInput       []string       `job:"own_input" doc:"Spouts of which each worker's copy reads input of its own, such as its machine's log."`

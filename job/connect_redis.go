@@ -75,7 +75,7 @@ func addRedisSpout(c *component, s *redisSpoutSettings) {
 		batches: redis.Source(string(s.URL), s.Streams, decode, options...),
 		letter:  showRecord(raw),
 	})
-	c.outlets[gale.DefaultStream] = c.parseOutlet("", recordOutlet(stream, raw), typed(s.Fields, textField), c.parseOptions(&s.reading), fromSlots)
+	c.outlets[gale.DefaultStream] = c.parseOutlet("parse", recordOutlet(stream, raw), typed(s.Fields, textField), c.parseOptions(&s.notation), fromSlots)
 }
 
 type redisSinkSettings struct {

@@ -25,6 +25,7 @@ type shellSettings struct {
 	Dir          settings.Path              `job:"dir" doc:"Its working directory. The default is the job file's folder."`
 	HangTimeout  time.Duration              `job:"hang_timeout" doc:"How long it may be silent before it is restarted. The default is 30s, or the job's message_timeout if that is longer."`
 	MaxFrameSize settings.Size              `job:"max_frame_size" doc:"The longest message. The default is 16MiB."`
+	notation
 }
 
 type shellSpoutSettings struct {
@@ -107,15 +108,16 @@ func (c *component) shellOptions(s *shellSettings) []multilang.CommandOption {
 }
 
 func (c *component) shellOutlets(s *shellSettings, main gale.Stream[multilang.Values]) {
+	options := c.parseOptions(&s.notation)
 	if len(s.Fields) > 0 {
-		c.outlets[gale.DefaultStream] = c.shellOutlet("parse", main, s.Fields)
+		c.outlets[gale.DefaultStream] = c.shellOutlet("parse", main, s.Fields, options)
 	}
 	for _, stream := range s.Streams {
-		c.outlets[stream.Name] = c.shellOutlet(stream.Name+"/parse", gale.Side[multilang.Values](stream.Name).Of(main), stream.Value)
+		c.outlets[stream.Name] = c.shellOutlet(stream.Name+"/parse", gale.Side[multilang.Values](stream.Name).Of(main), stream.Value, options)
 	}
 }
 
-func (c *component) shellOutlet(suffix string, stream gale.Stream[multilang.Values], list fieldList) *outlet {
+func (c *component) shellOutlet(suffix string, stream gale.Stream[multilang.Values], list fieldList, options parse.Options) *outlet {
 	var raw record.Schema
 	for _, name := range namesOf(list) {
 		raw = raw.With(record.Field{Name: name, Type: record.Any, Optional: true})
@@ -136,5 +138,5 @@ func (c *component) shellOutlet(suffix string, stream gale.Stream[multilang.Valu
 	if o.direct = true; c.settings.Cluster == nil && !slices.ContainsFunc(list, func(f settings.Pair[string]) bool { return f.Value != "" }) {
 		return o
 	}
-	return c.parseOutlet(suffix, o, typed(list, anyField), parse.Options{}, fromSlots)
+	return c.parseOutlet(suffix, o, typed(list, anyField), options, fromSlots)
 }

@@ -30,6 +30,10 @@ func serve(role string) {
 		_ = multilang.ServeSpout(gale.FromSeq(slices.Values([]numbered{{"né", 1<<53 + 1}, {"longer", 2}})))
 		return
 	}
+	if role == "prices" {
+		_ = multilang.ServeSpout(gale.FromSeq(slices.Values([]numbered{{"1,234", 1}})))
+		return
+	}
 	_ = multilang.ServeBasicBolt(gale.Func(func(_ context.Context, in numbered, out *gale.Emitter[numbered]) error {
 		if len(in.Word) > 3 {
 			long.Emitter(out).Emit(in.Word)
@@ -62,15 +66,18 @@ func TestSubprocesses(t *testing.T) {
 	inFolder(t)
 	j, err := load(t, atLeastOnce+`spouts:
   in: {shell: {command: ["${self}"], env: {JOB_TEST_CHILD: spout}, fields: [word, n]}}
+  prices: {shell: {command: ["${self}"], env: {JOB_TEST_CHILD: prices}, fields: {word: decimal, n: int}, decimal_mark: ","}}
 bolts:
   sort:
     input: in
     shell: {command: ["${self}"], env: {JOB_TEST_CHILD: bolt}, fields: {word: text, n: int}, streams: {long: [word]}}
+  priced: {input: prices, file: priced}
   short: {input: sort, file: short}
   long: {input: {from: sort, stream: long}, file: long}
 `, job.Set("self", self))
 	must(t, err)
-	runUntil(t, j, func() bool { return hasLines("short", 1) && hasLines("long", 1) })
+	runUntil(t, j, func() bool { return hasLines("short", 1) && hasLines("long", 1) && hasLines("priced", 1) })
+	equal(t, sortedLines(t, "priced"), `{"word":1.234,"n":1}`)
 	equal(t, sortedLines(t, "short")+sortedLines(t, "long"), `{"word":"né","n":9007199254740995}{"word":"longer"}`)
 }
 

@@ -100,7 +100,7 @@ func (b *builder) setDeadLetters() {
 	case line > 0 && b.exact && (len(stages) > 1 || b.settings.Cluster != nil):
 		b.ComplainAt(line, "several spouts or workers commit apart, and cannot share a file exactly once; use a table or a topic")
 	default:
-		b.claimFile(line, path, "dead_letters")
+		b.claimFile(line, path, `"dead_letters"`)
 		b.job.info.DeadLetters, b.handle, committer = "file "+path, file.DeadLetterHandler(path), file.DeadLetterCommitter(path)
 	}
 	for _, stage := range stages {

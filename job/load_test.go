@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/gale/gale/internal/kafkatest"
 	"github.com/gale/gale/job"
 )
 
@@ -52,7 +53,8 @@ func TestRefusals(t *testing.T) {
 		exactlyOnce + strings.Replace(copying, "in.txt", `"-"`, 1):                                 "standard input cannot be read again",
 		exactlyOnce + strings.Replace(copying, "out.txt", `"-"`, 1):                                "cannot take back",
 		exactlyOnce + "kafka: localhost\ncluster: {}\n" + copying:                                  "cannot share a SQLite file",
-		atLeastOnce + strings.Replace(copying, "out.txt", "in.txt", 1):                             "also reads",
+		atLeastOnce + "retry: 0\n" + copying:                                                       ":3: attempts counts the first try",
+		atLeastOnce + "timeout: 1s\n" + copying:                                                    `did you mean "message_timeout" or "drain_timeout"?`,
 		exactlyOnce + bolts + "  a: {input: in, sql: {table: t, database: b.db}}":                  "no transaction spans",
 		exactlyOnce + bolts + "  a: {input: in, kafka: t}":                                         "no transaction spans Kafka",
 		exactlyOnce + bolts + "  a: {input: in, shell: {command: x}}":                              "cannot be exactly-once",
@@ -72,7 +74,7 @@ func TestJobFilesAsEditorsSaveThem(t *testing.T) {
 	inFolder(t)
 	text := atLeastOnce + "\t\n" + copying
 	wide, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text)
-	for _, saved := range []string{"\ufeff" + text, strings.ReplaceAll(text, "\n", "\r\n"), wide, "---\n" + text + "---\n", strings.ReplaceAll(text, ": ", ":\t")} {
+	for _, saved := range []string{"\ufeff" + text, strings.ReplaceAll(text, "\n", "\r\n"), strings.Replace(text, "test", "te\u0301st", 1), wide, "---\n" + text + "---\n", strings.ReplaceAll(text, ": ", ":\t")} {
 		j, err := load(t, saved)
 		must(t, err)
 		equal(t, fmt.Sprint(j.Info().Results), "[file out.txt]")
@@ -137,9 +139,10 @@ func TestOnlyARunCreatesFiles(t *testing.T) {
 
 func TestUnreachableStateIsNotTakenForNone(t *testing.T) {
 	inFolder(t)
+	_, fake := kafkatest.Fake(t)
 	for head, want := range map[string]string{
-		"state: postgres:///db?host=./no-such-folder\n":                       "no-such-folder",
-		"state: {topic: t}\nkafka: {brokers: localhost, ca_file: lost.pem}\n": "lost.pem",
+		"state: postgres:///db?host=./no-such-folder\n":                                             "no-such-folder",
+		"state: {topic: t}\nkafka: {ca_file: lost.pem, brokers: '" + fake.ListenAddrs()[0] + "'}\n": "lost.pem",
 	} {
 		j, err := load(t, "name: a\nguarantee: exactly-once\n"+strings.Replace(head, "./", filepath.ToSlash(t.TempDir())+"/", 1)+copying)
 		must(t, err)

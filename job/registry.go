@@ -111,12 +111,6 @@ func RegisterCommitter[S, In, Out any, B txn.BatchBolt[In, Out]](r *Registry, na
 	})
 }
 
-func (c *component) needsExactlyOnce() {
-	if !c.exact && c.settings.Guarantee != "" {
-		c.complain(nil, "this kind works in batches; make the guarantee exactly-once")
-	}
-}
-
 func publish[T any](c *component, stream gale.Stream[T], m *record.Mapping[T]) {
 	if c.sink = len(m.Schema.Fields) == 0; !c.sink {
 		c.outlets[gale.DefaultStream] = convertedOutlet(stream, m.Schema, m.Record)

@@ -119,3 +119,14 @@ bolts:
 	run(t, text)
 	equal(t, sortedLines(t, "out.txt"), `{"k":"a","n":1}; {"k":"b","n":2}`)
 }
+
+func TestEqualKeysMeetAcrossBatches(t *testing.T) {
+	inFolder(t, "in.txt", "d,t,b\n1.5,2026-01-31T09:05:00Z,yes\n1.50,2026-01-31 10:05 +01:00,1\n")
+	j := run(t, exactlyOnce+`spouts:
+  in: {file: {path: in.txt, format: csv, fields: {d: decimal, t: time, b: bool}}, batch_size: 1}
+bolts:
+  count: {input: in, aggregate: {by: [d, t, b], count: n}}
+  save: {input: count, sql: t}
+`)
+	equal(t, query(t, j, "SELECT d, n FROM t"), "1.5 2")
+}

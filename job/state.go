@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/url"
 	"os"
+	"regexp"
 	"strings"
 
 	"github.com/gale/gale"
@@ -37,6 +38,9 @@ const (
 	readWrite
 )
 
+// postgresAddress matches a URL, or libpq's keywords if they say where the database is.
+var postgresAddress = regexp.MustCompile(`^postgres(ql)?://|^(\s*\w+\s*=.*\s)?\s*(host|hostaddr|dbname|service)\s*=`)
+
 var errNotOpen = errors.New("job: run the topology with the Run method of its Job")
 
 // unopened stands in for a store until the job is run.
@@ -57,9 +61,8 @@ func (b *builder) database(address *settings.Address) *database {
 	if db := b.databases[*address]; db != nil {
 		return db
 	}
-	scheme, _, isURL := strings.Cut(string(*address), "://")
-	if address.Remote() && scheme != "postgres" && scheme != "postgresql" && (isURL || !strings.Contains(scheme, "=")) {
-		b.ComplainAt(b.Line(address), "a database is the path of a SQLite file, or a URL that begins with postgres://")
+	if address.Remote() && !postgresAddress.MatchString(string(*address)) {
+		b.ComplainAt(b.Line(address), "a database is a URL that begins with postgres://, or the path of a SQLite file; if this is one, begin it with ./")
 	}
 	db := &database{address: *address}
 	b.databases[*address] = db

@@ -95,7 +95,11 @@ type rowSource struct{ fields []string }
 
 func (r *rowSource) Read() ([]string, error) { return r.fields, nil }
 
+// splitNumber finds what may be a decimal comma or a thousands separator outside quotes.
+var splitNumber = regexp.MustCompile(`(^|,)[^,"0-9]{0,4}[0-9][0-9.]*,[0-9]`)
+
 func newRowParser[T any](s csvSettings, wanted, header []string, delimiter byte) parser[T] {
+	usualWidth, header := len(header), table.Named(header)
 	keys := make([]string, len(header))
 	for i, name := range header {
 		keys[i] = table.Fold(name)
@@ -127,6 +131,9 @@ func newRowParser[T any](s csvSettings, wanted, header []string, delimiter byte)
 			return value, errNoRecord
 		case !table.Fits(row.fields, len(header)):
 			return value, fmt.Errorf("the row has %d fields and the header %d; a field that holds %q must be quoted", len(row.fields), len(header), delimiter)
+		case len(row.fields) > usualWidth && delimiter == ',' && splitNumber.MatchString(text):
+			// The comma has pushed an empty last cell out of the row, and cut the number short.
+			return value, fmt.Errorf("the row has %d fields and the others %d; quote a number that holds a comma, or remove the comma at the end", len(row.fields), usualWidth)
 		}
 		row.fields = row.fields[:len(header)]
 		if len(header) > 1 && slices.Equal(row.fields, header) { // where files were concatenated

@@ -98,6 +98,15 @@ func wantLetters(t *testing.T, letters []gale.DeadLetter, causes ...string) {
 	}
 }
 
+func TestUnquotedCommaInANumberBeforeAnEmptyCell(t *testing.T) {
+	o := read(t, file.CSV[sale](), write(t, inTemp(t, "in"), "region,unit_price,note\na,1,\nb,12,50,\nc,2,x\nd,3,x,\n"))
+	wantEqual(t, o.values(), sale{"a", 1}, sale{"c", 2}, sale{"d", 3})
+	wantLetters(t, o.letters, ":3: the row has 4 fields and the others 3")
+
+	everyRowEndsInAComma := write(t, inTemp(t, "in"), "region,unit_price,n\na,1,5,\nb,12,50,\n")
+	wantEqual(t, read(t, file.CSV[sale](), everyRowEndsInAComma).clean(t), sale{"a", 1}, sale{"b", 12})
+}
+
 func TestMalformedRows(t *testing.T) {
 	o := read(t, file.CSV[sale](), write(t, inTemp(t, "in"), "title\nregion,unit_price\n\"x\ny\",1\nshort\na,1,2\na,many\n\"open,1\nb,2\n\"c\",3\n\xe9,4\nd,\n"))
 	wantEqual(t, o.values(), sale{"x\ny", 1}, sale{"b", 2}, sale{"c", 3})

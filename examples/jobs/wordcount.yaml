@@ -10,6 +10,7 @@ guarantee: exactly-once
 variables:
   input: words.txt
   db: wordcount.db # or postgres://user@host/database
+  encoding: binary # a word is any bytes between white space; PostgreSQL needs the true one
 
 state: ${db}
 
@@ -17,7 +18,7 @@ spouts:
   lines:
     file:
       path: ${input}
-      encoding: binary # a word is any bytes between white space
+      encoding: ${encoding}
       max_record_size: 1GiB
 
 bolts:

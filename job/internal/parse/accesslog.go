@@ -29,9 +29,9 @@ func AccessLog(combined bool) Format {
 		if strings.TrimSpace(text) == "" {
 			return ErrNoRecord
 		}
-		who, rest, _ := strings.Cut(text, "[")
+		host, rest := word(text) // which may be in brackets too
+		who, rest, _ := strings.Cut(rest, "[")
 		when, rest, _ := strings.Cut(rest, "]")
-		host, who := word(who)
 		ident, user := word(who)
 		request, rest, ok := quoted(rest)
 		status, rest := word(rest)

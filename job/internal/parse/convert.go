@@ -45,7 +45,7 @@ func NewConverter(fields []record.Field, options Options) *Converter {
 // NextFile forgets how the last file wrote its numbers.
 func (c *Converter) NextFile() {
 	for i := range c.numbers {
-		c.numbers[i].sawComma = false
+		c.numbers[i].sawComma, c.numbers[i].tookPoint = false, false
 	}
 }
 
@@ -108,7 +108,7 @@ func number(text string, to record.Type, n *numbers, doubtPoint bool) (record.Va
 	if n == nil {
 		d, err = strictNumber(text)
 	} else {
-		d, err = n.read(text, doubtPoint)
+		d, err = n.read(text, doubtPoint || to == record.Int) // 1.000 is more likely a thousand than one
 	}
 	if err != nil {
 		return record.Value{}, err

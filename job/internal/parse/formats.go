@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/gale/gale/job/internal/record"
 )
@@ -27,6 +28,9 @@ func JSON(paths []string) Format {
 		}
 		if text[0] != '{' {
 			return fmt.Errorf("%.40q is not a JSON object; each record must be one whole object", text)
+		}
+		if !utf8.ValidString(text) { // which decoding would replace without a word
+			return errors.New("not valid JSON: the text is not UTF-8; name the input's encoding")
 		}
 		var object map[string]json.RawMessage
 		if err := json.Unmarshal([]byte(text), &object); err != nil {

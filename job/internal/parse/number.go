@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -21,6 +22,7 @@ var (
 	groupedDigits = regexp.MustCompile(`^(?:[1-9][0-9]{0,2}(?:_[0-9]{3})+|[1-9][0-9]?(?:_[0-9]{2})+_[0-9]{3})$`)
 	eitherWay     = regexp.MustCompile(`^[1-9][0-9]{0,2}[.,][0-9]{3}$`)
 	typography    = strings.NewReplacer("\u00a0", " ", "\u202f", " ", "\u2009", " ", "\u2212", "-", "\u2019", "'")
+	currencyWords = []string{"kr", "kr.", "zł", "Kč", "Ft", "lei", "円", "元"}
 
 	errNotNumber = errors.New("is not a number; want one like -1234.50")
 )
@@ -33,9 +35,10 @@ const longestNumber = 4000
 // What it has seen only ever makes it refuse more. It never changes a value, which
 // would make results depend on the order of the records.
 type numbers struct {
-	mark     string // the decimal mark, or empty if the job does not say
-	currency string // the job's, or else the first seen
-	sawComma bool   // as a decimal mark
+	mark      string // the decimal mark, or empty if the job does not say
+	currency  string // the job's, or else the first seen
+	sawComma  bool   // as a decimal mark
+	tookPoint bool   // for the decimal mark of a number such as 1.234
 }
 
 // strictNumber reads a number as programs write it.
@@ -59,11 +62,11 @@ func (n *numbers) read(text string, doubtPoint bool) (decimal.Decimal, error) {
 	if parts == nil {
 		return decimal.Decimal{}, errNotNumber
 	}
-	sign, unit, err := affixes(parts[1], parts[4])
+	sign, unit, err := n.affixes(parts[1], parts[4])
 	if err != nil {
 		return decimal.Decimal{}, err
 	}
-	digits, err := n.digits(parts[2], doubtPoint, parts[3] != "")
+	digits, err := n.digits(parts[2], doubtPoint || unit != "", parts[3] != "")
 	if err != nil {
 		return decimal.Decimal{}, err
 	}
@@ -78,7 +81,7 @@ func isDigits(s string) bool {
 }
 
 // affixes finds the sign and the currency in what surrounds the digits.
-func affixes(before, after string) (sign, unit string, err error) {
+func (n *numbers) affixes(before, after string) (sign, unit string, err error) {
 	signs := ""
 	strip := func(s string) string {
 		return strings.TrimFunc(s, func(r rune) bool { return strings.ContainsRune("+-() ", r) })
@@ -99,16 +102,19 @@ func affixes(before, after string) (sign, unit string, err error) {
 	switch unit = before + after; {
 	case unit == "%":
 		return "", "", errors.New("is a percentage; save it as a plain number")
-	case before != "" && after != "", unit != "" && !isCurrency(unit):
+	case before != "" && after != "", unit != "" && unit != n.currency && !isCurrency(unit):
 		return "", "", errNotNumber
 	}
 	return sign, unit, nil
 }
 
-// isCurrency takes an ISO code, or a sign such as € or US$. Cents are no currency.
+// isCurrency takes an ISO code, or a sign such as €, US$ or kr. Cents are no currency.
 func isCurrency(unit string) bool {
 	if _, err := currency.ParseISO(unit); err == nil {
 		return unit == strings.ToUpper(unit)
+	}
+	if slices.Contains(currencyWords, unit) {
+		return true
 	}
 	symbol := []rune(strings.TrimLeft(unit, "ABCDEFGHIJKLMNOPQRSTUVWXYZ"))
 	return len(symbol) == 1 && unicode.Is(unicode.Sc, symbol[0]) && symbol[0] != '¢' &&
@@ -120,8 +126,11 @@ func (n *numbers) digits(text string, doubtPoint, hasExponent bool) (string, err
 	mark := n.mark
 	if last := strings.LastIndexAny(text, ".,"); mark == "" && last >= 0 {
 		mark = text[last : last+1]
-		if !hasExponent && eitherWay.MatchString(text) && (mark == "," || doubtPoint || n.sawComma) {
-			return "", fmt.Errorf(`is ambiguous: %q may be a decimal mark or a thousands separator; set decimal_mark to "." or ","`, mark)
+		if !hasExponent && eitherWay.MatchString(text) {
+			if mark == "," || doubtPoint || n.sawComma {
+				return "", fmt.Errorf(`is ambiguous: %q may be a decimal mark or a thousands separator; set decimal_mark to "." or ","`, mark)
+			}
+			n.tookPoint = true
 		}
 		if strings.Count(text, mark) > 1 {
 			mark = map[string]string{".": ",", ",": "."}[mark]
@@ -135,6 +144,9 @@ func (n *numbers) digits(text string, doubtPoint, hasExponent bool) (string, err
 		whole = strings.ReplaceAll(whole, separator, "")
 	}
 	switch {
+	case valid && mark == "," && n.tookPoint:
+		return "", errors.New(`has a decimal comma, so a number such as 1.234 above it, which was read with a decimal point, ` +
+			`may have meant thousands; set decimal_mark and start over`)
 	case valid && (fraction == "" || isDigits(fraction)):
 	case n.mark != "":
 		return "", fmt.Errorf("is not a number with the decimal mark %q; correct it, or decimal_mark", n.mark)

@@ -1,14 +1,12 @@
 package parse
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
 	"time"
-	_ "time/tzdata" // for machines without a zone database
 
 	"github.com/shopspring/decimal"
 )
@@ -23,10 +21,13 @@ var (
 	writtenTime = regexp.MustCompile(`(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +)?` +
 		`([0-9]{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?[-/., ]+([0-9]{1,2}|[a-z]{3,9})(?:st|nd|rd|th)?[-/., ]+([0-9]{1,4})` +
 		`(?:(?:[T:]|,? +)([0-9]{1,2}):([0-9]{2})(?::([0-9]{2})(?:[.,]([0-9]{1,9}))?)? *([ap]m)? *(.*))?$`)
-	writtenOffset = regexp.MustCompile(`(?i)^(?:z|utc|gmt|(?:utc|gmt)?([+-])([0-9]{1,2}):?([0-5][0-9])?)$`)
+	// As date(1) prints it, with the year last.
+	yearLast = regexp.MustCompile(`(?i)^([a-z].* [0-9]{1,2}) ([0-9]{1,2}:[0-9]{2}.*) ([0-9]{4})$`)
+	// ISO 8601's basic format.
+	compactTime = regexp.MustCompile(`^([0-9]{4})([0-9]{2})([0-9]{2})T([0-9]{2})([0-9]{2})([0-9]{2})`)
+	timeWords   = strings.NewReplacer(" at ", " ", "a.m.", "am", "p.m.", "pm", "年", "-", "月", "-", "日", "")
 
 	errNotTime = errors.New("is not a time that gale knows; want one like 2026-01-31T09:05:00Z, or set time_format")
-	errNoZone  = errors.New("has no time zone; set timezone, for example to UTC or Europe/Berlin")
 )
 
 func (o *Options) time(text string) (t time.Time, err error) {
@@ -58,14 +59,18 @@ func unixTime(text string, power int32) (time.Time, error) {
 }
 
 func (o *Options) timeInLayout(text string) (time.Time, error) {
-	t, err := time.Parse(o.TimeFormat, text)
+	t, err := time.ParseInLocation(o.TimeFormat, text, time.UTC)
 	switch {
 	case err != nil:
 		return t, fmt.Errorf("does not fit the time_format %q", o.TimeFormat)
 	case strings.Contains(o.TimeFormat, "Z07") || strings.Contains(o.TimeFormat, "-07"):
 		return t, nil
+	case strings.Contains(o.TimeFormat, "MST"): // package time keeps the name, and ignores what it means
+		name, _ := t.Zone()
+		return o.inNamedZone(t.UTC(), name)
 	}
-	return o.inZone(t, strings.Contains(o.TimeFormat, "04"))
+	hasClock := t.Format(o.TimeFormat) != t.Add(time.Hour).Format(o.TimeFormat)
+	return o.inZone(t, hasClock)
 }
 
 func (o *Options) anyTime(text string) (time.Time, error) {
@@ -76,10 +81,12 @@ func (o *Options) anyTime(text string) (time.Time, error) {
 	if t, err := time.Parse(usual, text); err == nil {
 		return t, nil
 	}
-	parts := writtenTime.FindStringSubmatch(typography.Replace(text))
+	text = timeWords.Replace(typography.Replace(text))
+	text = compactTime.ReplaceAllString(yearLast.ReplaceAllString(text, "$1 $3 $2"), "$1-$2-$3 $4:$5:$6")
+	parts := writtenTime.FindStringSubmatch(text)
 	if parts == nil {
 		if plainNumber.MatchString(text) {
-			return time.Time{}, errors.New("is a number, not a date; set time_format to unix, unix_ms, unix_us or unix_ns")
+			return time.Time{}, errors.New("is a number, not a date; set time_format to unix, unix_ms, unix_us, unix_ns or a layout such as 20060102")
 		}
 		return time.Time{}, errNotTime
 	}
@@ -103,11 +110,7 @@ func (o *Options) anyTime(text string) (time.Time, error) {
 	if parts[9] == "" {
 		return o.inZone(wall, parts[4] != "")
 	}
-	offset := writtenOffset.FindStringSubmatch(parts[9])
-	if offset == nil || atoi(offset[2]) > 18 {
-		return time.Time{}, fmt.Errorf("has the zone %q, which is unknown or ambiguous; write an offset such as +01:00", parts[9])
-	}
-	return wall.Add(-time.Duration(atoi(offset[1]+"1")*(60*atoi(offset[2])+atoi(offset[3]))) * time.Minute), nil
+	return o.inNamedZone(wall, parts[9])
 }
 
 func atoi(digits string) int {
@@ -138,24 +141,4 @@ func (o *Options) date(a, b, c string) (year, month, day int, err error) {
 		return atoi(c), monthNumber(a), atoi(b), nil
 	}
 	return 0, 0, 0, errors.New("is ambiguous: the day or the month may come first; set date_order to dmy or mdy")
-}
-
-// inZone places what a wall clock shows in the job's zone. A bare date needs none.
-func (o *Options) inZone(wall time.Time, hasClock bool) (time.Time, error) {
-	if o.Zone == nil && hasClock {
-		return wall, errNoZone
-	}
-	zone := cmp.Or(o.Zone, time.UTC)
-	var found []time.Time
-	for _, near := range []time.Duration{-24 * time.Hour, 24 * time.Hour} {
-		_, offset := wall.Add(near).In(zone).Zone()
-		t := wall.Add(-time.Duration(offset) * time.Second)
-		if _, actual := t.In(zone).Zone(); actual == offset || !hasClock && len(found) == 0 && near > 0 {
-			found = append(found, t)
-		}
-	}
-	if len(found) == 0 || hasClock && !found[0].Equal(found[len(found)-1]) {
-		return wall, fmt.Errorf("is skipped or repeated when the clocks change in %v; write it with an offset", zone)
-	}
-	return found[0], nil
 }

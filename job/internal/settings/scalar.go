@@ -4,10 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
-	"os"
-	"path/filepath"
 	"reflect"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,11 +15,6 @@ import (
 
 	"github.com/gale/gale/job/internal/suggest"
 )
-
-var remote = regexp.MustCompile(`://|(?i:^\s*(postgres(ql)?|rediss?):)|(^|\s)(host|hostaddr|dbname|user|password|service)\s*=|:[^/\\]+@`)
-
-// Remote reports whether the address names a server, or was meant to.
-func (a Address) Remote() bool { return remote.MatchString(string(a)) }
 
 func (d *Decoder) decodeScalar(n *yaml.Node, v reflect.Value, f field) {
 	t := v.Type()
@@ -50,8 +42,10 @@ func (d *Decoder) decodeScalar(n *yaml.Node, v reflect.Value, f field) {
 	case !ok:
 	case value.text == "" && (t == pathType || t == addressType || f.is("required") && !f.is("blank")):
 		d.ComplainAt(n.Line, "%s is empty", f.name)
-	case t == pathType, t == addressType && !Address(value.text).Remote():
+	case t == pathType:
 		v.SetString(d.path(value))
+	case t == addressType:
+		v.SetString(string(d.address(value)))
 	case value.text != "" && len(f.enum()) > 0 && !slices.Contains(f.enum(), value.text):
 		d.ComplainAt(n.Line, "%s cannot be %s; %s", f.name, shown(n), suggest.Hint(value.text, f.enum()))
 	default:
@@ -67,18 +61,6 @@ func shown(n *yaml.Node) string {
 		return fmt.Sprintf("the value of %.60q", n.Value)
 	}
 	return fmt.Sprintf("%.60q", n.Value)
-}
-
-func (d *Decoder) path(v variable) string {
-	if rest, ok := strings.CutPrefix(v.text, "~/"); ok {
-		if home, err := os.UserHomeDir(); err == nil {
-			return filepath.Join(home, rest)
-		}
-	}
-	if v.outside || v.text == "-" || filepath.IsAbs(v.text) {
-		return v.text
-	}
-	return filepath.Join(d.dir, v.text)
 }
 
 // setScalar sets v, or says what text should have been.

@@ -71,6 +71,8 @@ func (d *Decoder) explain(err error, lines []string) {
 		case strings.Contains(line[:len(line)-len(content)], "\t") && i+1 >= at:
 			d.ComplainAt(i+1, "the line is indented with a tab, which YAML forbids; use spaces")
 			return
+		case strings.Contains(line, ":\u00a0") && i+1 >= at-1 && !strings.HasPrefix(content, "#"):
+			d.ComplainAt(i+1, "a no-break space follows the colon, as web pages have them; use a plain space")
 		case bareVariable.MatchString(line) && !strings.HasPrefix(content, "#"):
 			d.ComplainAt(i+1, `inside { } or [ ] a variable needs quotes, as in "${name}"`)
 		}

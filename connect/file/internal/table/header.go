@@ -26,10 +26,11 @@ type Search struct {
 // Header is a header row and where it is.
 type Header struct {
 	Delimiter byte
-	Names     []string
-	Rows      int // up to and including the header, counting blank ones
+	Names     []string // from Find, with an empty one for each further field that the rows usually have
+	Rows      int      // up to and including the header, counting blank ones
 
 	line    int
+	width   int     // of this row or of most rows below, whichever is wider
 	fitting []int   // the lines of the rows below that are as wide
 	fit     float64 // their share
 }
@@ -95,6 +96,7 @@ func (s Search) Find(raw []byte, cs *charset.Charset, final bool) (Header, error
 	if len(s.Columns) == 0 && best.fit < 0.5 {
 		return best, fmt.Errorf("line %d is not as wide as most rows below it, so it may be a title; name the columns that the header has", best.line)
 	}
+	best.Names = append(best.Names, make([]string, best.width-len(best.Names))...)
 	return best, s.checkNames(best)
 }
 
@@ -134,21 +136,31 @@ func (s Search) locate(rows []row) int {
 
 func describe(rows []row, at int, delimiter byte) Header {
 	h := Header{Delimiter: delimiter, Names: rows[at].fields, Rows: at + 1, line: rows[at].line, fit: 1}
-	for len(h.Names) > 1 && h.Names[len(h.Names)-1] == "" {
-		h.Names = h.Names[:len(h.Names)-1]
-	}
+	h.width, h.Names = len(h.Names), Named(h.Names)
 	var below float64
+	var widths []int
 	for _, r := range rows[at+1:] {
 		if Filled(r.fields) > 0 {
 			if below++; Fits(r.fields, len(h.Names)) {
-				h.fitting = append(h.fitting, r.line)
+				h.fitting, widths = append(h.fitting, r.line), append(widths, len(r.fields))
 			}
 		}
 	}
 	if below > 0 {
 		h.fit = float64(len(h.fitting)) / below
 	}
+	if slices.Sort(widths); len(widths) > 0 {
+		h.width = max(h.width, widths[(len(widths)-1)/2])
+	}
 	return h
+}
+
+// Named returns a header without the empty names at its end.
+func Named(header []string) []string {
+	for len(header) > 1 && header[len(header)-1] == "" {
+		header = header[:len(header)-1]
+	}
+	return slices.Clip(header)
 }
 
 // Fits reports whether a row has width fields, not counting further empty ones.

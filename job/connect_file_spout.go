@@ -1,8 +1,6 @@
 package job
 
 import (
-	"cmp"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -14,8 +12,6 @@ import (
 	"github.com/gale/gale/job/internal/record"
 	"github.com/gale/gale/job/internal/settings"
 )
-
-const standardStream = "-"
 
 type fileSpoutSettings struct {
 	Path          []settings.Path `job:"path,required,short" doc:"A file, a folder, a glob, or - for standard input; or a list of them."`
@@ -50,16 +46,17 @@ func addFileSpout(c *component, s *fileSpoutSettings) {
 	case s.Format != "json":
 		c.outlets[gale.DefaultStream] = lines
 	case c.needFields(&s.reading, "keys"):
-		c.outlets[gale.DefaultStream] = c.parseOutlet("", lines, typed(s.Fields, anyField), c.parseOptions(&s.reading), fromText(0, parse.JSON(namesOf(s.Fields))))
+		c.outlets[gale.DefaultStream] = c.parseOutlet("parse", lines, typed(s.Fields, anyField), c.parseOptions(&s.notation), fromText(0, parse.JSON(namesOf(s.Fields))))
 	}
 }
 
 func (c *component) filePaths(s *fileSpoutSettings) (paths []string) {
 	for i, path := range s.Path {
-		if paths = append(paths, string(path)); path != standardStream {
-			c.files[absolute(string(path))] = ""
+		if path != standardStream {
+			paths = append(paths, c.readFiles(c.Line(&s.Path[i]), string(path)))
 			continue
 		}
+		paths = append(paths, standardStream)
 		c.needsAtLeastOnce(&s.Path[i], "standard input cannot be read again after a failure; name a file")
 		if c.job.info.ReadsStdin {
 			c.complain(&s.Path[i], "standard input is read twice; let several bolts take one spout")
@@ -125,7 +122,7 @@ func addCSVSpout(c *component, s *fileSpoutSettings, paths []string, options []f
 			return value
 		},
 	})
-	c.outlets[gale.DefaultStream] = c.parseOutlet("", convertedOutlet(stream, cells, toRecord), typed(s.Fields, textField), c.parseOptions(&s.reading),
+	c.outlets[gale.DefaultStream] = c.parseOutlet("parse", convertedOutlet(stream, cells, toRecord), typed(s.Fields, textField), c.parseOptions(&s.notation),
 		func(in record.Record, values []record.Value, converter *parse.Converter) error {
 			// Where the comma is the decimal mark, spreadsheets put something else between the cells.
 			converter.DoubtPoint = in.Values[width].Number != ','
@@ -135,73 +132,4 @@ func addCSVSpout(c *component, s *fileSpoutSettings, paths []string, options []f
 			nullEmptyCells(values, s.Fields)
 			return nil
 		})
-}
-
-type fileSinkSettings struct {
-	Path         settings.Path `job:"path,required,short" doc:"The file, or - for standard output."`
-	Format       string        `job:"format" enum:"json csv lines" doc:"One of json (an object on each line), csv, and lines (one field as it is). The default is csv for a .csv or .tsv file, and otherwise json."`
-	Fields       []string      `job:"fields" doc:"The fields to write. The default is all."`
-	Delimiter    string        `job:"delimiter" doc:"For csv: one of , ; | : ^ ~ # and tab."`
-	KeepFormulas bool          `job:"keep_formulas" doc:"For csv: puts no apostrophe before a cell that a spreadsheet would run."`
-}
-
-func addFileSink(c *component, s *fileSinkSettings) {
-	c.refusePartial()
-	path, fields := string(s.Path), c.fields(s.Fields)
-	if path == standardStream {
-		c.needsAtLeastOnce(&s.Path, "a replay cannot take back what went to standard output; name a file")
-		c.job.info.WritesStdout = true
-	} else {
-		c.claimFile(c.Line(&s.Path), path, "the bolt "+c.name)
-	}
-	if c.exact && c.bolt.Parallelism > 1 {
-		c.complain(&c.bolt.Parallelism, "one task writes a file exactly once; remove parallelism")
-	}
-	byExtension := map[string]rune{".csv": ',', ".tsv": '\t'}[strings.ToLower(filepath.Ext(path))]
-	if s.Format == "csv" || s.Format == "" && byExtension != 0 {
-		options := []file.CSVOption{file.Columns(record.Schema{Fields: fields}.Names()...), file.Delimiter(cmp.Or(c.delimiter(&s.Delimiter), byExtension))}
-		if s.KeepFormulas {
-			options = append(options, file.KeepFormulas())
-		}
-		writeFile(c, path, file.CSV[file.Row](options...), func(r record.Record) file.Row {
-			cells := make([]string, len(fields))
-			for i, f := range fields {
-				cells[i] = r.Text(f.Slot)
-			}
-			return file.Row{Fields: cells}
-		})
-		return
-	}
-	c.refuse("is for the format csv", map[string]any{"delimiter": &s.Delimiter, "keep_formulas": &s.KeepFormulas})
-	if s.Format != "lines" {
-		writeFile(c, path, file.JSONLines[record.Named](), func(r record.Record) record.Named { return record.Named{Fields: fields, Record: r} })
-		return
-	}
-	if len(fields) > 1 {
-		c.complain(&s.Format, `the format lines writes one field; choose among %q with "fields"`, c.in.Names())
-	}
-	writeFile(c, path, file.Lines(), func(r record.Record) string { return r.Text(fields[0].Slot) })
-}
-
-func writeFile[T any](c *component, path string, format file.Format[T], convert func(record.Record) T) {
-	where := "file " + path
-	if path == standardStream {
-		where = "standard output"
-	}
-	addSink(c, gale.Convert(c.input(nil), convert), where, file.Sink(path, format), file.Committer(path, format))
-}
-
-// claimFile refuses to write a file that the job reads, or writes already.
-func (b *builder) claimFile(line int, path, writer string) {
-	if other, taken := b.files[absolute(path)]; taken && other == "" {
-		b.ComplainAt(line, "%s writes %s, which the job also reads; name another file", writer, path)
-	} else if taken {
-		b.ComplainAt(line, "%s writes %s, and so does %s; give each its own file", writer, path, other)
-	}
-	b.files[absolute(path)] = writer
-}
-
-func absolute(path string) string {
-	full, _ := filepath.Abs(path)
-	return cmp.Or(full, path)
 }

@@ -1,0 +1,94 @@
+package job
+
+import (
+	"context"
+
+	"github.com/gale/gale"
+	"github.com/gale/gale/job/internal/record"
+	"github.com/gale/gale/txn"
+)
+
+// needsAtLeastOnce refuses the component in an exactly-once job.
+func (c *component) needsAtLeastOnce(at any, reason string) {
+	if c.exact {
+		c.complain(at, "it cannot be exactly-once: %s, or make the guarantee at-least-once", reason)
+	}
+}
+
+// feed is a connector's source, in its form for each guarantee.
+type feed[T, ID any] struct {
+	plain   func(gale.Task) (gale.Spout[T, ID], error)
+	batches txn.Source[T]
+	// letter says how to show a message in a dead letter.
+	letter func(any) any
+}
+
+// addSpout adds the form of a source that the job's guarantee calls for.
+func addSpout[T, ID any](c *component, f feed[T, ID]) gale.Stream[T] {
+	s, options := c.spout, []gale.SpoutOption{c.parallelism()}
+	if f.letter == nil {
+		f.letter = func(value any) any { return value }
+	}
+	if !c.exact {
+		if c.settings.Guarantee != "" {
+			c.refuse("is for exactly-once jobs", map[string]any{"batch_size": &s.BatchSize, "batch_interval": &s.BatchInterval, "max_open_batches": &s.MaxOpenBatches})
+		}
+		return gale.AddSpout(c.t, c.name, f.plain, append(options, gale.MaxPending(s.MaxPending), gale.DeadLetters(func(ctx context.Context, letter gale.DeadLetter) error {
+			letter.Value = f.letter(letter.Value)
+			return c.handle(ctx, letter)
+		}))...)
+	}
+	c.refuse("is for at-least-once jobs; use batch_size and max_open_batches", map[string]any{"max_pending": &s.MaxPending})
+	if s.BatchInterval != nil {
+		options = append(options, txn.BatchInterval(*s.BatchInterval))
+	}
+	if s.MaxOpenBatches > 0 {
+		options = append(options, txn.MaxOpen(s.MaxOpenBatches))
+	}
+	stream := txn.AddSpout(c.t, c.name, c.store, f.batches, append(options, txn.BatchSize(s.BatchSize))...)
+	c.collectRejects(stream, record.Schema{})
+	return stream
+}
+
+// continues notes that a later run does not read the spout's input again, and whether that input ends.
+func (c *component) continues(ends bool) {
+	c.incremental, c.job.info.Finite = c.name, c.job.info.Finite && ends
+}
+
+// addSink adds the form of a sink that the job's guarantee calls for.
+func addSink[T any](c *component, in gale.Input[T], where string,
+	plain func(gale.Task) (gale.Bolt[T, gale.None], error),
+	committer func(gale.Task) (func(txn.Attempt) txn.Committer[T, gale.None], error),
+) {
+	c.sink, c.job.info.Results = true, append(c.job.info.Results, where)
+	if c.exact {
+		c.collectRejects(txn.AddCommitter(c.t, c.name, in, committer, c.parallelism()), c.in)
+	} else {
+		gale.AddBolt(c.t, c.name, in, plain, c.parallelism())
+	}
+}
+
+type emitter = gale.Emitter[record.Record]
+
+// addTransform adds a bolt that works the same under both guarantees.
+func addTransform[B gale.BasicBolt[record.Record, record.Record]](c *component, out record.Schema, newBolt func() B) {
+	stream := gale.AddBasicBolt(c.t, c.name, c.input(nil), func(gale.Task) (B, error) { return newBolt(), nil }, c.parallelism())
+	if c.collectRejects(stream, c.in); !c.blind {
+		c.outlets[gale.DefaultStream] = recordOutlet(stream, out)
+	}
+}
+
+// reject makes a dead letter of a record: in a batch the record itself, and otherwise the message that it came from.
+func reject(ctx context.Context, out gale.AnyEmitter, schema record.Schema, r record.Record, cause error) error {
+	if _, inBatch := txn.AttemptOf(ctx); inBatch {
+		value := record.Named{Fields: schema.Fields, Record: r}.Letter()
+		return txn.Reject(ctx, out, gale.DeadLetter{Stream: gale.DefaultStream, Origin: r.Origin.String(), Value: value, Cause: cause})
+	}
+	return gale.Permanent(cause)
+}
+
+func (c *component) needsExactlyOnce() {
+	if !c.exact && c.settings.Guarantee != "" {
+		c.complain(nil, "this kind works in batches; make the guarantee exactly-once")
+	}
+}
