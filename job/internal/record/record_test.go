@@ -49,7 +49,7 @@ func TestStructsSurviveAsRecords(t *testing.T) {
 
 // FuzzJSON checks that a text is written and read back as itself, or is refused.
 func FuzzJSON(f *testing.F) {
-	for _, seed := range []string{"", "a\"b\\\n", "<é\u2028>", "\xe9", "null"} {
+	for _, seed := range []string{"", "a\"b\\\n", "<é\u2028>", "\xe9", "null", `"`} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
