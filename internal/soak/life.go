@@ -62,7 +62,7 @@ func (l *life) note(r report) {
 	if r.Progress > l.last.Progress {
 		l.progressed = time.Now()
 	}
-	if r.Sample != nil {
+	if r.Sample != nil && r.Began {
 		l.samples = append(l.samples, *r.Sample)
 	}
 	l.last, l.crashed = r, l.crashed || r.Crashing

@@ -26,7 +26,7 @@ func TestShortSoak(t *testing.T) {
 	if err := soak([]string{"-duration", "2s", "-seed", "1"}, false, &out); err != nil {
 		t.Fatalf("%v\n%s", err, &out)
 	}
-	for _, want := range []string{"seed 1: no violation", "trial 1, long-lived", "trial 2, long-lived", `[1-9]\d*  ` + countResults, `[1-9]\d*  ` + string(byKill)} {
+	for _, want := range []string{"seed 1: no violation", "trial 1, long-lived", "trial 2, long-lived", `[1-9]\d*  ` + countResults, `[1-9]\d*  ` + countLives} {
 		if !regexp.MustCompile(want).MatchString(out.String()) {
 			t.Errorf("the summary lacks %q:\n%s", want, &out)
 		}

@@ -40,7 +40,7 @@ type command struct {
 
 // report is a line of a worker's output. Its counts are from the start of the life.
 type report struct {
-	Began    bool  // every task was prepared
+	Began    bool  // something has been emitted
 	Progress int64 // messages settled, or batches committed
 	Counts   map[string]int64
 	Sample   *sample
