@@ -30,7 +30,6 @@ type builder struct {
 
 	store       txn.Store // a stand-in for a database, which is only opened for a run
 	kafkaStore  *kafka.Store
-	connection  *kafka.Connection
 	databases   map[settings.Address]*database
 	reads       []fileInput
 	writes      map[string]string // who writes each file
