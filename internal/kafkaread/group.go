@@ -130,7 +130,7 @@ func (c *Consumer) revoked(_ context.Context, _ *kgo.Client, topics map[string][
 func (c *Consumer) lost(_ context.Context, _ *kgo.Client, topics map[string][]int32) {
 	claims := c.stopHandingOut(topics, true)
 	if len(claims) > 0 && c.ctx.Err() == nil {
-		c.config.Report(fmt.Errorf("kafka: evicted from group %q, by a freeze or an outage longer than the session timeout of %v; rejoining", c.config.Group, c.config.SessionTimeout))
+		c.config.Report(fmt.Errorf("kafka: evicted from group %q, by an outage, or by a freeze longer than the session timeout of %v; rejoining", c.config.Group, c.config.SessionTimeout))
 	}
 	c.release("kafka: partitions lost with the group membership; their unfinished records will be repeated", claims)
 }
