@@ -211,6 +211,26 @@ func TestEvictedMemberRejoins(t *testing.T) {
 	j.untilCommitted(c, topic, map[int32]int64{0: 11})
 }
 
+func TestEvictionDuringARebalanceIsNoticed(t *testing.T) {
+	t.Parallel()
+	c, fake := kafkatest.Fake(t)
+	topic := filled(c, 1, 10)
+	j := spoutJob(t, c, topic, kafka.SessionTimeout(4*time.Second))
+	j.hold = func(n int) bool { return n >= 4 }
+	j.start().untilCount(10)
+	j.untilCommitted(c, topic, map[int32]int64{0: 4})
+	fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.JoinGroup}, Err: kerr.UnknownMemberID})
+	fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Heartbeat}, Err: kerr.RebalanceInProgress})
+
+	// The client keeps the partition, which must go on from the group's offset.
+	j.untilCount(16)
+	if j.want(slices.Sorted(slices.Values(append(span(0, 10), span(4, 10)...)))); !j.reported("evicted from group") {
+		t.Error("the eviction was not reported")
+	}
+	j.release()
+	j.untilCommitted(c, topic, map[int32]int64{0: 10})
+}
+
 func TestCommitPastTheEndIsReported(t *testing.T) {
 	onBoth(t, func(t *testing.T, c *kafkatest.Cluster) {
 		topic := filled(c, 1, 10)

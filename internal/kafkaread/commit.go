@@ -22,6 +22,7 @@ func (c *Consumer) commit(ctx context.Context) (err error) {
 	defer c.commitTurn.Unlock()
 	offsets, claims := kafkaconn.Offsets{}, map[kafkaconn.Partition]*Claim{}
 	c.mu.Lock()
+	memberID := c.memberID
 	for _, p := range c.listed {
 		if finished := p.finished.Load(); finished != p.committed {
 			offsets[p.Partition], claims[p.Partition] = finished, p
@@ -32,6 +33,12 @@ func (c *Consumer) commit(ctx context.Context) (err error) {
 		return nil
 	}
 	<-c.ready
+	ctx = kgo.PreCommitFnContext(ctx, func(request *kmsg.OffsetCommitRequest) error {
+		if request.MemberID != memberID { // the group would take stale offsets from the new member
+			return kerr.UnknownMemberID
+		}
+		return nil
+	})
 	request := byTopic(offsets, func(offset int64) kgo.EpochOffset { return kgo.EpochOffset{Epoch: -1, Offset: offset} })
 	c.client.CommitOffsetsSync(ctx, request, func(_ *kgo.Client, _ *kmsg.OffsetCommitRequest, response *kmsg.OffsetCommitResponse, requestErr error) {
 		if err = requestErr; err != nil {

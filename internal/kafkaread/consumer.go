@@ -84,6 +84,7 @@ type Consumer struct {
 	ends      kafkaconn.Offsets            // the latest known, for every partition
 	reached   map[kafkaconn.Partition]bool // the group has committed up to the end, under ToEnd
 	interrupt context.CancelFunc           // ends the poll in progress
+	memberID  string                       // under which the claims were made
 	outage    error
 	failure   error
 }

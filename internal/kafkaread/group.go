@@ -22,7 +22,8 @@ func (c *Consumer) groupOptions() []kgo.Opt {
 		kgo.SessionTimeout(c.config.SessionTimeout), kgo.HeartbeatInterval(min(c.config.SessionTimeout/4, time.Second)),
 		// A poll's records reach their claims before a rebalance can replace those.
 		kgo.BlockRebalanceOnPoll(),
-		kgo.AdjustFetchOffsetsFn(c.assigned), kgo.OnPartitionsRevoked(c.revoked), kgo.OnPartitionsLost(c.lost),
+		kgo.OnPartitionsAssigned(c.joined), kgo.AdjustFetchOffsetsFn(c.assigned),
+		kgo.OnPartitionsRevoked(c.revoked), kgo.OnPartitionsLost(c.lost),
 	}
 }
 
@@ -70,44 +71,94 @@ func (c *Consumer) groupOffsets(ctx context.Context) (kafkaconn.Offsets, error) 
 	return committed, nil
 }
 
-// assigned makes the claims, and gives each partition an exact offset to start from.
-func (c *Consumer) assigned(ctx context.Context, offsets map[string]map[int32]kgo.Offset) (map[string]map[int32]kgo.Offset, error) {
-	committed, starts := kafkaconn.Offsets{}, kafkaconn.Offsets{}
-	var logStarts kafkaconn.Offsets
-	for topic, numbers := range offsets {
-		for number, offset := range numbers {
-			partition := kafkaconn.Partition{Topic: topic, Number: number}
-			at := offset.EpochOffset().Offset
-			committed[partition] = at
-			if start, ok := c.starts[partition]; ok && at < 0 {
-				at = start
-			}
-			for tries := 0; at < 0; tries++ {
-				if start, ok := logStarts[partition]; ok {
-					at = start
-				} else if err := backoff.Sleep(ctx, time.Duration(min(tries, 10))*100*time.Millisecond); err != nil {
-					return nil, err
-				} else {
-					logStarts, _ = c.logStarts(ctx) // watch reports what is wrong
+// A member that is evicted during a rebalance is not told. The client joins again
+// under a new id and keeps its partitions, which others may have had meanwhile.
+func (c *Consumer) hasNewID(client *kgo.Client) bool {
+	id, _ := client.GroupMetadata()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return id != c.memberID
+}
+
+// joined starts over, from the group's offsets, the partitions that were kept under a new id.
+func (c *Consumer) joined(_ context.Context, client *kgo.Client, _ map[string][]int32) {
+	if !c.hasNewID(client) {
+		return
+	}
+	kept, topics := kafkaconn.Offsets{}, map[string][]int32{}
+	for _, p := range c.Claims() {
+		kept[p.Partition], topics[p.Topic] = -1, append(topics[p.Topic], p.Number)
+	}
+	c.lost(c.ctx, client, topics)
+	id, _ := client.GroupMetadata()
+	c.mu.Lock()
+	c.memberID = id
+	c.mu.Unlock()
+	for tries := 1; len(kept) > 0; tries++ {
+		if committed, err := c.groupOffsets(c.ctx); err == nil {
+			for partition := range kept {
+				if at, ok := committed[partition]; ok {
+					kept[partition] = at
 				}
 			}
-			starts[partition] = at
+			_, _ = c.claimAll(c.ctx, kept, true) // it fails only when the consumer closes
+			return
 		}
+		if backoff.Sleep(c.ctx, backoff.Outage(tries)) != nil {
+			return
+		}
+	}
+}
+
+// assigned gives each new partition an exact offset to start from.
+func (c *Consumer) assigned(ctx context.Context, offsets map[string]map[int32]kgo.Offset) (map[string]map[int32]kgo.Offset, error) {
+	committed := kafkaconn.Offsets{}
+	for topic, numbers := range offsets {
+		for number, offset := range numbers {
+			committed[kafkaconn.Partition{Topic: topic, Number: number}] = offset.EpochOffset().Offset
+		}
+	}
+	starts, err := c.claimAll(ctx, committed, false)
+	return byTopic(starts, exactly), err
+}
+
+// claimAll makes claims from the group's offsets, which are negative where it has none, and returns where they start.
+func (c *Consumer) claimAll(ctx context.Context, committed kafkaconn.Offsets, misplaced bool) (kafkaconn.Offsets, error) {
+	starts := kafkaconn.Offsets{}
+	var logStarts kafkaconn.Offsets
+	for partition, at := range committed {
+		if start, ok := c.starts[partition]; ok && at < 0 {
+			at = start
+		}
+		for tries := 0; at < 0; tries++ {
+			if start, ok := logStarts[partition]; ok {
+				at = start
+			} else if err := backoff.Sleep(ctx, time.Duration(min(tries, 10))*100*time.Millisecond); err != nil {
+				return nil, err
+			} else {
+				logStarts, _ = c.logStarts(ctx) // watch reports what is wrong
+			}
+		}
+		starts[partition] = at
 	}
 	c.mu.Lock()
 	for partition, start := range starts {
 		p := c.newClaim(partition, start)
-		p.committed, p.tenure.committed = committed[partition], committed[partition]
+		p.committed, p.tenure.committed, p.misplaced = committed[partition], committed[partition], misplaced
 	}
 	c.wakePoller()
 	c.mu.Unlock()
 	c.log("kafka: partitions assigned", slices.Collect(maps.Keys(starts)))
 	c.config.Wake()
-	return byTopic(starts, exactly), nil
+	return starts, nil
 }
 
 // revoked lets what was taken finish, and commits it, so that the next owner repeats nothing.
-func (c *Consumer) revoked(_ context.Context, _ *kgo.Client, topics map[string][]int32) {
+func (c *Consumer) revoked(ctx context.Context, client *kgo.Client, topics map[string][]int32) {
+	if c.hasNewID(client) {
+		c.lost(ctx, client, topics)
+		return
+	}
 	claims := c.stopHandingOut(topics, false)
 	if len(claims) == 0 {
 		return
