@@ -183,7 +183,8 @@ func (c *Consumer) lost(_ context.Context, _ *kgo.Client, topics map[string][]in
 	if len(claims) > 0 && c.ctx.Err() == nil {
 		c.config.Report(fmt.Errorf("kafka: evicted from group %q, by an outage, or by a freeze longer than the session timeout of %v; rejoining", c.config.Group, c.config.SessionTimeout))
 	}
-	c.release("kafka: partitions lost with the group membership; their unfinished records will be repeated", claims)
+	// A report may be left out of the log among the lanes' errors, and this line never is.
+	c.release("kafka: evicted from group, so the unfinished records of these partitions will be repeated", claims)
 }
 
 func (c *Consumer) stopHandingOut(topics map[string][]int32, evicted bool) (claims []*Claim) {
