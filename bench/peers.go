@@ -11,12 +11,14 @@ const (
 	stormPending = "topology.max.spout.pending"
 	stormBatch   = "topology.producer.batch.size"
 	stormAckers  = "topology.acker.executors"
+	stormQueue   = "topology.executor.receive.buffer.size"
 	stormFlush   = "topology.batch.flush.interval.millis"
 )
 
 var storm = entrant{name: "Storm", program: "storm", jvm: roomyJVM, settings: map[string]any{
 	"parallelism": 1, stormAckers: 1, stormPending: 2000, stormBatch: 500, stormFlush: 1,
-	"topology.message.timeout.secs":        120,
+	// With batches, the end of a finite input can stay unsent behind a full queue.
+	stormQueue:                             1 << 18,
 	"topology.stats.sample.rate":           0.0005,
 	"topology.disable.loadaware.messaging": true,
 }}
@@ -31,8 +33,8 @@ func parked(e entrant, microseconds int) entrant {
 
 func stormWordCount() (best entrant, others []entrant) {
 	return storm, []entrant{
-		storm.with(stormBatch, 100), storm.with(stormBatch, 2000), storm.with(stormPending, 500), storm.with(stormPending, 10_000),
-		storm.with("parallelism", 2), storm.with(stormAckers, 2), storm.with(stormFlush, 10), parked(storm, 100), parked(storm, 1000),
+		storm.with(stormBatch, 100), storm.with(stormBatch, 2000), storm.with(stormPending, 500), storm.with(stormPending, 6000),
+		storm.with("parallelism", 2), storm.with(stormFlush, 10), parked(storm, 1000),
 	}
 }
 

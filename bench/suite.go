@@ -105,6 +105,9 @@ func (s suite) run(ctx context.Context, set settings, text *text, runners *runne
 			if err != nil {
 				return nil, fmt.Errorf("%s: %w", c.name, err)
 			}
+			if set.tune { // which takes long
+				fmt.Fprintln(os.Stderr, c.name, taken.values)
+			}
 			if round >= set.warmups {
 				results[i].samples = append(results[i].samples, taken)
 			}
