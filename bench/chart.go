@@ -89,7 +89,7 @@ func (p panel) draw(bars []bar) string {
 	x := func(value float64) float64 { return nameWidth + max(value/highest*longestBar, 1) }
 	for i, b := range bars {
 		colour, top := "#afb8c1", panelHead+i*barPitch
-		if b.name == galePlain.name {
+		if strings.HasPrefix(b.name, galePlain.name) {
 			colour = "#2f81f7"
 		}
 		svg += fmt.Sprintf(`<g transform="translate(0 %d)"><text y="13">%s</text><rect x="%d" width="%.1f" height="17" fill="%s"/>`+

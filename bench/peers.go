@@ -16,7 +16,7 @@ const (
 )
 
 var storm = entrant{name: "Storm", program: "storm", jvm: roomyJVM, settings: map[string]any{
-	"parallelism": 1, stormAckers: 1, stormPending: 2000, stormBatch: 500, stormFlush: 1,
+	"parallelism": 1, stormAckers: 1, stormPending: 2000, stormBatch: 2000, stormFlush: 1,
 	// With batches, the end of a finite input can stay unsent behind a full queue.
 	stormQueue:                             1 << 18,
 	"topology.stats.sample.rate":           0.0005,
@@ -33,40 +33,40 @@ func parked(e entrant, microseconds int) entrant {
 
 func stormWordCount() (best entrant, others []entrant) {
 	return storm, []entrant{
-		storm.with(stormBatch, 100), storm.with(stormBatch, 2000), storm.with(stormPending, 500), storm.with(stormPending, 6000),
+		storm.with(stormBatch, 100), storm.with(stormBatch, 500), storm.with(stormPending, 500), storm.with(stormPending, 6000),
 		storm.with("parallelism", 2), storm.with(stormFlush, 10), parked(storm, 1000),
 	}
 }
 
 func stormRelay() (best entrant, others []entrant) {
-	best = storm.with(stormBatch, 1)
+	best = storm.with(stormBatch, 1000, stormPending, 20_000)
 	return best, []entrant{
-		best.with(stormPending, 20_000), best.with(stormBatch, 100, stormPending, 20_000), best.with(stormBatch, 1000, stormPending, 20_000),
-		best.with(stormBatch, 1000, stormPending, 100_000), parked(best, 100), parked(best.with(stormBatch, 200, stormPending, 20_000), 100),
+		best.with(stormBatch, 1, stormPending, 2000), best.with(stormBatch, 1), best.with(stormBatch, 100),
+		best.with(stormPending, 100_000), parked(best.with(stormBatch, 200), 100),
 	}
 }
 
 func stormLatency() (best entrant, others []entrant) {
 	unbatched := storm.with(stormBatch, 1)
-	return parked(unbatched, 10), []entrant{unbatched, parked(unbatched, 1), parked(unbatched, 100), parked(unbatched, 0)}
+	return parked(unbatched, 100), []entrant{unbatched, parked(unbatched, 1), parked(unbatched, 10), parked(unbatched, 0)}
 }
 
 func trident() (best entrant, others []entrant) {
-	best = storm.with(stormBatch, 1, stormPending, 3, "batch", 10_000, "topology.trident.batch.emit.interval.millis", 1)
+	best = parked(storm, 1000).with(stormBatch, 1, stormPending, 3, "batch", 100_000, "topology.trident.batch.emit.interval.millis", 1)
 	best.name = "Trident"
 	return best, []entrant{
-		best.with("batch", 30_000), best.with("batch", 100_000), best.with("parallelism", 2), best.with("parallelism", 2, "batch", 100_000),
-		best.with(stormPending, 8), parked(best, 1000), parked(best.with("batch", 100_000), 1000),
+		best.with("batch", 10_000), best.with("batch", 200_000), best.with("parallelism", 2), best.with("parallelism", 2, "batch", 200_000),
 	}
 }
 
 func flink() (best entrant, others []entrant) {
 	best = entrant{name: "Flink", program: "flink", jvm: roomyJVM, settings: map[string]any{
 		"parallelism": 2, "pipeline.object-reuse": true, "execution.checkpointing.interval": "1s",
+		"taskmanager.memory.segment-size": "128kb",
 	}}
 	return best, []entrant{
 		best.with("parallelism", 1), best.with("parallelism", 4), best.with("execution.buffer-timeout.enabled", false),
-		best.with("taskmanager.memory.segment-size", "128kb"), best.with("pipeline.max-parallelism", 2),
+		best.with("taskmanager.memory.segment-size", "32kb"), best.with("pipeline.max-parallelism", 2),
 	}
 }
 
@@ -100,7 +100,10 @@ func (env *environment) tuned(best entrant, others []entrant) []entrant {
 				changed[key] = value
 			}
 		}
-		if e.name = fmt.Sprint(best.name, " ", changed); len(changed) == 0 {
+		switch e.name = fmt.Sprint(best.name, " ", changed); {
+		case len(e.settings) < len(best.settings):
+			e.name += " and Storm's own waits"
+		case len(changed) == 0:
 			e.name = fmt.Sprint(best.name, " ", e.jvm)
 		}
 		entrants = append(entrants, e)

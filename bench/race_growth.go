@@ -59,7 +59,11 @@ func prepareRaceGrowth(ctx context.Context, env *environment) (contenders []cont
 				return nil, err
 			}
 			request.Tasks, request.Relays = g.tasks, g.relays
-			c, err := env.warm(ctx, e, countWords(request, input, nil))
+			start := env.warm
+			if e.jvm == nil {
+				start = env.cold // so that each peak is its own
+			}
+			c, err := start(ctx, e, countWords(request, input, nil))
 			if err != nil {
 				return nil, err
 			}

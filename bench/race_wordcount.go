@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/gale/gale/bench/internal/race"
@@ -16,6 +17,7 @@ func init() {
 			{metric: wordRate, of: "gale", to: "Storm", atLeast: 10},
 			{metric: wordRate, of: "gale", to: "Flink", atLeast: 4},
 			{metric: wordRate, of: "gale", to: "one loop", atLeast: 1.1},
+			{metric: wordRate, of: "gale, 2 tasks", to: "one loop"},
 		},
 		panels: []panel{{1, "Word count, every word tracked", wordRate}},
 	})
@@ -32,7 +34,9 @@ func prepareRaceWordCount(ctx context.Context, env *environment) ([]contender, e
 	if err != nil {
 		return nil, err
 	}
+	request.Tasks = 2
+	wider, widerErr := env.warm(ctx, entrant{name: "gale, 2 tasks", program: galePlain.program}, countWords(request, input, nil))
 	request.Work = race.Loop
-	loop, err := env.cold(ctx, entrant{name: "one loop", program: galePlain.program}, countWords(request, input, nil))
-	return slices.Insert(contenders, 1, loop), err
+	loop, err := env.warm(ctx, entrant{name: "one loop", program: galePlain.program}, countWords(request, input, nil))
+	return slices.Insert(contenders, 1, wider, loop), errors.Join(widerErr, err)
 }

@@ -53,20 +53,20 @@ func (e entrant) with(pairs ...any) entrant {
 type runners struct {
 	dir      string
 	commands map[string]func(options ...string) []string
-	jvms     map[string]*testservice.Responder // the warm ones, by command
-	// quick gives up the JVMs' speed for an early start, and keeps them from one suite to the next.
+	warm     map[string]*testservice.Responder
+	// quick gives up the JVMs' speed for an early start, and keeps processes from one suite to the next.
 	quick bool
 }
 
 func newRunners(dir string) *runners {
-	return &runners{dir: dir, commands: map[string]func(...string) []string{}, jvms: map[string]*testservice.Responder{}}
+	return &runners{dir: dir, commands: map[string]func(...string) []string{}, warm: map[string]*testservice.Responder{}}
 }
 
-func (r *runners) closeJVMs() (err error) {
-	for _, jvm := range r.jvms {
-		err = errors.Join(err, jvm.Close())
+func (r *runners) closeWarm() (err error) {
+	for _, process := range r.warm {
+		err = errors.Join(err, process.Close())
 	}
-	clear(r.jvms)
+	clear(r.warm)
 	return err
 }
 
@@ -143,28 +143,28 @@ func (env *environment) cold(ctx context.Context, e entrant, do turn) (contender
 	}}, err
 }
 
-// warm is cold, except that a JVM lasts as long as the suite, so that the warm-up
-// rounds compile its code. Entrants with the same program and options share one.
+// warm returns a contender whose process lasts as long as the suite, so that the warm-up
+// rounds compile its code and touch its heap. JVMs with the same options share one.
 func (env *environment) warm(ctx context.Context, e entrant, do turn) (contender, error) {
-	if e.jvm == nil {
-		return env.cold(ctx, e, do)
-	}
 	command, err := env.runners.command(ctx, e)
 	if err != nil {
 		return contender{}, err
 	}
 	key := strings.Join(command, "\x00")
-	jvm := env.runners.jvms[key]
-	if jvm == nil {
-		if jvm, err = testservice.StartResponder(command); err != nil {
+	if e.jvm == nil {
+		key = e.program + e.name // these cost nothing to start
+	}
+	process := env.runners.warm[key]
+	if process == nil {
+		if process, err = testservice.StartResponder(command); err != nil {
 			return contender{}, err
 		}
-		if env.runners.jvms[key] = jvm; !env.runners.quick {
-			env.onClose(env.runners.closeJVMs)
+		if env.runners.warm[key] = process; !env.runners.quick {
+			env.onClose(env.runners.closeWarm)
 		}
 	}
 	return contender{e.name, func(ctx context.Context, s *sample) error {
-		return do(ctx, session{Responder: jvm, settings: e.settings}, s)
+		return do(ctx, session{Responder: process, settings: e.settings}, s)
 	}}, nil
 }
 

@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"errors"
+	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/gale/gale"
@@ -19,7 +21,11 @@ func countIntoSQLite(r race.Request) (race.Reply, error) {
 	if err != nil {
 		return race.Reply{}, err
 	}
-	db, err := sqlite.Open(ctx, "counts.db") // in the runner's own folder
+	dir, err := os.MkdirTemp(".", "run") // the runner's folder is removed with it
+	if err != nil {
+		return race.Reply{}, err
+	}
+	db, err := sqlite.Open(ctx, filepath.Join(dir, "counts.db"))
 	if err != nil {
 		return race.Reply{}, err
 	}
