@@ -65,7 +65,7 @@ func (w *worker) newBatchReceiver(task gale.Task, c *crossing) (*batchReceiver, 
 	if err != nil {
 		return nil, err
 	}
-	r := new(batchReceiver)
+	r, decode := new(batchReceiver), c.newDecoder()
 	var frames []wire.Frame
 	r.Lanes = kafkaread.NewLanes(consumer, func(record *kgo.Record, part *arrivedPart) {
 		var err error
@@ -73,7 +73,7 @@ func (w *worker) newBatchReceiver(task gale.Task, c *crossing) (*batchReceiver, 
 			r.unreadable = err
 		}
 		for _, f := range frames {
-			value, err := c.decode(f)
+			value, err := decode(f)
 			if err != nil {
 				r.unreadable = fmt.Errorf("%w, in the record %s/%d@%d (%.100q); fix the codec", err, record.Topic, record.Partition, record.Offset, f.Value)
 			}

@@ -118,11 +118,18 @@ func (c *crossing) unpack(frames []wire.Frame, r *kgo.Record) ([]wire.Frame, err
 	return frames, nil
 }
 
-func (c *crossing) decode(f wire.Frame) (any, error) {
-	e := &c.edges[f.Edge]
-	value, err := e.codec.Decode(f.Value)
-	if err != nil {
-		return nil, fmt.Errorf("cluster: cannot decode a value from %q to %q: %w", e.From, e.To, err)
+// newDecoder returns the function with which one task decodes frames.
+func (c *crossing) newDecoder() func(wire.Frame) (any, error) {
+	var decoders []func([]byte) (any, error)
+	for _, e := range c.edges {
+		decoders = append(decoders, e.codec.NewDecoder())
 	}
-	return value, nil
+	return func(f wire.Frame) (any, error) {
+		value, err := decoders[f.Edge](f.Value)
+		if err != nil {
+			e := &c.edges[f.Edge]
+			return nil, fmt.Errorf("cluster: cannot decode a value from %q to %q: %w", e.From, e.To, err)
+		}
+		return value, nil
+	}
 }

@@ -36,6 +36,7 @@ func (w *worker) openConsumer(task gale.Task, c *crossing, wake func()) (*kafkar
 // message of its own, so one that fails is retried, or put aside, alone.
 type receiver struct {
 	*crossing
+	decode   func(wire.Frame) (any, error)
 	consumer *kafkaread.Consumer
 	owners   *owners
 	bell     flow.Bell
@@ -67,7 +68,7 @@ func (id tupleID) String() string {
 type arrivals = gale.SpoutOutput[arrival, tupleID]
 
 func (w *worker) newReceiver(task gale.Task, c *crossing) (r *receiver, err error) {
-	r = &receiver{crossing: c, owners: w.owners[c.bolt], bell: flow.NewBell(), stopping: w.ctx}
+	r = &receiver{crossing: c, decode: c.newDecoder(), owners: w.owners[c.bolt], bell: flow.NewBell(), stopping: w.ctx}
 	if r.consumer, err = w.openConsumer(task, c, func() { r.bell.Ring(); r.owners.bell.Ring() }); err != nil {
 		return nil, err
 	}

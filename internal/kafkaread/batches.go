@@ -34,6 +34,7 @@ type Batches[T any] struct {
 	resumed   map[string]bool // topics with a position from an earlier run
 	logStarts kafkaconn.Offsets
 	stride    int // the most records to take at once
+	lastPart  int // records in the last part that had any
 }
 
 // cursor is the position from which the partition's claim goes on.
@@ -78,8 +79,15 @@ func (b *Batches[T]) Read(ctx context.Context, name string, from Position, limit
 		if records, next, err = claim.Take(min(room, b.stride)); len(records) == 0 && next == part.End.Offset {
 			break
 		}
+		if expected := min(b.lastPart, limit); part.Records == nil && len(records) > 0 {
+			part.Records = make([]T, 0, expected+expected/4) // in a backlog, one part is like the last
+		}
 		b.add(&part, records)
 		part.End.Offset = next
+	}
+	b.lastPart = cmp.Or(len(part.Records), b.lastPart)
+	if len(part.Records) < cap(part.Records)/4 {
+		part.Records = slices.Clone(part.Records) // a batch's size counts only the records
 	}
 	part.End.Records += int64(len(part.Records) + len(part.Rejected))
 	b.cursors[partition] = cursor{claim, part.End}

@@ -18,6 +18,8 @@ type Codec struct {
 	Shape  string
 	Append func(dst []byte, v any) ([]byte, error)
 	Decode func(data []byte) (any, error)
+
+	plainText bool
 }
 
 // maxDepth stops a value that contains itself.
@@ -40,6 +42,8 @@ func For(t reflect.Type, own map[reflect.Type]Codec) (Codec, error) {
 			Shape:  "text",
 			Append: func(dst []byte, v any) ([]byte, error) { return append(dst, v.(string)...), nil },
 			Decode: func(data []byte) (any, error) { return string(data), nil },
+
+			plainText: true,
 		}, nil
 	}
 	c := compiler{own: own, open: map[reflect.Type]*coder{}}
