@@ -28,7 +28,11 @@ func mustLoad(t *testing.T, s settings) *text {
 func TestEverySuiteMeasuresItsTargets(t *testing.T) {
 	text, runners := mustLoad(t, tiny), newRunners(t.TempDir())
 	runners.quick = true
-	defer runners.closeWarm()
+	defer func() {
+		if err := runners.closeWarm(); err != nil {
+			t.Error(err)
+		}
+	}()
 	for _, name := range suiteNames() {
 		t.Run(name, func(t *testing.T) {
 			results, err := suites[name].run(t.Context(), tiny, text, runners)
