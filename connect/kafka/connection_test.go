@@ -124,3 +124,18 @@ func TestTLSAndSASL(t *testing.T) {
 	good.TLS = nil
 	wantRefused(t, good, topic, "takes no SASL")
 }
+
+func TestCheckThatIsCutShortBlamesNobody(t *testing.T) {
+	t.Parallel()
+	c, _ := kafkatest.Fake(t)
+	topology := gale.New("job", gale.Logger(slog.New(slog.DiscardHandler)))
+	numbers := gale.AddSpout(topology, "in", kafka.Spout(at(c), "group", []string{"missing"}, number))
+	gale.AddBolt(topology, "out", numbers.Shuffle(), func(gale.Task) (gale.Bolt[int, gale.None], error) {
+		time.Sleep(500 * time.Millisecond) // while the spout waits for its topic to appear
+		return nil, errors.New("the bolt's own fault")
+	})
+	err := topology.Run(t.Context())
+	if wantError(t, err, "the bolt's own fault"); strings.Contains(err.Error(), "do not answer") {
+		t.Error(err)
+	}
+}

@@ -97,7 +97,9 @@ func CheckTopics(ctx context.Context, client *kgo.Client, edge Edge, topics ...s
 		case last == nil || ctx.Err() == nil:
 			last = err
 		}
-		if backoff.Sleep(ctx, backoff.Delay(tries, 50*time.Millisecond, 300*time.Millisecond)) != nil {
+		if err := backoff.Sleep(ctx, backoff.Delay(tries, 50*time.Millisecond, 300*time.Millisecond)); errors.Is(err, context.Canceled) {
+			return Survey{}, err // the run has ended for a reason of its own
+		} else if err != nil {
 			return Survey{}, fmt.Errorf("the leaders of %q do not answer: %w; check that this machine can reach the addresses that the brokers advertise", topics, last)
 		}
 	}
