@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
+	"unsafe"
 
 	"github.com/gale/gale"
 	"github.com/gale/gale/connect/internal/dialect"
@@ -49,8 +51,7 @@ func Upsert[T any](db *DB, table string, columns ...Column[T]) func(gale.Task) (
 		}
 		return func(txn.Attempt) txn.Committer[T, gale.None] {
 			u, size := model, *model.lastSize
-			u.index, u.scratch = make(map[string]int, size), make([]cell, len(columns))
-			u.counts, u.keys, u.cells = make([]int64, 0, size), make([]string, 0, size), make([]cell, 0, size*len(columns))
+			u.tally, u.scratch, u.cells = newTally(size), make([]cell, len(columns)), make([]cell, 0, size*len(columns))
 			return &u
 		}, nil
 	}
@@ -115,13 +116,11 @@ func (w *inserter[T]) FinishBatch(ctx context.Context, _ *gale.Emitter[gale.None
 type upserter[T any] struct {
 	textKey    func(T) string // set if the key is one Text, which then needs no encoding
 	onlyCounts bool           // a tuple with a known key has nothing more to read
-	index      map[string]int // from key to row
-	counts     []int64        // by row; apart from the cells, so that counting touches little memory
+	tally      tally
 
 	table    *table
 	columns  []Column[T]
-	keys     []string // by row
-	cells    []cell   // row after row
+	cells    []cell // row after row
 	scratch  []cell
 	key      []byte
 	lastSize *int // rows in the task's last batch
@@ -133,8 +132,7 @@ func (u *upserter[T]) Execute(ctx context.Context, in T, out *gale.Emitter[gale.
 	if u.textKey == nil || !u.onlyCounts {
 		return u.combine(ctx, in, out)
 	}
-	if at, known := u.index[u.textKey(in)]; known {
-		u.counts[at]++
+	if _, known := u.tally.count(u.textKey(in)); known {
 		return nil
 	}
 	return u.combine(ctx, in, out)
@@ -146,19 +144,18 @@ func (u *upserter[T]) combine(ctx context.Context, in T, out *gale.Emitter[gale.
 	if err := t.checkRow(u.scratch); err != nil {
 		return reject(ctx, in, err, out)
 	}
-	if u.textKey != nil {
-		u.key = append(u.key[:0], u.scratch[t.keys[0]].text...)
-	} else {
+	key := u.scratch[t.keys[0]].text
+	if u.textKey == nil {
 		u.key = t.appendKey(u.key[:0], u.scratch)
+		key = unsafe.String(unsafe.SliceData(u.key), len(u.key)) // copied below, if it is kept
 	}
-	at, known := u.index[string(u.key)]
+	at, known := u.tally.count(key)
 	if !known {
-		key := string(u.key)
-		u.index[key] = len(u.keys)
-		u.keys, u.counts, u.cells = append(u.keys, key), append(u.counts, 1), append(u.cells, u.scratch...)
+		u.tally.add(strings.Clone(key))
+		u.cells = append(u.cells, u.scratch...)
 		return nil
 	}
-	if u.counts[at]++; u.onlyCounts {
+	if u.onlyCounts {
 		return nil
 	}
 	return gale.Permanent(t.named(t.mergeRow(u.cells[at*len(u.scratch):], u.scratch)))
@@ -167,11 +164,11 @@ func (u *upserter[T]) combine(ctx context.Context, in T, out *gale.Emitter[gale.
 func (u *upserter[T]) FinishBatch(ctx context.Context, _ *gale.Emitter[gale.None]) error {
 	for i, f := range u.table.fields {
 		if f.count {
-			for at, count := range u.counts {
+			for at, count := range u.tally.counts {
 				u.cells[at*len(u.scratch)+i].number = count
 			}
 		}
 	}
-	*u.lastSize = len(u.keys)
-	return u.table.stage(ctx, u.cells, u.keys)
+	*u.lastSize = len(u.tally.keys)
+	return u.table.stage(ctx, u.cells, u.tally.keys)
 }
