@@ -30,7 +30,7 @@ var growths = []growth{
 
 func growthEntrants() []entrant {
 	flink, _ := flink()
-	storm, _ := stormWordCount()
+	storm, _ := stormLatency() // with batches and many tasks, Storm leaves the last tuples unsent
 	return []entrant{galePlain, flink, storm}
 }
 
