@@ -32,9 +32,10 @@ func parked(e entrant, microseconds int) entrant {
 }
 
 func stormWordCount() (best entrant, others []entrant) {
+	unbatched, _ := stormLatency()
 	return storm, []entrant{
 		storm.with(stormBatch, 100), storm.with(stormBatch, 500), storm.with(stormPending, 500), storm.with(stormPending, 6000),
-		storm.with("parallelism", 2), storm.with(stormFlush, 10), parked(storm, 1000), parked(storm.with(stormBatch, 1), 100),
+		storm.with("parallelism", 2), storm.with(stormFlush, 10), parked(storm, 1000), unbatched,
 	}
 }
 
