@@ -2,6 +2,7 @@ package sqldb
 
 import (
 	"math"
+	"slices"
 	"time"
 
 	"github.com/shopspring/decimal"
@@ -19,6 +20,7 @@ type Column[T any] struct {
 	value  func(T) cell // nil for a Count
 	text   func(T) string
 	isNull func(T) bool
+	place  func(T) (major, minor int64) // set only in a Place
 }
 
 // field is a column apart from the type of the tuples.
@@ -28,6 +30,7 @@ type field struct {
 	role     dialect.Role
 	nullable bool
 	count    bool
+	latest   bool
 	maxChars int // of the column that exists; 0 for no limit
 }
 
@@ -90,6 +93,20 @@ func Time[T any](name string, value func(T) time.Time) Column[T] {
 	})
 }
 
+// Bucket is a column of the times at which spans such as hours or days begin,
+// given in RFC 3339, as 2026-01-31T09:00:00Z or 2026-04-01T00:00:00+09:00. It is
+// TIMESTAMPTZ on PostgreSQL. SQLite, and a text column that exists, hold the text as given.
+func Bucket[T any](name string, value func(T) string) Column[T] { return Text(name, value) }
+
+// Place is given among the columns, but is not stored. It tells each tuple's
+// place in the source's order, by major and then by minor, such as a file's number
+// and a line's. Replace then keeps the last in that order, however the tuples arrive,
+// and where tuples cannot all be written, the earlier ones are.
+//
+// A committer compares places within a batch, and a later batch is later. A [Sink]
+// compares them throughout a run.
+func Place[T any](place func(T) (major, minor int64)) Column[T] { return Column[T]{place: place} }
+
 // Count is a column that counts the tuples with each key. It takes no other role.
 func Count[T any](name string) Column[T] {
 	return Column[T]{field: field{name: name, kind: dialect.Int, role: dialect.Sum, count: true}}
@@ -110,6 +127,12 @@ func (c Column[T]) Max() Column[T] { c.role = dialect.Max; return c }
 // Replace makes the column the last value to arrive with each key. That needs
 // one owner per key: see [txn.NeedOneOwner].
 func (c Column[T]) Replace() Column[T] { c.role = dialect.Replace; return c }
+
+// Latest makes the column decide which tuple is a key's latest: the one in which
+// it is greatest, across batches, partitions and runs. It and the columns with
+// Replace hold that tuple's values. NULL is least, and among equals the [Place]
+// decides, or else the arrival. A table has at most one such column.
+func (c Column[T]) Latest() Column[T] { c.role, c.latest = dialect.Replace, true; return c }
 
 // NullIf makes the value NULL in the tuples for which isNull is true. Sum, Min
 // and Max pass over a NULL. A Key cannot have one.
@@ -134,4 +157,9 @@ func readRow[T any](columns []Column[T], tuple T, cells []cell) {
 	for i := range columns {
 		cells[i] = columns[i].cellOf(tuple)
 	}
+}
+
+// stored returns a copy of the columns, without a Place.
+func stored[T any](columns []Column[T]) []Column[T] {
+	return slices.DeleteFunc(slices.Clone(columns), func(c Column[T]) bool { return c.place != nil })
 }

@@ -19,7 +19,7 @@ import (
 // change a value. A tuple that the database cannot hold goes to [txn.Reject]. A
 // row that breaks a constraint of yours ends the run, and its batch stays uncommitted.
 func Insert[T any](db *DB, table string, columns ...Column[T]) func(gale.Task) (func(txn.Attempt) txn.Committer[T, gale.None], error) {
-	columns = slices.Clone(columns)
+	columns = stored(columns)
 	return func(task gale.Task) (func(txn.Attempt) txn.Committer[T, gale.None], error) {
 		t, err := prepareCommitter(db, table, columns, task, false)
 		if err != nil {
@@ -38,7 +38,7 @@ func Insert[T any](db *DB, table string, columns ...Column[T]) func(gale.Task) (
 // so any grouping that sends a tuple to one task will do. Only Replace needs
 // the input grouped by the key. A sum that overflows ends the run.
 func Upsert[T any](db *DB, table string, columns ...Column[T]) func(gale.Task) (func(txn.Attempt) txn.Committer[T, gale.None], error) {
-	columns = slices.Clone(columns)
+	columns = stored(columns)
 	return func(task gale.Task) (func(txn.Attempt) txn.Committer[T, gale.None], error) {
 		t, err := prepareCommitter(db, table, columns, task, true)
 		if err != nil {

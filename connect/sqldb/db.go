@@ -21,6 +21,7 @@ type DB struct {
 	// writer makes this process's transactions queue here, where the database has
 	// one lock for all and would have them poll for it.
 	writer chan struct{}
+	views  sync.Map // by table, the name of its numeric view
 }
 
 var _ txn.Store = (*DB)(nil)
@@ -52,6 +53,15 @@ func newDB(ctx context.Context, database *dialect.Database) (*DB, error) {
 // SQL returns the pool of connections, for queries and for setting up tables.
 // What goes through it is no part of any batch: in a committer, use [DB.InTransaction].
 func (db *DB) SQL() *sql.DB { return db.d.Pool }
+
+// NumericView returns the name of the view that shows a table's decimals as
+// numbers, or "" if it has none. A SQLite table with a [Decimal] gets one when a
+// topology starts writing to it. It may be called after Close.
+func (db *DB) NumericView(table string) string {
+	view, _ := db.views.Load(table)
+	name, _ := view.(string)
+	return name
+}
 
 // Close closes the connections. Call it after the topology's Run has returned.
 func (db *DB) Close() error { return db.d.Pool.Close() }

@@ -38,7 +38,7 @@ const (
 // In an outage tuples fail with [gale.Outage], which uses up no attempts. A row
 // that the database refuses fails alone, with [gale.Permanent].
 func Sink[T any](db *DB, table string, columns []Column[T], options ...SinkOption) func(gale.Task) (gale.Bolt[T, gale.None], error) {
-	columns = slices.Clone(columns)
+	columns = stored(columns)
 	settings := sinkSettings{rows: defaultBulkSize}
 	for _, option := range options {
 		option(&settings)
