@@ -65,11 +65,12 @@ func (c *component) fields(names []string) (fields []record.Field) {
 	if len(names) == 0 {
 		return c.in.Fields
 	}
+	named := make(map[string]bool, len(names))
 	for i := range names {
-		if _, twice := (record.Schema{Fields: fields}).Find(names[i]); twice {
+		if named[names[i]] {
 			c.complain(&names[i], "the field %q is named twice", names[i])
 		} else if f, ok := c.field(&names[i]); ok {
-			fields = append(fields, f)
+			fields, named[f.Name] = append(fields, f), true
 		}
 	}
 	return fields

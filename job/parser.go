@@ -3,6 +3,7 @@ package job
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/gale/gale"
 	"github.com/gale/gale/job/internal/parse"
@@ -44,10 +45,12 @@ type parser struct {
 
 // newParser returns the schema that has fields added to kept, and the maker of its bolts.
 func newParser(in, kept record.Schema, fields []record.Field, options parse.Options, extract extractor) (record.Schema, func() *parser) {
-	out := kept
-	for _, f := range fields {
-		out = out.With(f)
+	for i, f := range fields {
+		if f.Type == record.Time && options.Zone != time.UTC {
+			fields[i].Zone = options.Zone
+		}
 	}
+	out := kept.With(fields...)
 	return out, func() *parser {
 		return &parser{in: in, extract: extract, converter: parse.NewConverter(fields, options), from: kept.Width, to: out.Width}
 	}

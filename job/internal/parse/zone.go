@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"sync"
 	"time"
 	_ "time/tzdata" // for machines without a zone database
 )
@@ -17,12 +18,23 @@ var (
 )
 
 // Zone returns the zone with a name such as Europe/Berlin, or with an offset such as +01:00.
-func Zone(name string) (*time.Location, error) {
-	if offset, ok := offsetOf(name); ok {
-		return time.FixedZone(name, int(offset/time.Second)), nil
+// One name always gives the same pointer, and every spelling of UTC gives [time.UTC].
+func Zone(name string) (zone *time.Location, err error) {
+	switch offset, ok := offsetOf(name); {
+	case ok && offset == 0:
+		return time.UTC, nil
+	case ok:
+		zone = time.FixedZone(name, int(offset/time.Second))
+	default:
+		if zone, err = time.LoadLocation(name); err != nil {
+			return nil, err
+		}
 	}
-	return time.LoadLocation(name)
+	first, _ := zones.LoadOrStore(name, zone)
+	return first.(*time.Location), nil
 }
+
+var zones sync.Map // by name
 
 func offsetOf(text string) (offset time.Duration, ok bool) {
 	parts := writtenOffset.FindStringSubmatch(text)

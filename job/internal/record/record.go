@@ -3,6 +3,7 @@ package record
 import (
 	"fmt"
 	"slices"
+	"time"
 )
 
 // Record is one tuple. Nobody changes it once it is emitted.
@@ -117,31 +118,34 @@ type Field struct {
 	Optional bool // it may be null
 	Slot     int
 	Role     Role
+	// Zone is where a Time's days begin and end: its job's timezone, or nil for UTC.
+	Zone *time.Location
 }
 
 // Schema describes a stream's records.
 type Schema struct {
 	Fields []Field
 	Width  int // of each Row, which may have slots that no field names any more
+
+	places map[string]int // where to look first, since Fields may have changed
 }
 
 // NewSchema gives each field a slot, in order.
-func NewSchema(fields ...Field) Schema {
-	var s Schema
-	for _, f := range fields {
-		s = s.With(f)
-	}
-	return s
-}
+func NewSchema(fields ...Field) Schema { return Schema{}.With(fields...) }
 
 // Find returns the field with a name.
 func (s Schema) Find(name string) (Field, bool) {
-	for _, f := range s.Fields {
-		if f.Name == name {
-			return f, true
-		}
+	if at := s.place(name); at >= 0 {
+		return s.Fields[at], true
 	}
 	return Field{}, false
+}
+
+func (s Schema) place(name string) int {
+	if at, ok := s.places[name]; ok && at < len(s.Fields) && s.Fields[at].Name == name {
+		return at
+	}
+	return slices.IndexFunc(s.Fields, func(f Field) bool { return f.Name == name })
 }
 
 // Names lists the fields.
@@ -153,16 +157,34 @@ func (s Schema) Names() []string {
 	return names
 }
 
-// With puts f in a new last slot. It takes the place of a field with its name.
-func (s Schema) With(f Field) Schema {
-	f.Slot = s.Width
-	fields := slices.Clone(s.Fields)
-	if at := slices.Index(s.Names(), f.Name); at >= 0 {
-		fields[at] = f
-	} else {
-		fields = append(fields, f)
+// With puts each field in a new last slot. It takes the place of a field with its name.
+// A call copies the schema, so add many fields in one.
+func (s Schema) With(fields ...Field) Schema {
+	s.Fields = append(make([]Field, 0, len(s.Fields)+len(fields)), s.Fields...)
+	many := len(fields) > 1
+	if many {
+		s.places = make(map[string]int, cap(s.Fields))
+		for at, f := range s.Fields {
+			s.places[f.Name] = at
+		}
 	}
-	return Schema{fields, s.Width + 1}
+	for _, f := range fields {
+		f.Slot, s.Width = s.Width, s.Width+1
+		at, known := s.places[f.Name]
+		if !many {
+			at = s.place(f.Name)
+			known = at >= 0
+		}
+		if known {
+			s.Fields[at] = f
+			continue
+		}
+		if many {
+			s.places[f.Name] = len(s.Fields)
+		}
+		s.Fields = append(s.Fields, f)
+	}
+	return s
 }
 
 // Without hides a field.
