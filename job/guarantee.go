@@ -78,15 +78,6 @@ func addTransform[B gale.BasicBolt[record.Record, record.Record]](c *component, 
 	}
 }
 
-// reject makes a dead letter of a record: in a batch the record itself, and otherwise the message that it came from.
-func reject(ctx context.Context, out gale.AnyEmitter, schema record.Schema, r record.Record, cause error) error {
-	if _, inBatch := txn.AttemptOf(ctx); inBatch {
-		value := record.Named{Fields: schema.Fields, Record: r}.Letter()
-		return txn.Reject(ctx, out, gale.DeadLetter{Stream: gale.DefaultStream, Origin: r.Origin.String(), Value: value, Cause: cause})
-	}
-	return gale.Permanent(cause)
-}
-
 func (c *component) needsExactlyOnce() {
 	if !c.exact && c.settings.Guarantee != "" {
 		c.complain(nil, "this kind works in batches; make the guarantee exactly-once")

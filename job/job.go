@@ -37,6 +37,7 @@ type Info struct {
 	Results      []string // where each sink writes
 	DeadLetters  string   // where bad records go
 	State        string   // where it keeps its progress; empty if it is at least once
+	Notes        []string // what else the run's summary should say, a sentence each
 }
 
 // Topology returns the job's topology, for its stats, a dashboard and pausing. Run it with [Job.Run].
@@ -48,7 +49,7 @@ func (j *Job) Plan() gale.Plan { return j.plan }
 // Info describes the job.
 func (j *Job) Info() Info {
 	info := j.info
-	info.Results = slices.Clone(info.Results)
+	info.Results, info.Notes = slices.Clone(info.Results), slices.Clone(info.Notes)
 	return info
 }
 

@@ -51,6 +51,15 @@ func (c *component) collectRejects(stream gale.AnyStream, in record.Schema) {
 	})})
 }
 
+// reject makes a dead letter of a record: in a batch the record itself, and otherwise the message that it came from.
+func reject(ctx context.Context, out gale.AnyEmitter, schema record.Schema, r record.Record, cause error) error {
+	if _, inBatch := txn.AttemptOf(ctx); inBatch {
+		value := record.Named{Fields: schema.Fields, Record: r}.Letter()
+		return txn.Reject(ctx, out, gale.DeadLetter{Stream: gale.DefaultStream, Origin: r.Origin.String(), Value: value, Cause: cause})
+	}
+	return gale.Permanent(cause)
+}
+
 // showRecord returns the function that gives a record in a dead letter the names of its fields.
 func showRecord(schema record.Schema) func(any) any {
 	return func(value any) any {

@@ -113,7 +113,7 @@ func (r *runCommand) showProgress(j *job.Job, logger *slog.Logger) (stop func())
 // conclude prints the summary, and turns the end of a run into an exit code.
 func (r *runCommand) conclude(ctx context.Context, j *job.Job, err error) error {
 	stats, info := j.Topology().Stats(), j.Info()
-	summary := report.Summary{Outcome: report.Finished, Stats: stats, Results: info.Results, DeadLetters: info.DeadLetters}
+	summary := report.Summary{Outcome: report.Finished, Stats: stats, Results: info.Results, DeadLetters: info.DeadLetters, Notes: info.Notes}
 	deadLetters := report.DeadLetters(stats)
 	var exit error
 	if r.failOnDeadLetters && deadLetters > 0 {
@@ -123,7 +123,7 @@ func (r *runCommand) conclude(ctx context.Context, j *job.Job, err error) error 
 	switch {
 	case err == nil:
 		if info.ExactlyOnce && report.Idle(stats) {
-			summary.Note = `There was no new input. "gale state" shows what earlier runs have read.`
+			summary.Notes = append(summary.Notes, `There was no new input. "gale state" shows what earlier runs have read.`)
 		}
 	case stopped && onlyCancelled(err):
 		summary.Outcome = report.Stopped
@@ -131,7 +131,7 @@ func (r *runCommand) conclude(ctx context.Context, j *job.Job, err error) error 
 			exit = &exitError{code: codeOfSignal(stop.signal)}
 		}
 		if info.ExactlyOnce {
-			summary.Note = "Run it again to go on from here."
+			summary.Notes = append(summary.Notes, "Run it again to go on from here.")
 		}
 	default:
 		summary.Outcome, exit = report.Failed, failure(withResetHint(err))

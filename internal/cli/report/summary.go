@@ -32,7 +32,7 @@ type Summary struct {
 	Stats       gale.Stats
 	Results     []string // where they are
 	DeadLetters string   // where they are
-	Note        string
+	Notes       []string
 }
 
 // Text returns the summary as lines.
@@ -74,8 +74,8 @@ func (s Summary) Text(style Style) string {
 			fmt.Fprintf(&b, "    and %s more\n", humanize.Comma(more))
 		}
 	}
-	if s.Note != "" {
-		fmt.Fprintln(&b, s.Note)
+	for _, note := range s.Notes {
+		fmt.Fprintln(&b, Printable(note))
 	}
 	return b.String()
 }
