@@ -101,19 +101,24 @@ func (c *compiler) mapping(t reflect.Type, path string) (coder, error) {
 
 func (c *compiler) structure(t reflect.Type, path string) (coder, error) {
 	c.shape.WriteString("{")
-	fields := make([]*coder, t.NumField())
-	for i := range fields {
+	var fields []*coder
+	var indexes []int
+	for i := range t.NumField() {
 		f := t.Field(i)
+		if f.Tag.Get("gale") == "local" {
+			continue
+		}
 		// The exported fields of an embedded struct can be set even if its type is not exported.
 		_, opaque := whole(f.Type, c.own)
 		if !f.IsExported() && (!f.Anonymous || f.Type.Kind() != reflect.Struct || opaque) {
 			return coder{}, fmt.Errorf("%s.%s is not exported", path, f.Name)
 		}
 		c.shape.WriteString(f.Name + " ")
-		var err error
-		if fields[i], err = c.compile(f.Type, path+"."+f.Name); err != nil {
+		field, err := c.compile(f.Type, path+"."+f.Name)
+		if err != nil {
 			return coder{}, err
 		}
+		fields, indexes = append(fields, field), append(indexes, i)
 		c.shape.WriteString(";")
 	}
 	c.shape.WriteString("}")
@@ -123,12 +128,12 @@ func (c *compiler) structure(t reflect.Type, path string) (coder, error) {
 	return coder{
 		func(w *writer, v reflect.Value) {
 			for i, field := range fields {
-				field.write(w, v.Field(i))
+				field.write(w, v.Field(indexes[i]))
 			}
 		},
 		func(r *reader, v reflect.Value) {
 			for i, field := range fields {
-				field.read(r, v.Field(i))
+				field.read(r, v.Field(indexes[i]))
 			}
 		},
 	}, nil

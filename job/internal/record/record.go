@@ -30,6 +30,9 @@ type Origin struct {
 	Position  int64  // a line or an offset
 	Partition int32
 	Kafka     bool
+	// Order grows with the source's order within a run, and Piece with that of the pieces of one record.
+	Order int64 `gale:"local"`
+	Piece int64 `gale:"local"`
 }
 
 func (o Origin) String() string {
