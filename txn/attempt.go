@@ -23,6 +23,10 @@ type Attempt struct {
 	ID int64
 	// Opaque is set if another attempt at this txid may have had other records.
 	Opaque bool
+	// Singly is set once an attempt at this txid has failed with [Isolate]. A bolt
+	// that combines records then passes each on by itself, and a committer gives
+	// each tuple that it cannot write to [Reject], and commits the rest.
+	Singly bool
 
 	role role
 }
@@ -113,7 +117,8 @@ const recentDeadLetters = 10
 
 // Reject puts a bad record on the component's [DeadLetters] stream, and fills
 // in the letter's Component. If nothing subscribes to that, it returns a
-// permanent error: return it, so that the record is not lost.
+// permanent error: return it, so that the record is not lost. It works in any
+// call within a batch, a committer's FinishBatch too.
 func Reject(ctx context.Context, out gale.AnyEmitter, letter gale.DeadLetter) error {
 	w := waveOf(ctx)
 	if w == nil || w.attempt == nil {

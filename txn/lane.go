@@ -281,7 +281,7 @@ const triesPerEpoch = batch.MaxTries + 1
 func (l *lane) process(b *batch.Batch[*openBatch]) {
 	c := l.coordinator
 	a := &attempt{
-		Attempt: Attempt{Lane: l.id, Lineage: l.claim.Lineage, TxID: b.TxID, ID: l.claim.Epoch*triesPerEpoch + b.Try, Opaque: c.rules.Opaque},
+		Attempt: Attempt{Lane: l.id, Lineage: l.claim.Lineage, TxID: b.TxID, ID: l.claim.Epoch*triesPerEpoch + b.Try, Opaque: c.rules.Opaque, Singly: b.Singly},
 		try:     b.Try, content: b.Content.content, shape: c.shape, started: time.Now(), txTurn: make(chan struct{}, 1),
 	}
 	a.ctx, a.cancel = context.WithCancelCause(l.ctx)
@@ -345,7 +345,13 @@ func (l *lane) fail(b *batch.Batch[*openBatch], cause *BatchError) {
 	blame := batch.Own
 	_, timedOut := errors.AsType[*gale.TimeoutError](cause)
 	switch {
-	case errors.Is(cause, ErrFenced) || errors.Is(cause, gale.ErrPermanent):
+	case errors.Is(cause, ErrFenced):
+		blame = batch.Permanent
+	case errors.Is(cause, ErrIsolate) && !errors.Is(cause, gale.ErrOutage):
+		if blame = batch.SomeRecord; b.Singly {
+			blame = batch.Permanent
+		}
+	case errors.Is(cause, gale.ErrPermanent):
 		blame = batch.Permanent
 	case errors.Is(cause, gale.ErrOutage):
 		blame = batch.Excused
@@ -372,6 +378,8 @@ func (l *lane) fail(b *batch.Batch[*openBatch], cause *BatchError) {
 		}
 	}
 	switch {
+	case !final && blame == batch.SomeRecord:
+		c.task.Logger.Info("replaying a batch record by record, to find a bad one", "batch", cause.batch(), "cause", cause.Err)
 	case !final:
 		c.task.ReportError(fmt.Errorf("replaying %s after attempt %d: %w", cause.batch(), cause.Attempt.ID, cause.Err))
 	case errors.Is(cause, ErrFenced):

@@ -39,9 +39,10 @@ type Blame uint8
 
 // The kinds of blame.
 const (
-	Own       Blame = iota
-	Excused         // an outage, or another batch's fault
-	Permanent       // not worth another attempt
+	Own        Blame = iota
+	Excused          // an outage, or another batch's fault
+	Permanent        // not worth another attempt
+	SomeRecord       // no failure: the next attempt comes at once, and looks for the record
 )
 
 // Rules are a window's settings.
@@ -59,6 +60,7 @@ type Batch[C any] struct {
 	Try     int64 // number of its latest attempt, from 1
 	Phase   Phase
 	Content C
+	Singly  bool // it has failed for SomeRecord
 
 	own, excused int
 	due          time.Duration
@@ -172,16 +174,19 @@ func (w *Window[C]) Fail(b *Batch[C], blame Blame, now time.Duration) (abandoned
 		}
 	}
 	repeats, longest := b.own, w.rules.MaxBackoff
-	if blame == Excused {
+	switch blame {
+	case SomeRecord:
+		repeats, b.Singly = 0, true
+	case Excused:
 		repeats, longest = b.excused, min(longest, backoff.Outage(math.MaxInt))
 		b.excused++
-	} else {
+	default:
 		b.own++
 	}
 	if b.due = now; repeats > 0 {
 		b.due += backoff.Delay(repeats, w.rules.Backoff, longest)
 	}
-	final = blame == Permanent || b.own == w.rules.Attempts
+	final = blame == Permanent || blame == Own && b.own == w.rules.Attempts
 	for _, later := range abandoned {
 		final = final || later.Try >= MaxTries
 	}
