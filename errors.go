@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	outage "github.com/gale/gale/internal/retry"
 )
 
 var (
@@ -13,7 +15,7 @@ var (
 	ErrPermanent = errors.New("not worth retrying")
 	// ErrOutage matches an error marked by [Outage], and every failure and
 	// timeout caused by a bolt that has called [Task.SetOutage].
-	ErrOutage = errors.New("an outside system is down")
+	ErrOutage = outage.ErrOutage
 	// ErrStopped is the cause given for messages that are still open at the drain deadline.
 	ErrStopped = errors.New("gale: the topology stopped")
 	// ErrDoubleAck is reported when a bolt acks or fails a tuple that it has already acked or failed.
