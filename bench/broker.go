@@ -7,7 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/gale/gale/connect/kafka"
-	"github.com/gale/gale/internal/kafkaconn"
+	"github.com/gale/gale/internal/kafka/conn"
 	"github.com/gale/gale/internal/testservice"
 )
 
@@ -26,7 +26,7 @@ func (env *environment) startBroker(partitions int) (*broker, error) {
 	}
 	env.onClose(server.Close)
 	b := &broker{connection: kafka.Connection{Brokers: []string{server.Addr}}, partitions: partitions}
-	if b.client, err = kafkaconn.Settings(b.connection).Client(kgo.RecordPartitioner(kgo.ManualPartitioner())); err != nil {
+	if b.client, err = conn.Settings(b.connection).Client(kgo.RecordPartitioner(kgo.ManualPartitioner())); err != nil {
 		return nil, err
 	}
 	env.onClose(func() error { b.client.Close(); return nil })
@@ -40,7 +40,7 @@ func (b *broker) newName() string {
 }
 
 func (b *broker) createTopic(ctx context.Context, topic string) error {
-	return kafkaconn.EnsureTopic(ctx, b.client, topic, b.partitions, nil, nil)
+	return conn.EnsureTopic(ctx, b.client, topic, b.partitions, nil, nil)
 }
 
 // produce deals values out over a topic's partitions.

@@ -8,8 +8,8 @@ import (
 
 	"github.com/gale/gale"
 	"github.com/gale/gale/cluster/internal/wire"
-	"github.com/gale/gale/internal/kafkaread"
-	"github.com/gale/gale/internal/kafkatxn"
+	"github.com/gale/gale/internal/kafka/read"
+	kafkatxn "github.com/gale/gale/internal/kafka/txn"
 	"github.com/gale/gale/txn"
 )
 
@@ -52,11 +52,11 @@ func (s batchSender) FinishBatch(ctx context.Context, out *gale.Emitter[gale.Non
 	return s.store.Produce(ctx, records, out.Extend)
 }
 
-type arrivedPart = txn.Part[arrival, kafkaread.Position]
+type arrivedPart = txn.Part[arrival, read.Position]
 
 // batchReceiver is the source of the stage after a crossing.
 type batchReceiver struct {
-	*kafkaread.Lanes[arrival]
+	*read.Lanes[arrival]
 	unreadable error // it ends the run, so that nothing is committed past the record
 }
 
@@ -67,7 +67,7 @@ func (w *worker) newBatchReceiver(task gale.Task, c *crossing) (*batchReceiver, 
 	}
 	r, decode := new(batchReceiver), c.newDecoder()
 	var frames []wire.Frame
-	r.Lanes = kafkaread.NewLanes(consumer, func(record *kgo.Record, part *arrivedPart) {
+	r.Lanes = read.NewLanes(consumer, func(record *kgo.Record, part *arrivedPart) {
 		var err error
 		if frames, err = c.unpack(frames[:0], record); err != nil {
 			r.unreadable = err
@@ -92,10 +92,10 @@ func (r *batchReceiver) checked(part arrivedPart, err error) (arrivedPart, error
 	return part, err
 }
 
-func (r *batchReceiver) Read(ctx context.Context, partition string, from kafkaread.Position, limit int) (arrivedPart, error) {
+func (r *batchReceiver) Read(ctx context.Context, partition string, from read.Position, limit int) (arrivedPart, error) {
 	return r.checked(r.Lanes.Read(ctx, partition, from, limit))
 }
 
-func (r *batchReceiver) Reread(ctx context.Context, partition string, from, to kafkaread.Position) (arrivedPart, error) {
+func (r *batchReceiver) Reread(ctx context.Context, partition string, from, to read.Position) (arrivedPart, error) {
 	return r.checked(r.Lanes.Reread(ctx, partition, from, to))
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/gale/gale"
 	"github.com/gale/gale/cluster/internal/wire"
 	"github.com/gale/gale/internal/hook"
-	"github.com/gale/gale/internal/kafkatxn"
+	kafkatxn "github.com/gale/gale/internal/kafka/txn"
 	"github.com/gale/gale/txn"
 )
 

@@ -13,8 +13,8 @@ import (
 	"github.com/gale/gale/internal/backoff"
 	"github.com/gale/gale/internal/flow"
 	"github.com/gale/gale/internal/hook"
-	"github.com/gale/gale/internal/kafkaqueue"
-	"github.com/gale/gale/internal/kafkaread"
+	"github.com/gale/gale/internal/kafka/offsets"
+	"github.com/gale/gale/internal/kafka/read"
 )
 
 // Partition is a share of the keys that cross into a bolt. One task in the cluster has it at a time.
@@ -44,9 +44,9 @@ type PartitionListener interface {
 
 // holding is one spell of having one partition.
 type holding struct {
-	claim *kafkaread.Claim
+	claim *read.Claim
 	task  int
-	queue kafkaqueue.Queue // the receiver's
+	queue offsets.Queue // the receiver's
 	gone  atomic.Bool
 }
 
@@ -59,7 +59,7 @@ type owners struct {
 	seats   []seat                     // by task, each used on that task's goroutine
 
 	task     gale.Task // the receiver's
-	consumer *kafkaread.Consumer
+	consumer *read.Consumer
 	stop     func()
 }
 
@@ -101,7 +101,7 @@ func (o *owners) prepared(task gale.Task, instance any) error {
 }
 
 // start follows the group until stop, and rings the receiver's bell when there is more to read.
-func (o *owners) start(task gale.Task, consumer *kafkaread.Consumer, more flow.Bell) {
+func (o *owners) start(task gale.Task, consumer *read.Consumer, more flow.Bell) {
 	o.task, o.consumer = task, consumer
 	stopping, stopped := make(chan struct{}), make(chan struct{})
 	o.stop = func() { close(stopping); <-stopped }
@@ -133,7 +133,7 @@ func (o *owners) gain() bool {
 			claim.Release()
 			continue
 		}
-		held = append(slices.Clip(held), &holding{claim: claim, task: o.leastLoaded(held, claim), queue: kafkaqueue.New(claim.Start)})
+		held = append(slices.Clip(held), &holding{claim: claim, task: o.leastLoaded(held, claim), queue: offsets.New(claim.Start)})
 	}
 	if len(held) == known {
 		return false
@@ -146,7 +146,7 @@ func (o *owners) gain() bool {
 	return true
 }
 
-func (o *owners) leastLoaded(held []*holding, claim *kafkaread.Claim) int {
+func (o *owners) leastLoaded(held []*holding, claim *read.Claim) int {
 	if claim.Number == 0 && o.has(gale.GroupingGlobal) {
 		return 0
 	}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/gale/gale"
 	"github.com/gale/gale/cluster/internal/wire"
-	"github.com/gale/gale/internal/kafkaconn"
+	"github.com/gale/gale/internal/kafka/conn"
 )
 
 const (
@@ -35,7 +35,7 @@ type packer struct {
 	packs []*pack // all, in the order begun
 }
 
-func newPacker(c *crossing, limit kafkaconn.Limit, turn int) *packer {
+func newPacker(c *crossing, limit conn.Limit, turn int) *packer {
 	return &packer{crossing: c, maxBytes: limit.RecordBytes(), turn: turn, open: make([]*pack, c.partitions)}
 }
 

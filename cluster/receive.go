@@ -9,18 +9,18 @@ import (
 	"github.com/gale/gale"
 	"github.com/gale/gale/cluster/internal/wire"
 	"github.com/gale/gale/internal/flow"
-	"github.com/gale/gale/internal/kafkaread"
+	"github.com/gale/gale/internal/kafka/read"
 )
 
 // handover is the longest wait for the open tuples of a partition that is to move.
 const handover = 10 * time.Second
 
 // openConsumer does not join the group yet.
-func (w *worker) openConsumer(task gale.Task, c *crossing, wake func()) (*kafkaread.Consumer, error) {
+func (w *worker) openConsumer(task gale.Task, c *crossing, wake func()) (*read.Consumer, error) {
 	if err := w.awaitSetUp(task); err != nil {
 		return nil, err
 	}
-	consumer, err := kafkaread.Open(task.Context(), kafkaread.Config{
+	consumer, err := read.Open(task.Context(), read.Config{
 		Connection: w.connection, Topics: []string{c.topic}, Group: c.topic, Trim: true,
 		SessionTimeout: w.sessionTimeout, Handover: handover, AwaitRelease: !c.batched,
 		Logger: task.Logger, Report: task.ReportError, Wake: wake,
@@ -37,7 +37,7 @@ func (w *worker) openConsumer(task gale.Task, c *crossing, wake func()) (*kafkar
 type receiver struct {
 	*crossing
 	decode   func(wire.Frame) (any, error)
-	consumer *kafkaread.Consumer
+	consumer *read.Consumer
 	owners   *owners
 	bell     flow.Bell
 	stopping context.Context // the one given to Run

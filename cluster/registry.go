@@ -14,7 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/gale/gale/internal/backoff"
-	"github.com/gale/gale/internal/kafkaconn"
+	"github.com/gale/gale/internal/kafka/conn"
 )
 
 // keepAll is the settings of a topic from which the broker never deletes by itself.
@@ -25,7 +25,7 @@ func (l *layout) planTopic() string { return l.app + ".plan" }
 // register makes sure that the application's name stands for this topology.
 func (l *layout) register(ctx context.Context, client *kgo.Client) error {
 	mine, topic := l.manifest(), l.planTopic()
-	if err := kafkaconn.EnsureTopic(ctx, client, topic, 1, keepAll, nil); err != nil {
+	if err := conn.EnsureTopic(ctx, client, topic, 1, keepAll, nil); err != nil {
 		return err
 	}
 	for {
@@ -59,9 +59,9 @@ func (l *layout) register(ctx context.Context, client *kgo.Client) error {
 // would join the new workers' groups and send tuples to topics that they do not read.
 func (l *layout) awaitSuccessor(ctx context.Context, client *kgo.Client) error {
 	const interval = time.Second
-	mine, partition := l.manifest(), kafkaconn.Partition{Topic: l.planTopic()}
+	mine, partition := l.manifest(), conn.Partition{Topic: l.planTopic()}
 	for seen := int64(0); backoff.Sleep(ctx, interval) == nil; {
-		ends, _ := kafkaconn.ListOffsets(ctx, client, kafkaconn.End, partition.Topic) // the sources report an outage
+		ends, _ := conn.ListOffsets(ctx, client, conn.End, partition.Topic) // the sources report an outage
 		if ends[partition] <= seen {
 			continue
 		}
@@ -79,10 +79,10 @@ func (l *layout) awaitSuccessor(ctx context.Context, client *kgo.Client) error {
 }
 
 func readManifest(ctx context.Context, client *kgo.Client, topic string) (m manifest, err error) {
-	survey, err := kafkaconn.CheckTopics(ctx, client, kafkaconn.End, topic)
-	partition := kafkaconn.Partition{Topic: topic}
+	survey, err := conn.CheckTopics(ctx, client, conn.End, topic)
+	partition := conn.Partition{Topic: topic}
 	for at := int64(0); err == nil && at < survey.Ends[partition]; {
-		records, next, fetchErr := kafkaconn.Fetch(ctx, client, partition, at, false)
+		records, next, fetchErr := conn.Fetch(ctx, client, partition, at, false)
 		if fetchErr != nil && !kerr.IsRetriable(fetchErr) {
 			return m, fmt.Errorf("reading topic %q: %w", topic, fetchErr)
 		}
@@ -124,11 +124,11 @@ func (m manifest) checkSuccession(ctx context.Context, client *kgo.Client, old m
 }
 
 func checkDrained(ctx context.Context, client *kgo.Client, topic string) error {
-	ends, err := kafkaconn.ListOffsets(ctx, client, kafkaconn.End, topic)
+	ends, err := conn.ListOffsets(ctx, client, conn.End, topic)
 	if errors.Is(err, kerr.UnknownTopicOrPartition) {
 		return nil
 	}
-	starts, startErr := kafkaconn.ListOffsets(ctx, client, kafkaconn.Start, topic)
+	starts, startErr := conn.ListOffsets(ctx, client, conn.Start, topic)
 	committed, groupErr := kadm.NewClient(client).FetchOffsets(ctx, topic)
 	if errors.Is(groupErr, kerr.GroupIDNotFound) {
 		groupErr = nil

@@ -6,7 +6,7 @@ import (
 
 	"github.com/gale/gale"
 	"github.com/gale/gale/internal/hook"
-	"github.com/gale/gale/internal/kafkatxn"
+	kafkatxn "github.com/gale/gale/internal/kafka/txn"
 	"github.com/gale/gale/txn"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"github.com/gale/gale"
 	"github.com/gale/gale/internal/flow"
-	"github.com/gale/gale/internal/kafkawrite"
+	"github.com/gale/gale/internal/kafka/write"
 )
 
 // maxUnconfirmed is how many tuples of one task wait for the broker.
@@ -19,7 +19,7 @@ const maxUnconfirmed = 1 << 17
 // what comes while the broker confirms one makes up the next. So a lone tuple
 // leaves at once, and packs grow with the load.
 type sender struct {
-	producer *kafkawrite.Producer
+	producer *write.Producer
 	out      *gale.Output[gale.None] // safe for any goroutine
 	bell     flow.Bell
 	closing  chan struct{}
@@ -40,7 +40,7 @@ func (w *worker) newSender(task gale.Task, c *crossing) (*sender, error) {
 	if err := w.awaitSetUp(task); err != nil {
 		return nil, err
 	}
-	producer, err := kafkawrite.Open(task.Context(), kafkawrite.Config{
+	producer, err := write.Open(task.Context(), write.Config{
 		Connection: w.connection, Topic: c.topic, MessageTimeout: task.MessageTimeout, SetOutage: task.SetOutage,
 		Options: []kgo.Opt{kgo.RecordPartitioner(kgo.ManualPartitioner())},
 	})

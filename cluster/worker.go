@@ -12,9 +12,9 @@ import (
 	"github.com/gale/gale"
 	"github.com/gale/gale/connect/kafka"
 	"github.com/gale/gale/internal/hook"
-	"github.com/gale/gale/internal/kafkaconn"
-	"github.com/gale/gale/internal/kafkaread"
-	"github.com/gale/gale/internal/kafkatxn"
+	"github.com/gale/gale/internal/kafka/conn"
+	"github.com/gale/gale/internal/kafka/read"
+	kafkatxn "github.com/gale/gale/internal/kafka/txn"
 	"github.com/gale/gale/txn"
 )
 
@@ -22,10 +22,10 @@ import (
 type worker struct {
 	*layout
 	topology   *gale.Topology
-	connection kafkaconn.Settings
+	connection conn.Settings
 	ctx        context.Context // the one given to Run
 	running    context.Context // lasts through the drain too
-	member     *kafkaread.Worker
+	member     *read.Worker
 	state      *kafka.Store       // for the stages that are displaced from the user's store
 	owners     map[string]*owners // by bolt, for plain crossings
 
@@ -56,8 +56,8 @@ func newWorker(t *gale.Topology, connection kafka.Connection, app string, option
 		return nil, nil, err
 	}
 	w = &worker{
-		layout: l, topology: t, connection: kafkaconn.Settings(connection), state: kafka.NewStore(connection, app+".state"),
-		member: &kafkaread.Worker{Group: l.groupOf, SessionTimeout: l.sessionTimeout},
+		layout: l, topology: t, connection: conn.Settings(connection), state: kafka.NewStore(connection, app+".state"),
+		member: &read.Worker{Group: l.groupOf, SessionTimeout: l.sessionTimeout},
 		owners: map[string]*owners{}, unprepared: map[taskName]bool{}, setUpDone: make(chan struct{}),
 	}
 	for _, c := range l.plan.Components {
@@ -147,7 +147,7 @@ func (w *worker) setUp(ctx context.Context, client *kgo.Client) error {
 		return err
 	}
 	for _, c := range w.crossings {
-		if err := kafkaconn.EnsureTopic(ctx, client, c.topic, c.partitions, keepAll, nil); err != nil {
+		if err := conn.EnsureTopic(ctx, client, c.topic, c.partitions, keepAll, nil); err != nil {
 			return err
 		}
 	}

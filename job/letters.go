@@ -11,7 +11,7 @@ import (
 	"github.com/gale/gale/connect/file"
 	"github.com/gale/gale/connect/kafka"
 	"github.com/gale/gale/connect/sqldb"
-	"github.com/gale/gale/internal/kafkaconn"
+	"github.com/gale/gale/internal/kafka/conn"
 	"github.com/gale/gale/job/internal/record"
 	"github.com/gale/gale/job/internal/settings"
 	"github.com/gale/gale/txn"
@@ -137,12 +137,12 @@ func (b *builder) lettersToTopic(line int, topic string) letterCommitter {
 func (b *builder) createTopic(topic string) {
 	connection := b.kafkaConnection(0, nil)
 	b.job.resources = append(b.job.resources, func(ctx context.Context) (io.Closer, error) {
-		client, err := kafkaconn.Settings(connection).Dial(ctx)
+		client, err := conn.Settings(connection).Dial(ctx)
 		if err != nil {
 			return nil, err
 		}
 		defer client.Close()
-		return nil, kafkaconn.EnsureTopic(ctx, client, topic, 1, nil, nil)
+		return nil, conn.EnsureTopic(ctx, client, topic, 1, nil, nil)
 	})
 }
 

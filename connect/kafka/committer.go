@@ -8,8 +8,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/gale/gale"
-	"github.com/gale/gale/internal/kafkaconn"
-	"github.com/gale/gale/internal/kafkatxn"
+	"github.com/gale/gale/internal/kafka/conn"
+	kafkatxn "github.com/gale/gale/internal/kafka/txn"
 	"github.com/gale/gale/txn"
 )
 
@@ -25,7 +25,7 @@ func Committer[T any](store *Store, topic string, encode func(T) (Record, error)
 	return func(task gale.Task) (func(txn.Attempt) txn.Committer[T, gale.None], error) {
 		err := errors.Join(need(store != nil, "no store; make one with NewStore"), need(topic != "", "no topic; name the one to write to"),
 			need(encode != nil, noEncoder))
-		var limit kafkaconn.Limit
+		var limit conn.Limit
 		if err == nil {
 			limit, err = store.inner.Open(task.Context(), topic)
 		}

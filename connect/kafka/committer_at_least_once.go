@@ -9,7 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/gale/gale"
-	"github.com/gale/gale/internal/kafkawrite"
+	"github.com/gale/gale/internal/kafka/write"
 	"github.com/gale/gale/txn"
 )
 
@@ -45,7 +45,7 @@ func AtLeastOnceCommitter[T any](connection Connection, topic string, encode fun
 }
 
 type atLeastOnce[T any] struct {
-	producer *kafkawrite.Producer
+	producer *write.Producer
 	encode   func(T) (Record, error)
 	stamp    []Header
 	records  []Record

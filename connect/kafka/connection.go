@@ -1,10 +1,12 @@
 package kafka
 
 import (
+	"context"
 	"crypto/tls"
+	"fmt"
 	"log/slog"
 
-	"github.com/gale/gale/internal/kafkaconn"
+	"github.com/gale/gale/internal/kafka/conn"
 )
 
 // Connection says how to reach a cluster. It prints and logs as its brokers alone.
@@ -19,10 +21,24 @@ type Connection struct {
 	Password string
 }
 
-func (c Connection) String() string { return kafkaconn.Settings(c).String() }
+func (c Connection) String() string { return conn.Settings(c).String() }
 
 // GoString keeps the password out of %#v.
 func (c Connection) GoString() string { return "kafka.Connection{" + c.String() + "}" }
 
 // LogValue keeps the password out of logs.
 func (c Connection) LogValue() slog.Value { return slog.StringValue(c.String()) }
+
+// Partitions returns how many partitions some topics have together.
+func (c Connection) Partitions(ctx context.Context, topics ...string) (int, error) {
+	client, err := conn.Settings(c).Dial(ctx)
+	if err != nil {
+		return 0, fmt.Errorf("kafka: %w", err)
+	}
+	defer client.Close()
+	found, err := conn.CheckTopics(ctx, client, conn.End, topics...)
+	if err != nil {
+		return 0, fmt.Errorf("kafka: %w", err)
+	}
+	return len(found.Ends), nil
+}

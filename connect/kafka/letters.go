@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/gale/gale"
-	"github.com/gale/gale/internal/kafkaconn"
-	"github.com/gale/gale/internal/kafkawrite"
+	"github.com/gale/gale/internal/kafka/conn"
+	"github.com/gale/gale/internal/kafka/write"
 )
 
 const (
@@ -21,12 +21,12 @@ const (
 )
 
 // DeadLetterTopic writes dead letters to a topic, in the form of [EncodeLetter].
-type DeadLetterTopic struct{ producer *kafkawrite.Producer }
+type DeadLetterTopic struct{ producer *write.Producer }
 
 // OpenDeadLetterTopic connects and checks the topic. Give the result's Handle
 // method to [gale.DeadLetters], and close it after the run.
 func OpenDeadLetterTopic(ctx context.Context, connection Connection, topic string) (*DeadLetterTopic, error) {
-	producer, err := kafkawrite.Open(ctx, kafkawrite.Config{Connection: kafkaconn.Settings(connection), Topic: topic, MessageTimeout: 2 * letterTimeout})
+	producer, err := write.Open(ctx, write.Config{Connection: conn.Settings(connection), Topic: topic, MessageTimeout: 2 * letterTimeout})
 	if err != nil {
 		return nil, fmt.Errorf("kafka: %w", err)
 	}

@@ -6,20 +6,20 @@ import (
 
 	"github.com/gale/gale"
 	"github.com/gale/gale/internal/flow"
-	"github.com/gale/gale/internal/kafkaconn"
-	"github.com/gale/gale/internal/kafkaread"
+	"github.com/gale/gale/internal/kafka/conn"
+	"github.com/gale/gale/internal/kafka/read"
 )
 
 // member is the one group member behind all the tasks of a spout. As members of
 // their own they would rebalance against each other at every start and stop.
 type member struct {
-	*kafkaread.Consumer
+	*read.Consumer
 	bells []flow.Bell // one for each seat
 
 	seated, present int // under the mutex of members
 
 	mu    sync.Mutex
-	seats map[kafkaconn.Partition]int
+	seats map[conn.Partition]int
 }
 
 // members finds the member for each task that is being prepared.
@@ -29,12 +29,12 @@ type members struct {
 }
 
 // join gives a task a seat. The last one to leave closes the consumer.
-func (ms *members) join(task gale.Task, open func(wake func()) (*kafkaread.Consumer, error)) (m *member, seat int, leave func() error, err error) {
+func (ms *members) join(task gale.Task, open func(wake func()) (*read.Consumer, error)) (m *member, seat int, leave func() error, err error) {
 	ms.mu.Lock()
 	defer ms.mu.Unlock()
 	key := [2]string{task.Topology, task.Component}
 	if m = ms.seating[key]; m == nil {
-		m = &member{seats: map[kafkaconn.Partition]int{}}
+		m = &member{seats: map[conn.Partition]int{}}
 		for range max(task.Count, 1) {
 			m.bells = append(m.bells, flow.NewBell())
 		}
@@ -71,7 +71,7 @@ func (m *member) wake() {
 
 // seatOf says which task emits a claim: for a new partition, the one that has
 // fewest. A partition stays with its task, whose claims then need no lock.
-func (m *member) seatOf(claim *kafkaread.Claim, all []*kafkaread.Claim) int {
+func (m *member) seatOf(claim *read.Claim, all []*read.Claim) int {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if _, ok := m.seats[claim.Partition]; !ok {

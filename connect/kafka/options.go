@@ -9,19 +9,19 @@ import (
 	"time"
 
 	"github.com/gale/gale"
-	"github.com/gale/gale/internal/kafkaconn"
-	"github.com/gale/gale/internal/kafkaread"
+	"github.com/gale/gale/internal/kafka/conn"
+	"github.com/gale/gale/internal/kafka/read"
 )
 
 // ErrLost matches the report that records were gone before they were processed:
 // deleted by retention, truncated, or compacted out of a batch that had to be replayed.
-var ErrLost = kafkaread.ErrLost
+var ErrLost = read.ErrLost
 
 // Option is a setting for [Spout] and [Source].
 type Option func(*settings)
 
 type settings struct {
-	kafkaread.Config
+	read.Config
 	maxQueue   int
 	ownTimeout bool // SessionTimeout was given
 	mistake    error
@@ -33,6 +33,11 @@ func ReadToEnd() Option { return func(s *settings) { s.ToEnd = true } }
 // StartAtEnd leaves out what a topic holds when it is read for the first time.
 // The default is to start at the oldest record. A stored position always wins.
 func StartAtEnd() Option { return func(s *settings) { s.StartAtEnd = true } }
+
+// StartAtGroup lets a [Source] go on where a consumer group, such as a [Spout]'s, has
+// stopped: a partition with no stored position starts at the group's offset, if it
+// has one. The source neither joins that group nor moves its offsets.
+func StartAtGroup(group string) Option { return func(s *settings) { s.StartGroup = group } }
 
 // ReadUncommitted also reads the records of open and aborted transactions.
 func ReadUncommitted() Option { return func(s *settings) { s.Uncommitted = true } }
@@ -53,7 +58,7 @@ func SessionTimeout(d time.Duration) Option {
 
 func newSettings(connection Connection, topics []string, options []Option) settings {
 	s := settings{maxQueue: 1 << 18}
-	s.Connection, s.Topics = kafkaconn.Settings(connection), slices.Compact(slices.Sorted(slices.Values(topics)))
+	s.Connection, s.Topics = conn.Settings(connection), slices.Compact(slices.Sorted(slices.Values(topics)))
 	s.SessionTimeout, s.Handover = 20*time.Second, 10*time.Second
 	for _, option := range options {
 		if option == nil {
@@ -66,8 +71,8 @@ func newSettings(connection Connection, topics []string, options []Option) setti
 }
 
 // open reports all mistakes together, those given included, or else connects.
-func (s settings) open(task gale.Task, wake func(), mistakes ...error) (*kafkaread.Consumer, error) {
-	if w := kafkaread.WorkerOf(task.Context()); w != nil && !s.ownTimeout {
+func (s settings) open(task gale.Task, wake func(), mistakes ...error) (*read.Consumer, error) {
+	if w := read.WorkerOf(task.Context()); w != nil && !s.ownTimeout {
 		s.SessionTimeout = w.SessionTimeout
 	}
 	if _, err := s.Connection.Options(); err != nil {
@@ -84,7 +89,7 @@ func (s settings) open(task gale.Task, wake func(), mistakes ...error) (*kafkare
 	}
 	s.Logger, s.Report, s.Wake = cmp.Or(task.Logger, slog.Default()), task.ReportError, wake
 	s.Lag = func(lag int64) { task.SetGauge(gale.GaugeLag, float64(lag)) }
-	consumer, err := kafkaread.Open(task.Context(), s.Config)
+	consumer, err := read.Open(task.Context(), s.Config)
 	if err != nil {
 		return nil, fmt.Errorf("kafka: %w", err)
 	}

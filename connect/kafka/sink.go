@@ -6,8 +6,8 @@ import (
 	"fmt"
 
 	"github.com/gale/gale"
-	"github.com/gale/gale/internal/kafkaconn"
-	"github.com/gale/gale/internal/kafkawrite"
+	"github.com/gale/gale/internal/kafka/conn"
+	"github.com/gale/gale/internal/kafka/write"
 )
 
 // Sink returns a bolt, for [gale.AddBolt], that writes each value to a topic at
@@ -27,12 +27,12 @@ func Sink[T any](connection Connection, topic string, encode func(T) (Record, er
 	}
 }
 
-func openProducer(task gale.Task, connection Connection, topic string, hasEncoder bool) (*kafkawrite.Producer, error) {
+func openProducer(task gale.Task, connection Connection, topic string, hasEncoder bool) (*write.Producer, error) {
 	if !hasEncoder {
 		return nil, errors.New("kafka: " + noEncoder)
 	}
-	producer, err := kafkawrite.Open(task.Context(), kafkawrite.Config{
-		Connection: kafkaconn.Settings(connection), Topic: topic, MessageTimeout: task.MessageTimeout, SetOutage: task.SetOutage,
+	producer, err := write.Open(task.Context(), write.Config{
+		Connection: conn.Settings(connection), Topic: topic, MessageTimeout: task.MessageTimeout, SetOutage: task.SetOutage,
 	})
 	if err != nil {
 		return nil, fmt.Errorf("kafka: %w", err)
@@ -46,14 +46,14 @@ func unencodable(err error) error {
 
 type sink[T any] struct {
 	task     gale.Task
-	producer *kafkawrite.Producer
+	producer *write.Producer
 	encode   func(T) (Record, error)
 	out      *gale.Output[gale.None] // safe for the client's goroutines
 }
 
 func (s *sink[T]) Execute(ctx context.Context, in gale.Tuple[T], out *gale.Output[gale.None]) error {
 	if s.out == nil {
-		s.out = out.Async(kafkawrite.MaxRecords)
+		s.out = out.Async(write.MaxRecords)
 	}
 	record, err := s.encode(in.Value)
 	if errors.Is(err, ErrSkip) {

@@ -7,7 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/gale/gale"
-	"github.com/gale/gale/internal/kafkaread"
+	"github.com/gale/gale/internal/kafka/read"
 	"github.com/gale/gale/txn"
 )
 
@@ -23,7 +23,7 @@ import (
 // other than [ErrSkip] goes to [txn.DeadLetters] as a [Record].
 func Source[T any](connection Connection, topics []string, decode func(Record) (T, error), options ...Option) txn.Source[T] {
 	settings := newSettings(connection, topics, options)
-	add := func(r *kgo.Record, part *txn.Part[T, kafkaread.Position]) {
+	add := func(r *kgo.Record, part *txn.Part[T, read.Position]) {
 		switch value, err := decode(fromClient(r)); {
 		case err == nil:
 			part.Records = append(part.Records, value)
@@ -33,8 +33,8 @@ func Source[T any](connection Connection, topics []string, decode func(Record) (
 			})
 		}
 	}
-	prepare := func(task gale.Task) (txn.Rereader[T, kafkaread.Position], error) {
-		settings, worker := settings, kafkaread.WorkerOf(task.Context())
+	prepare := func(task gale.Task) (txn.Rereader[T, read.Position], error) {
+		settings, worker := settings, read.WorkerOf(task.Context())
 		if worker != nil {
 			settings.Group = worker.Group(task.Component)
 		}
@@ -43,12 +43,12 @@ func Source[T any](connection Connection, topics []string, decode func(Record) (
 			return nil, err
 		}
 		if worker != nil {
-			return kafkaread.NewLanes(consumer, add), nil
+			return read.NewLanes(consumer, add), nil
 		}
 		if err := consumer.Start(); err != nil {
 			return nil, errors.Join(fmt.Errorf("kafka: %w", err), consumer.Close())
 		}
-		return kafkaread.NewBatches(consumer, add), nil
+		return read.NewBatches(consumer, add), nil
 	}
 	if settings.AllowLoss {
 		return txn.Opaque(prepare)

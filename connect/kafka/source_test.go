@@ -181,3 +181,20 @@ func TestStoredPositions(t *testing.T) {
 		}
 	}
 }
+
+func TestSourceGoesOnWhereAGroupHasStopped(t *testing.T) {
+	t.Parallel()
+	c, _ := kafkatest.Fake(t)
+	topic, store := filled(c, 2, 10), txn.NewMemoryStore()
+	spoutJob(t, c, topic, kafka.ReadToEnd()).run()
+	c.Grow(topic, 3)
+	if n, err := at(c).Partitions(t.Context(), topic); n != 3 || err != nil {
+		t.Errorf("the topic has %d partitions, %v", n, err)
+	}
+	for _, from := range []int{10, 20} {
+		c.Produce(kafkatest.Numbers(topic, 3, from, from+10)...)
+		batchJob(t, c, store, topic, kafka.ReadToEnd(), kafka.StartAtEnd(), kafka.StartAtGroup(topic)).run().want(span(from, from+10))
+	}
+	c.DeleteBefore(topic, 0, 7)
+	wantError(t, batchJob(t, c, txn.NewMemoryStore(), topic, kafka.StartAtGroup(topic)).start().wait(), "offsets 5 to 6")
+}

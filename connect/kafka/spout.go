@@ -9,8 +9,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/gale/gale"
-	"github.com/gale/gale/internal/kafkaqueue"
-	"github.com/gale/gale/internal/kafkaread"
+	"github.com/gale/gale/internal/kafka/offsets"
+	"github.com/gale/gale/internal/kafka/read"
 )
 
 // Spout returns a spout that reads topics at least once, as a member of a consumer
@@ -27,7 +27,7 @@ func Spout[T any](connection Connection, group string, topics []string, decode f
 	settings, all := newSettings(connection, topics, options), &members{seating: map[[2]string]*member{}}
 	settings.Group = group
 	return func(task gale.Task) (gale.Spout[T, ID], error) {
-		member, seat, leave, err := all.join(task, func(wake func()) (*kafkaread.Consumer, error) {
+		member, seat, leave, err := all.join(task, func(wake func()) (*read.Consumer, error) {
 			return settings.open(task, wake, need(group != "", "no consumer group; name one, to keep the offsets under"), need(decode != nil, noDecoder))
 		})
 		if err != nil {
@@ -54,8 +54,8 @@ func (id ID) String() string {
 // partition is a task's progress on one claim. Ids point to it, so a late ack
 // cannot touch a later claim on the same partition.
 type partition struct {
-	*kafkaread.Claim
-	queue kafkaqueue.Queue
+	*read.Claim
+	queue offsets.Queue
 }
 
 type spout[T any] struct {
@@ -65,8 +65,8 @@ type spout[T any] struct {
 	leave    func() error
 	maxQueue int
 
-	claims     []*kafkaread.Claim // the member's, as last seen
-	partitions []*partition       // this task's share
+	claims     []*read.Claim // the member's, as last seen
+	partitions []*partition  // this task's share
 	turn       int
 	pinned     bool // some partition waits for an ack to make room in its queue
 }
@@ -140,7 +140,7 @@ func (s *spout[T]) followClaims() {
 		if i := slices.IndexFunc(known, func(p *partition) bool { return p.Claim == claim }); i >= 0 {
 			s.partitions = append(s.partitions, known[i])
 		} else if s.member.seatOf(claim, claims) == s.seat {
-			s.partitions = append(s.partitions, &partition{claim, kafkaqueue.New(claim.Start)})
+			s.partitions = append(s.partitions, &partition{claim, offsets.New(claim.Start)})
 		}
 	}
 }

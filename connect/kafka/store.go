@@ -3,8 +3,8 @@ package kafka
 import (
 	"context"
 
-	"github.com/gale/gale/internal/kafkaconn"
-	"github.com/gale/gale/internal/kafkatxn"
+	"github.com/gale/gale/internal/kafka/conn"
+	kafkatxn "github.com/gale/gale/internal/kafka/txn"
 	"github.com/gale/gale/txn"
 )
 
@@ -29,7 +29,7 @@ func init() {
 // when it is first used, and creates the topic, compacted and with one partition,
 // if that is missing. Its transactional ids start with the topic's name.
 func NewStore(connection Connection, topic string) *Store {
-	return &Store{kafkatxn.New(kafkaconn.Settings(connection), topic)}
+	return &Store{kafkatxn.New(conn.Settings(connection), topic)}
 }
 
 // Close disconnects. Call it after the topology's Run has returned.

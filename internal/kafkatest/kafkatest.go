@@ -14,7 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/gale/gale/internal/kafkaconn"
+	"github.com/gale/gale/internal/kafka/conn"
 	"github.com/gale/gale/internal/testservice"
 )
 
@@ -69,7 +69,7 @@ func Until(tb testing.TB, what string, condition func() bool) {
 
 // Client returns a client that lasts as long as the test, and writes each record to the partition that it names.
 func (c *Cluster) Client(options ...kgo.Opt) *kgo.Client {
-	client, err := kafkaconn.Settings{Brokers: c.Brokers}.Client(append([]kgo.Opt{
+	client, err := conn.Settings{Brokers: c.Brokers}.Client(append([]kgo.Opt{
 		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0), kgo.UnknownTopicRetries(-1),
 	}, options...)...)
 	must(c.tb, err)
@@ -162,10 +162,10 @@ func (c *Cluster) DeleteBefore(topic string, partition int32, offset int64) {
 // Ends returns where each partition ends.
 func (c *Cluster) Ends(topic string) map[int32]int64 {
 	c.tb.Helper()
-	var listed kafkaconn.Offsets
+	var listed conn.Offsets
 	Until(c.tb, "the leaders of "+topic+" answer", func() bool {
 		var err error
-		listed, err = kafkaconn.ListOffsets(c.tb.Context(), c.client, kafkaconn.End, topic)
+		listed, err = conn.ListOffsets(c.tb.Context(), c.client, conn.End, topic)
 		return err == nil && len(listed) > 0
 	})
 	ends := map[int32]int64{}

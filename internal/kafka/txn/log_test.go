@@ -1,0 +1,54 @@
+package txn
+
+import (
+	"fmt"
+	"os"
+	"reflect"
+	"strings"
+	"testing"
+
+	"github.com/gale/gale/internal/kafka/conn"
+	"github.com/gale/gale/txn"
+)
+
+func TestVersion1StaysAsItIs(t *testing.T) {
+	lane := txn.Lane{Topology: "counts", Spout: "lines", Partition: "text/3"}
+	state := txn.LaneState{
+		Claim: txn.Claim{Lane: lane, Lineage: "ABC", Epoch: 2}, TxID: 7,
+		Open: []txn.OpenBatch{{TxID: 8, Metadata: []byte("{}")}}, Positions: map[string][]byte{"text/3": []byte("42")},
+	}
+	s := New(conn.Settings{}, "state")
+	first, second := s.log.laneRecord(state, false), s.log.positionRecord(lane, txn.Move{Partition: "text/3", To: []byte("42")})
+	stored, err := os.ReadFile("testdata/state-v1.txt")
+	if got := fmt.Sprintf("%s\t%s\n%s\t%s\n", first.Key, first.Value, second.Key, second.Value); err != nil || got != strings.ReplaceAll(string(stored), "\r", "") {
+		t.Fatalf("it is written as\n%s%v", got, err)
+	}
+	for line := range strings.Lines(string(stored)) {
+		key, value, _ := strings.Cut(line, "\t")
+		if err := s.log.view.apply([]byte(key), []byte(value)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if got := s.log.view.state(lane, map[string][]byte{"text/3": []byte("inherited")}); !reflect.DeepEqual(got, state) {
+		t.Errorf("it is read as %+v", got)
+	}
+	// Workers of two releases must fence each other.
+	if id := s.writer(lane).transactionalID(); id != "state.fa8d4b5dfbfc17cd2b063388" {
+		t.Errorf("the transactional id is %s", id)
+	}
+	for value, want := range map[string]string{`{"version":2,"epoch":"x"}`: "version 2", `{}`: "damaged", ``: "damaged", `{"version":1,"epoch":-1}`: "damaged"} {
+		if err := s.log.view.apply(first.Key, []byte(value)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", value, err, want)
+		}
+	}
+}
+
+func FuzzApply(f *testing.F) {
+	f.Add([]byte(`["lane","a","b",""]`), []byte(`{"version":1,"epoch":1}`))
+	f.Fuzz(func(t *testing.T, key, value []byte) {
+		v := newLog(conn.Settings{}, "").view
+		if err := v.apply(key, value); err != nil && len(v.lanes)+len(v.positions) > 0 {
+			t.Error("a record that was refused has had an effect")
+		}
+	})
+}
