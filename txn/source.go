@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/gale/gale"
 )
@@ -21,8 +22,17 @@ import (
 // earlier batches are committed. An instance that is an [io.Closer] is closed.
 type Source[T any] struct {
 	opaque     bool
+	inputs     []string
 	newReader  func(gale.Task) (reader, error) // nil if a prepare function is
 	newEmitter func(gale.Task) (emitter[T], error)
+}
+
+// Named returns the source with names for what it reads: absolute paths or globs for
+// files, and any other text for the rest. A new spout may add to a result that
+// another has fed only if their names show that the input differs. The ready sources have names.
+func (s Source[T]) Named(inputs ...string) Source[T] {
+	s.inputs = slices.Clone(inputs)
+	return s
 }
 
 // Planner is the coordinating half of an [Exact] source.
