@@ -12,9 +12,6 @@ import (
 	"github.com/gale/gale/job/internal/suggest"
 )
 
-// maxNodes bounds what aliases can make of a small file.
-const maxNodes = 100_000
-
 // Mistake is something wrong at a line.
 type Mistake struct {
 	Line    int
@@ -31,7 +28,10 @@ type Decoder struct {
 	used     map[string]bool
 	lines    map[any]int  // by the pointer to each value that was given
 	faulty   map[any]bool // likewise, those with a mistake inside
-	nodes    int
+	text     [][]rune     // the file's lines
+
+	nodes, bytes int
+	stopped      bool
 }
 
 // NewDecoder returns a decoder for a file in dir.
@@ -41,7 +41,11 @@ func NewDecoder(dir string) *Decoder {
 
 // ComplainAt notes a mistake.
 func (d *Decoder) ComplainAt(line int, format string, arguments ...any) {
-	d.Mistakes = append(d.Mistakes, Mistake{line, fmt.Sprintf(format, arguments...)})
+	if len(d.Mistakes) >= maxMistakes {
+		d.Stop(line, "there are more mistakes; mend these first")
+	} else if !d.stopped {
+		d.Mistakes = append(d.Mistakes, Mistake{line, fmt.Sprintf(format, arguments...)})
+	}
 }
 
 // Line says where the value behind a pointer was given, or is 0 if it was not.
@@ -56,13 +60,9 @@ func (d *Decoder) Decode(root *yaml.Node, pointer any) {
 }
 
 func (d *Decoder) decode(n *yaml.Node, line int, v reflect.Value, f field) {
-	if d.nodes++; d.nodes >= maxNodes {
-		if d.nodes == maxNodes {
-			d.ComplainAt(line, "the job has more than %d values, counting those of aliases", maxNodes)
-		}
+	if n = cmp.Or(n.Alias, n); !d.fits(line, 1, 0) {
 		return
 	}
-	n = cmp.Or(n.Alias, n)
 	before, pointer := len(d.Mistakes), v.Addr().Interface()
 	d.lines[pointer] = line
 	switch v.Kind() {
@@ -102,6 +102,9 @@ func (d *Decoder) entries(n *yaml.Node, f field) (entries []entry) {
 	seen := map[string]int{}
 	for i := 0; i < len(n.Content); i += 2 {
 		key := n.Content[i]
+		if !d.fits(key.Line, 0, len(key.Value)+1) {
+			return nil
+		}
 		if first, twice := seen[key.Value]; twice {
 			d.ComplainAt(key.Line, "%q is given twice, first on line %d; remove or rename one", key.Value, first)
 			continue
@@ -204,6 +207,8 @@ func (d *Decoder) decodePairs(n *yaml.Node, line int, v reflect.Value, f field) 
 		}
 		if e.value != nil && (!f.is("names") || !isNull(e.value)) {
 			d.decode(e.value, e.key.Line, v.Index(i).Field(1), field{name: fmt.Sprintf("%q", e.key.Value), tag: f.tag})
+		} else if how := misreadName(e.key, f.enum()); how != "" {
+			d.ComplainAt(e.key.Line, "%.60q %s", e.key.Value, how)
 		}
 	}
 }

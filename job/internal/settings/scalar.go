@@ -18,15 +18,18 @@ import (
 
 func (d *Decoder) decodeScalar(n *yaml.Node, v reflect.Value, f field) {
 	t := v.Type()
-	switch {
+	f.typ = t
+	switch how := d.misread(n, f); {
+	case !d.fits(n.Line, 0, len(n.Value)):
+		return
 	case n.Kind != yaml.ScalarNode:
 		d.ComplainAt(n.Line, "%s must be a single value; if it begins with { or [, put it in quotes", f.name)
 		return
 	case t == rawType:
 		v.SetString(n.Value)
 		return
-	case n.Style&yaml.TaggedStyle != 0 && !strings.HasPrefix(n.Tag, "!!"):
-		d.ComplainAt(n.Line, "%s begins with !, which YAML takes for a tag; put the value in quotes", f.name)
+	case how != "":
+		d.ComplainAt(n.Line, "%s %s", f.name, how)
 		return
 	case isNull(n):
 		d.ComplainAt(n.Line, "%s has no value", f.name)
@@ -42,6 +45,8 @@ func (d *Decoder) decodeScalar(n *yaml.Node, v reflect.Value, f field) {
 	case !ok:
 	case value.text == "" && (t == pathType || t == addressType || f.is("required") && !f.is("blank")):
 		d.ComplainAt(n.Line, "%s is empty", f.name)
+	case f.is("separator"):
+		v.SetString(d.separator(n, value.text, f))
 	case t == pathType:
 		v.SetString(d.path(value))
 	case t == addressType:

@@ -18,6 +18,50 @@ type sample struct {
 	Tasks   int `range:"1 8"`
 }
 
+type literal struct {
+	Code    Expression
+	Between string `job:"between,separator"`
+	Match   string `job:"match,pattern"`
+	Path    Path
+	Fields  []Pair[string] `job:"fields,names" enum:"text int"`
+}
+
+func TestYAMLMeansWhatItShows(t *testing.T) {
+	read := func(text string) (s literal, mistakes []Mistake) {
+		d := NewDecoder(".")
+		d.Decode(d.Parse([]byte(text)), &s)
+		return s, d.Mistakes
+	}
+	for text, want := range map[string]string{
+		"code: ! (a)": "tag", "{match: é, code: &x ! a}": "tag", "code: !!a b": "tag", "between: |": "in quotes", "between: >\ncode: a": "in quotes",
+		"between: “,”": "curly", `between: \n`: "double quotes", `between: '\r\n'`: "double quotes", `match: order #(\d+)`: "comment",
+		`match: "\bword\b"`: "single quotes", `path: "C:\new"`: "single quotes", "fields: {k:int}": "space after", "fields: a, b": "one name", "fields: [‘a’]": "curly",
+	} {
+		if _, mistakes := read(text); len(mistakes) != 1 || !strings.Contains(mistakes[0].Message, want) {
+			t.Errorf("%q gave %v, want %q", text, mistakes, want)
+		}
+	}
+	for text, want := range map[string]string{
+		`between: \t`: "\t", `between: '\t'`: "\t", "between: tab": "\t", `between: "tab"`: "tab", `between: "\\n"`: `\n`, `between: \`: `\`,
+		"between: '!'": "!", "between: !!str 1": "1", "between: x # a note\nmatch: a # too\nfields: ['a, b', dc:title]": "x",
+	} {
+		if s, mistakes := read(text); mistakes != nil || s.Between != want {
+			t.Errorf("%q gave %q and %v, want %q", text, s.Between, mistakes, want)
+		}
+	}
+}
+
+func TestOnlyGALENamesBeatADefault(t *testing.T) {
+	d := NewDecoder(".")
+	d.Environment = map[string]string{"input": "stray", "db": "stray", "GALE_DB": "chosen", "secret": "s", "HOME": "h"}
+	d.Declare(d.Parse([]byte("variables: {input: default, db: default, secret: }")))
+	for name, want := range map[string]string{"input": "default", "db": "chosen", "secret": "s", "HOME": "h"} {
+		if got, err := d.Variable(name); got != want {
+			t.Errorf("%s is %q (%v), want %q", name, got, err, want)
+		}
+	}
+}
+
 func decode(text, x string) (s sample, mistakes []Mistake) {
 	d := NewDecoder(".")
 	d.Set = map[string]string{"x": x}

@@ -9,6 +9,8 @@
 //	blank     though required, it may be empty
 //	inline    its fields count as the outer struct's, as an embedded one's do
 //	names     a list of pairs may be given as just the names
+//	pattern   it is a regular expression, which YAML's comments and escapes easily change
+//	separator it is a few characters, of which a tab may be written \t or tab
 //
 // The tags doc, enum and range describe and limit it. A pointer is nil unless it is given.
 package settings

@@ -36,7 +36,10 @@ func (d *Decoder) Declare(root *yaml.Node) {
 			if !variableName.MatchString(name.Value) {
 				d.ComplainAt(name.Line, "the variable %q needs a name of letters, digits and _", name.Value)
 			}
-			v, given := d.given(name.Value)
+			v, given := d.given(name.Value, isNull(node))
+			if how := d.misread(node, field{}); how != "" {
+				d.ComplainAt(node.Line, "the variable %q %s", name.Value, how)
+			}
 			if !given && !isNull(node) {
 				v, given = d.expand(node, false)
 			}
@@ -47,13 +50,16 @@ func (d *Decoder) Declare(root *yaml.Node) {
 	}
 }
 
-func (d *Decoder) given(name string) (variable, bool) {
+// given returns a variable's value from outside the file. The environment may have
+// a name such as "input" for any reason, so the bare name never beats a default.
+func (d *Decoder) given(name string, noDefault bool) (variable, bool) {
 	d.used[name] = true
 	text, ok := d.Set[name]
-	for _, key := range []string{"GALE_" + strings.ToUpper(name), name} {
-		if !ok {
-			text, ok = d.Environment[key]
-		}
+	if !ok {
+		text, ok = d.Environment["GALE_"+strings.ToUpper(name)]
+	}
+	if !ok && noDefault {
+		text, ok = d.Environment[name]
 	}
 	return variable{text, true}, ok
 }
@@ -72,7 +78,7 @@ func (d *Decoder) variable(name string) (variable, error) {
 	if declared != nil {
 		return *declared, nil
 	}
-	if v, ok := d.given(name); ok {
+	if v, ok := d.given(name, !known); ok {
 		return v, nil
 	}
 	remedy := fmt.Sprintf("give it with --set %s=VALUE or the environment variable GALE_%s", name, strings.ToUpper(name))
@@ -113,6 +119,9 @@ func (d *Decoder) expand(n *yaml.Node, address bool) (result variable, ok bool) 
 		if err != nil {
 			d.ComplainAt(n.Line, "%v", err)
 			ok = false
+		}
+		if !d.fits(n.Line, 0, len(v.text)) {
+			return variable{}, false
 		}
 		if address && strings.Contains(n.Value[:span[0]], "://") && strings.Contains(n.Value[end:], "@") {
 			v.text = strings.ReplaceAll(url.QueryEscape(v.text), "+", "%20")

@@ -37,6 +37,7 @@ func (d *Decoder) Parse(content []byte) *yaml.Node {
 		case strings.TrimSpace(line) == "":
 			lines[i] = ""
 		}
+		d.text = append(d.text, []rune(lines[i]))
 	}
 	decoder := yaml.NewDecoder(bytes.NewReader([]byte(strings.Join(lines, "\n"))))
 	var document, second yaml.Node

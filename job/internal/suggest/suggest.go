@@ -25,5 +25,8 @@ func Hint(wrong string, valid []string) string {
 	if len(longer) > 0 {
 		return fmt.Sprintf(`did you mean "%s"?`, strings.Join(longer, `" or "`))
 	}
+	if len(valid) > 50 {
+		return fmt.Sprintf("the nearest is %q", nearest)
+	}
 	return fmt.Sprintf("the nearest is %q, of: %s", nearest, strings.Join(valid, ", "))
 }
