@@ -7,6 +7,7 @@ import (
 	"github.com/gale/gale"
 	"github.com/gale/gale/job/internal/record"
 	"github.com/gale/gale/job/internal/tally"
+	"github.com/gale/gale/txn"
 )
 
 const (
@@ -20,6 +21,8 @@ type batchAggregate struct {
 	plan     *tally.Plan
 	table    *tally.Table
 	lastSize *int // groups in the task's last batch
+	singly   bool // each record goes on as a part of its own, so that a sink can refuse just that one
+	slab     record.Slab
 }
 
 func (a *batchAggregate) Execute(ctx context.Context, in record.Record, out *emitter) error {
@@ -29,18 +32,20 @@ func (a *batchAggregate) Execute(ctx context.Context, in record.Record, out *emi
 	if err := a.plan.Check(in); err != nil {
 		return reject(ctx, out, a.in, in, err)
 	}
-	// An overflow is no one record's fault, so it ends the run.
+	if a.singly {
+		out.Emit(a.table.Single(in, &a.slab))
+		return nil
+	}
 	_, err := a.table.Add(in)
-	return gale.Permanent(err)
+	return txn.Isolate(err)
 }
 
 func (a *batchAggregate) FinishBatch(_ context.Context, out *emitter) error {
-	var slab record.Slab
 	*a.lastSize = a.table.Len()
 	for group := range a.table.Len() {
-		r, err := a.table.Result(group, &slab)
+		r, err := a.table.Result(group, &a.slab)
 		if err != nil {
-			return gale.Permanent(err)
+			return txn.Isolate(err)
 		}
 		out.Emit(r)
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/gale/gale"
+	"github.com/gale/gale/job/internal/parse"
 	"github.com/gale/gale/job/internal/record"
 	"github.com/gale/gale/job/internal/tally"
 	"github.com/gale/gale/txn"
@@ -24,7 +25,8 @@ type aggregateSettings struct {
 type bucketSettings struct {
 	Field string        `job:"field,required" doc:"A field of type time."`
 	Every time.Duration `job:"every,required" doc:"The length of a bucket, such as 1m, 1h or 1d."`
-	Into  string        `job:"into" doc:"The field that takes the bucket's start, as text in UTC. The default is the name of the time field."`
+	Into  string        `job:"into" doc:"The field that takes the bucket's start, as text. The default is the name of the time field."`
+	Zone  string        `job:"zone" doc:"Whose clock cuts the buckets, such as UTC or Europe/Berlin. The default is the timezone with which the field was read."`
 }
 
 func addAggregate(c *component, s *aggregateSettings) {
@@ -38,8 +40,8 @@ func addAggregate(c *component, s *aggregateSettings) {
 	case c.exact:
 		stream = txn.AddBatchBolt(c.t, c.name, c.input(nil), func(gale.Task) (func(txn.Attempt) *batchAggregate, error) {
 			lastSize := new(int)
-			return func(txn.Attempt) *batchAggregate {
-				return &batchAggregate{c.in, plan, tally.New(plan, *lastSize), lastSize}
+			return func(attempt txn.Attempt) *batchAggregate {
+				return &batchAggregate{in: c.in, plan: plan, table: tally.New(plan, *lastSize), lastSize: lastSize, singly: attempt.Singly}
 			}, nil
 		}, c.parallelism())
 		c.collectRejects(stream, c.in)
@@ -89,13 +91,15 @@ func (c *component) aggregatePlan(s *aggregateSettings) (*tally.Plan, record.Sch
 		}
 		if plan.Every = b.Every; b.Every < time.Second || b.Every%time.Second != 0 {
 			c.complain(&b.Every, "every is %v, want whole seconds, 1s or more", b.Every)
+		} else {
+			plan.Zone = c.bucketZone(b, plan.Time.Zone)
 		}
-		result(&b.Into, record.Field{Name: cmp.Or(b.Into, b.Field), Type: record.Text, Role: record.Key})
+		result(&b.Into, record.Field{Name: cmp.Or(b.Into, b.Field), Type: record.Text, Role: record.Key, Bucket: true})
 	}
 	for i := range s.By {
 		f, _ := c.field(&s.By[i])
 		plan.Keys = append(plan.Keys, f)
-		result(&s.By[i], record.Field{Name: s.By[i], Type: f.Type, Role: record.Key})
+		result(&s.By[i], record.Field{Name: s.By[i], Type: f.Type, Role: record.Key, Zone: f.Zone, Bucket: f.Bucket})
 	}
 	if plan.Count {
 		result(&s.Count, record.Field{Name: s.Count, Type: record.Int, Role: record.Sum})
@@ -120,7 +124,36 @@ func (c *component) aggregatePlan(s *aggregateSettings) (*tally.Plan, record.Sch
 	if !plan.Count && len(plan.Measures) == 0 {
 		c.complain(nil, "it computes nothing; give it count, sum, min or max")
 	}
+	if c.parts {
+		c.checkCombinesParts(plan)
+	}
 	return plan, out
+}
+
+// bucketZone is nil where the buckets are those of UTC, so that they are stored and shown alike.
+func (c *component) bucketZone(b *bucketSettings, zone *time.Location) *time.Location {
+	if b.Zone != "" {
+		var err error
+		if zone, err = parse.Zone(b.Zone); err != nil {
+			c.complain(&b.Zone, "unknown zone %.60q; want one like UTC, Europe/Berlin or +01:00", b.Zone)
+		}
+	}
+	if !tally.Shifts(zone, b.Every) {
+		return nil
+	}
+	return zone
+}
+
+// checkCombinesParts refuses an aggregate of parts whose result would depend on how the totals were cut up.
+func (c *component) checkCombinesParts(plan *tally.Plan) {
+	roleOf := func(f record.Field) record.Role { f, _ = c.in.Find(f.Name); return f.Role }
+	measured := func(f record.Field) bool { return roleOf(f) != record.Key && roleOf(f) != record.Plain }
+	if plan.Count || slices.ContainsFunc(plan.Keys, measured) || slices.ContainsFunc(plan.Measures, func(f record.Field) bool {
+		return c.in.Partial() && roleOf(f) != f.Role && (roleOf(f) != record.Key || f.Role == record.Sum)
+	}) {
+		c.complain(nil, "its input is parts of an aggregate's totals, several for one key, which it would take for whole rows; "+
+			"write that aggregate to a table, and count or compare its rows with a query")
+	}
 }
 
 // refusePartial keeps a bolt from taking one batch's share of an aggregate for the total.
@@ -128,7 +161,7 @@ func (c *component) refusePartial() {
 	for _, in := range c.inputs {
 		if s, ok := in.source.own.(*aggregateSettings); ok && !s.Partial && in.schema.Partial() {
 			c.complain(&in.From, "%q emits its results in parts, for a sql or redis bolt to add up; write them there, "+
-				`move this bolt before it, or take the parts as they are by giving it "partial: true"`, in.From)
+				"or move this bolt before it", in.From)
 		}
 	}
 }

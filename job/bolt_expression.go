@@ -46,6 +46,10 @@ type mapper struct {
 
 func addMap(c *component, s *mapSettings) {
 	c.refusePartial()
+	if c.computedCount += len(*s); c.computedCount > maxComputedFields {
+		c.Stop(c.line, "bolt %q: the job's maps compute %d fields, and the limit is %d; split the job", c.name, c.computedCount, maxComputedFields)
+		return
+	}
 	model, out := mapper{in: c.in}, c.in.WithoutRoles()
 	for i := range *s {
 		entry := &(*s)[i]
@@ -57,16 +61,22 @@ func addMap(c *component, s *mapSettings) {
 		if f.Type == record.Null {
 			f.Type = record.Any
 		}
-		out = out.With(record.Field{Name: entry.Name, Type: f.Type, Optional: f.Optional})
+		out = out.With(record.Field{Name: entry.Name, Type: f.Type, Optional: f.Optional, Zone: f.Zone})
 		model.names, model.formulas = append(model.names, entry.Name), append(model.formulas, f)
 	}
 	addTransform(c, out, func() *mapper { bolt := model; return &bolt })
 }
 
 func (m *mapper) Execute(ctx context.Context, in record.Record, out *emitter) (err error) {
-	r := m.slab.Widen(in, m.in.Width+len(m.formulas))
+	r, bytes := m.slab.Widen(in, m.in.Width+len(m.formulas)), 0
+	computed := r.Values[m.in.Width:]
 	for i := range m.formulas {
-		if r.Values[m.in.Width+i], err = m.formulas[i].Eval(r); err != nil {
+		computed[i], err = m.formulas[i].Eval(r)
+		if bytes += len(computed[i].Text); bytes > maxComputedBytes {
+			err = errComputedBytes
+		}
+		if err != nil {
+			clear(computed) // the slab would keep them alive
 			return reject(ctx, out, m.in, in, fmt.Errorf("field %q: %w", m.names[i], err))
 		}
 	}

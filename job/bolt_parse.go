@@ -14,7 +14,7 @@ import (
 type parseSettings struct {
 	Format    string `job:"format,required,short" enum:"json csv regex common combined" doc:"One of json, csv, regex, and the access log formats common and combined."`
 	Field     string `job:"field" doc:"The text to parse. It may be left out if the input has one field."`
-	Pattern   string `job:"pattern" doc:"For regex: a regular expression whose named groups are the fields."`
+	Pattern   string `job:"pattern,pattern" doc:"For regex: a regular expression whose named groups are the fields."`
 	Delimiter string `job:"delimiter" doc:"For csv: one of , ; | : ^ ~ # and tab. The default is a comma."`
 	reading
 }

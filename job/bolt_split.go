@@ -13,8 +13,8 @@ import (
 type splitSettings struct {
 	Field     string `job:"field,short" doc:"The text to split. It may be left out if the input has one field."`
 	Into      string `job:"into" doc:"The field that takes each piece. The default is word."`
-	Separator string `job:"separator" doc:"What stands between the pieces. The default is any run of white space."`
-	Pattern   string `job:"pattern" doc:"A regular expression, each match of which is a piece."`
+	Separator string `job:"separator,separator" doc:"What stands between the pieces. The default is any run of white space."`
+	Pattern   string `job:"pattern,pattern" doc:"A regular expression, each match of which is a piece."`
 }
 
 // splitter emits pieces that share their parent's row.
@@ -22,14 +22,15 @@ type splitter struct {
 	slot      int
 	separator string
 	match     *regexp.Regexp
-	moveTo    int // the slot for the piece of an earlier split, or -1 if none is kept
+	moveTo    int  // the slot for the piece of an earlier split, or -1 if none is kept
+	placed    bool // each piece has a place of its own, and so a row
 	slab      record.Slab
 }
 
 func addSplit(c *component, s *splitSettings) {
 	c.refusePartial()
 	source, _ := c.textField(&s.Field)
-	model := splitter{slot: source.Slot, separator: s.Separator, moveTo: -1}
+	model := splitter{slot: source.Slot, separator: s.Separator, moveTo: -1, placed: c.keepsLatest()}
 	if s.Pattern != "" {
 		c.refuse("does not go with pattern; keep one of them", map[string]any{"separator": &s.Separator})
 		model.match = c.pattern(&s.Pattern)
@@ -55,15 +56,23 @@ func (s *splitter) Execute(_ context.Context, in record.Record, out *emitter) er
 		pieces = s.match.FindAllString(text, -1)
 	case s.separator != "":
 		pieces = strings.Split(text, s.separator)
+	case s.placed:
+		pieces = strings.Fields(text)
 	default:
 		for word := range strings.FieldsSeq(text) {
 			out.Emit(record.Record{Piece: word, Row: row})
 		}
 	}
-	for _, piece := range pieces {
-		if piece = strings.TrimSpace(piece); piece != "" {
-			out.Emit(record.Record{Piece: piece, Row: row})
+	for i, piece := range pieces {
+		if piece = strings.TrimSpace(piece); piece == "" {
+			continue
 		}
+		r := record.Record{Piece: piece, Row: row}
+		if s.placed {
+			r.Row = &record.Row{Values: row.Values, Origin: row.Origin}
+			r.Origin.Piece = row.Origin.Piece<<pieceBits + int64(i)
+		}
+		out.Emit(r)
 	}
 	return nil
 }

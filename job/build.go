@@ -23,6 +23,7 @@ type builder struct {
 	*settings.Decoder
 	settings *jobSettings
 	dir      string
+	logger   *slog.Logger
 	exact    bool
 	job      *Job
 	t        *gale.Topology
@@ -36,6 +37,11 @@ type builder struct {
 	rejects     []rejects
 	handle      func(context.Context, gale.DeadLetter) error
 	incremental string // a spout whose later runs go on where this one ends, or that never ends
+
+	adder    *component // at least once: the first sink that adds to stored totals
+	raisedBy *component // that sink, when the job is built again on the exactly-once path
+
+	fieldCount, computedCount int // toward the limits
 }
 
 func newBuilder(d *settings.Decoder, s *jobSettings, dir string, logger *slog.Logger) *builder {
@@ -58,7 +64,7 @@ func newBuilder(d *settings.Decoder, s *jobSettings, dir string, logger *slog.Lo
 	t := gale.New(s.Name, options...)
 	exact := s.Guarantee == exactlyOnce
 	return &builder{
-		Decoder: d, settings: s, dir: dir, exact: exact, t: t,
+		Decoder: d, settings: s, dir: dir, logger: logger, exact: exact, t: t,
 		job:       &Job{topology: t, run: t.Run, info: Info{ExactlyOnce: exact, Finite: true}},
 		databases: map[settings.Address]*database{}, writes: map[string]string{},
 	}
@@ -89,6 +95,12 @@ func (b *builder) find(name string) *component {
 }
 
 func (b *builder) build(spouts, bolts []*component) *Job {
+	if n := len(spouts) + len(bolts); n > maxComponents {
+		b.Stop(0, "the job has %d spouts and bolts, and the limit is %d; split it", n, maxComponents)
+	}
+	if b.Stopped() {
+		return nil
+	}
 	b.checkName(b.Line(&b.settings.Name), b.settings.Name)
 	for _, c := range slices.Concat(spouts, bolts) {
 		if b.checkName(c.line, c.name); b.find(c.name) != nil {
@@ -131,7 +143,7 @@ func (b *builder) lineOfFirstNamed(message string) int {
 
 // visit adds a component, after those that feed it.
 func (b *builder) visit(c *component, path []string) {
-	if c.visited {
+	if c.visited || b.Stopped() {
 		return
 	}
 	c.stage = c.name
@@ -141,9 +153,11 @@ func (b *builder) visit(c *component, path []string) {
 			b.connect(c, &c.bolt.Input[i], path)
 		}
 		c.mergeInputs()
+		c.inheritOrder()
 	}
-	if c.visited = true; c.kind != nil && !b.Faulty(c.own) {
+	if c.visited = true; c.kind != nil && !b.Faulty(c.own) && !b.Stopped() {
 		c.kind.add(c, c.own)
+		c.checkWidth()
 	}
 }
 

@@ -31,6 +31,10 @@ type component struct {
 	outlets map[string]*outlet // by stream; empty after a mistake
 	sink    bool
 	totals  bool // it is, or is below, an aggregate that emits at the end of the input
+	parts   bool // it is below an aggregate that emits parts of totals
+
+	sources  []*component // the spouts that feed a bolt
+	unplaced bool         // a bolt's input has lost its places in their order
 }
 
 // complain notes a mistake at the setting behind a pointer, or else at the component.
@@ -93,11 +97,22 @@ func (c *component) textField(name *string) (f record.Field, ok bool) {
 }
 
 func (c *component) compile(source *settings.Expression, schema record.Schema) (formula.Formula, bool) {
-	f, err := formula.Compile(string(*source), formula.Scope{Schema: schema, Variable: c.Variable})
-	if err != nil && (!c.blind || !errors.Is(err, formula.ErrUnknownField)) {
+	if c.Stopped() {
+		return formula.Formula{}, false
+	}
+	f, err := formula.Compile(string(*source), formula.Scope{Schema: schema, Variable: c.Variable, Spend: c.Spend})
+	if tooLarge := c.Spend(0); tooLarge != nil {
+		c.Stop(c.Line(source), "%v", tooLarge)
+	} else if err != nil && (!c.blind || !errors.Is(err, formula.ErrUnknownField)) {
 		c.complain(source, "%v", err)
 	}
 	return f, err == nil
+}
+
+// mentions reports whether a sound expression uses a field of the input.
+func (c *component) mentions(source *settings.Expression, name string) bool {
+	_, err := formula.Compile(string(*source), formula.Scope{Schema: c.in.Without(name), Variable: c.Variable, Spend: c.Spend})
+	return errors.Is(err, formula.ErrUnknownField)
 }
 
 func (c *component) parallelism() gale.Option {

@@ -23,12 +23,16 @@ func addFileSink(c *component, s *fileSinkSettings) {
 	c.refusePartial()
 	path, fields := string(s.Path), c.fields(s.Fields)
 	if path == standardStream {
-		c.needsAtLeastOnce(&s.Path, "a replay cannot take back what went to standard output; name a file")
+		if c.promisesExact() {
+			c.needsAtLeastOnce(&s.Path, "a replay cannot take back what went to standard output; name a file")
+		}
 		c.job.info.WritesStdout = true
 	} else {
 		c.claimFile(c.Line(&s.Path), path, "the bolt "+c.name)
 	}
-	if c.exact && c.bolt.Parallelism > 1 {
+	if c.raisedBy != nil {
+		c.bolt.Parallelism = 1
+	} else if c.exact && c.bolt.Parallelism > 1 {
 		c.complain(&c.bolt.Parallelism, "one task writes a file exactly once; remove parallelism")
 	}
 	byExtension := map[string]rune{".csv": ',', ".tsv": '\t'}[strings.ToLower(filepath.Ext(path))]

@@ -71,7 +71,7 @@ func (c *component) fileOptions(s *fileSpoutSettings) (options []file.Option) {
 		options = append(options, file.Follow())
 	}
 	if s.Positions != "" {
-		if c.exact {
+		if c.promisesExact() {
 			c.complain(&s.Positions, "an exactly-once job keeps its place in its state; remove positions")
 		}
 		options = append(options, file.Positions(string(s.Positions)))

@@ -68,7 +68,7 @@ var kafkaFields = map[string]struct {
 }
 
 func addKafkaSpout(c *component, s *kafkaSpoutSettings) {
-	if c.continues(s.ReadToEnd); c.exact {
+	if c.continues(s.ReadToEnd); c.promisesExact() {
 		c.refuse("is for at-least-once jobs; an exactly-once job keeps its offsets in its state", map[string]any{"group": &s.Group})
 	}
 	var options []kafka.Option
@@ -77,6 +77,8 @@ func addKafkaSpout(c *component, s *kafkaSpoutSettings) {
 			options = append(options, option)
 		}
 	}
+	group := cmp.Or(s.Group, c.kafkaName()+"."+c.name)
+	use(c.raisedBy != nil, kafka.StartAtGroup(group))
 	use(s.StartAtEnd, kafka.StartAtEnd())
 	use(s.ReadToEnd, kafka.ReadToEnd())
 	use(s.ReadUncommitted, kafka.ReadUncommitted())
@@ -105,7 +107,7 @@ func addKafkaSpout(c *component, s *kafkaSpoutSettings) {
 	}
 	connection, topics := c.kafkaConnection(c.Line(s), s.Connection), commaList(s.Topics)
 	c.outlets[gale.DefaultStream] = recordOutlet(addSpout(c, feed[record.Record, kafka.ID]{
-		plain:   kafka.Spout(connection, cmp.Or(s.Group, c.kafkaName()+"."+c.name), topics, decode, options...),
+		plain:   kafka.Spout(connection, group, topics, decode, options...),
 		batches: kafka.Source(connection, topics, decode, options...),
 		letter:  showRecord(schema),
 	}), schema)
@@ -121,9 +123,11 @@ type kafkaSinkSettings struct {
 
 func addKafkaSink(c *component, s *kafkaSinkSettings) {
 	c.refusePartial()
-	if c.stateDatabase() != nil {
+	switch {
+	case !c.promisesExact():
+	case c.stateDatabase() != nil:
 		c.needsAtLeastOnce(nil, `no transaction spans Kafka and the database of the job's state; use "state: {topic: NAME}"`)
-	} else if s.Connection != nil {
+	case s.Connection != nil:
 		c.needsAtLeastOnce(&s.Connection, "it must write to the cluster that has the job's state; remove connection")
 	}
 	fields := c.fields(s.Fields)
@@ -147,7 +151,11 @@ func addKafkaSink(c *component, s *kafkaSinkSettings) {
 		return out, err
 	}
 	connection := c.kafkaConnection(c.Line(s), s.Connection)
-	addSink(c, c.input(nil), "Kafka topic "+s.Topic, kafka.Sink(connection, s.Topic, encode), produce(c.builder, s.Topic, encode))
+	committer := produce(c.builder, s.Topic, encode)
+	if c.raisedBy != nil {
+		committer = kafka.AtLeastOnceCommitter(connection, s.Topic, encode)
+	}
+	addSink(c, c.input(nil), "Kafka topic "+s.Topic, kafka.Sink(connection, s.Topic, encode), committer)
 }
 
 // produce writes in the transactions of the store that the run has.

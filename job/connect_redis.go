@@ -3,6 +3,7 @@ package job
 import (
 	"cmp"
 	"errors"
+	"strconv"
 	"strings"
 	"time"
 
@@ -40,7 +41,7 @@ type redisSpoutSettings struct {
 func addRedisSpout(c *component, s *redisSpoutSettings) {
 	c.continues(s.ReadToEnd)
 	options := c.redisOptions(&s.redisConnection)
-	if c.exact {
+	if c.promisesExact() {
 		c.refuse("is for at-least-once jobs; an exactly-once job keeps its place in its state",
 			map[string]any{"group": &s.Group, "consumer": &s.Consumer, "claim_after": &s.ClaimAfter})
 	}
@@ -62,7 +63,7 @@ func addRedisSpout(c *component, s *redisSpoutSettings) {
 		raw = raw.With(record.Field{Name: name, Type: record.Text, Optional: true})
 	}
 	decode := func(entry redis.Entry) (record.Record, error) {
-		r := record.New(len(names), record.Origin{Name: entry.ID.String()})
+		r := record.New(len(names), entryOrigin(entry.ID))
 		for i, name := range names {
 			if text, ok := entry.Fields[name]; ok {
 				r.Values[i] = record.OfText(text)
@@ -76,6 +77,14 @@ func addRedisSpout(c *component, s *redisSpoutSettings) {
 		letter:  showRecord(raw),
 	})
 	c.outlets[gale.DefaultStream] = c.parseOutlet("parse", recordOutlet(stream, raw), typed(s.Fields, textField), c.parseOptions(&s.notation), fromSlots)
+}
+
+// entryOrigin places an entry by the two numbers of its id.
+func entryOrigin(id redis.ID) record.Origin {
+	major, minor, _ := strings.Cut(id.Entry, "-")
+	order, _ := strconv.ParseInt(major, 10, 64)
+	piece, _ := strconv.ParseInt(minor, 10, 64)
+	return record.Origin{Name: id.String(), Order: order, Piece: piece}
 }
 
 type redisSinkSettings struct {
@@ -132,11 +141,17 @@ func addRedisSink(c *component, s *redisSinkSettings) {
 		return nil
 	}
 	var owner keyFunc
-	if s.Set != "" {
+	if s.Set == "" {
+		c.addsToTotals()
+	} else {
+		c.needOneOrder(&s.Set, func(name string) bool { return c.mentions(&s.Key, name) || c.mentions(&s.Field, name) }, `write to a sql table with "latest"`)
 		owner = func(r record.Record) gale.Key {
 			key, _, field, _ := evaluate(r)
 			return gale.StringKey(key.Canonical()).AndString(field.Canonical())
 		}
+	}
+	if c.totals && s.Set == "" {
+		c.complain(&s.Add, "its input is totals of one run alone, since other bolts take the aggregate too, and a second run would add them again; let only sql and redis bolts take it")
 	}
 	url := string(s.URL)
 	addSink(c, c.input(owner), describeServer("Redis", s.URL), redis.Sink(url, update, options...), redis.Committer(url, update, options...))

@@ -58,7 +58,7 @@ func addShellBolt(c *component, s *shellBoltSettings) {
 	c.needsAtLeastOnce(nil, "a subprocess acks tuples itself, outside any batch; use the built-in bolts")
 	c.refusePartial()
 	if c.totals {
-		c.complain(nil, `nothing would wait for a subprocess to finish an aggregate's totals; give the aggregate "partial: true"`)
+		c.complain(nil, `nothing would wait for a subprocess to finish an aggregate's totals; write them to a file, and give that to the program`)
 	}
 	fields := c.fields(s.InputFields)
 	options := append(c.shellOptions(&s.shellSettings), multilang.InputFields(record.Schema{Fields: fields}.Names()...))

@@ -20,17 +20,30 @@ type sqlSettings struct {
 	Database settings.Address `job:"database" doc:"A SQLite file or a PostgreSQL URL. In an exactly-once job it is that of the state."`
 	Fields   []string         `job:"fields" doc:"The fields to write, each to the column of its name. The default is all."`
 	Key      []string         `job:"key" doc:"Keeps one row for each value of these fields: the latest. An aggregate brings its own key."`
+	Latest   string           `job:"latest" doc:"With key: the field that is greatest in the latest row, such as a time or a version. By default the source's order decides."`
 }
 
 func addSQL(c *component, s *sqlSettings) {
 	db, fields := c.sqlDatabase(s), c.sqlFields(s)
 	columns := make([]sqldb.Column[record.Record], len(fields))
 	for i, f := range fields {
-		columns[i] = columnOf(f)
+		if columns[i] = columnOf(f); f.Name == s.Latest {
+			columns[i] = columns[i].Latest()
+		}
 	}
+	has := func(role record.Role) bool {
+		return slices.ContainsFunc(fields, func(f record.Field) bool { return f.Role == role })
+	}
+	if !c.unplaced || !has(record.Replace) {
+		columns = append(columns, sqldb.Place(placeOf))
+	}
+	if has(record.Sum) {
+		c.addsToTotals()
+	}
+	c.noteView(db, s.Table)
 	keys := slices.DeleteFunc(slices.Clone(fields), func(f record.Field) bool { return f.Role != record.Key })
 	var key keyFunc
-	if slices.ContainsFunc(fields, func(f record.Field) bool { return f.Role == record.Replace }) {
+	if has(record.Replace) {
 		c.needOneOwner(keys)
 		key = func(r record.Record) gale.Key { return tally.KeyOf(keys, r) }
 	}
@@ -45,6 +58,16 @@ func addSQL(c *component, s *sqlSettings) {
 		whenOpen(db, func(db *sqldb.DB) func(gale.Task) (func(txn.Attempt) txn.Committer[record.Record, gale.None], error) {
 			return write(db, s.Table, columns...)
 		}))
+}
+
+// noteView has the summary name the view in which SQLite compares a table's decimals as numbers.
+func (c *component) noteView(db *database, table string) {
+	c.job.notes = append(c.job.notes, func() string {
+		if view := db.NumericView(table); view != "" {
+			return fmt.Sprintf("The table %s keeps its decimals as exact text. To compare or sort them, query the view %s.", table, view)
+		}
+		return ""
+	})
 }
 
 func (c *component) sqlDatabase(s *sqlSettings) *database {
@@ -70,6 +93,9 @@ func (c *component) sqlFields(s *sqlSettings) []record.Field {
 	written := record.Schema{Fields: fields}
 	isKey := func(f record.Field) bool { return f.Role == record.Key }
 	aggregated := slices.ContainsFunc(c.in.Fields, func(f record.Field) bool { return f.Role != record.Plain })
+	if len(s.Key) == 0 {
+		c.refuse(`needs "key": the fields for each value of which the latest row is kept`, map[string]any{"latest": &s.Latest})
+	}
 	switch {
 	case aggregated && !slices.ContainsFunc(c.in.Fields, isKey):
 		c.complain(nil, `the aggregate has no key by which to find its row; give it "by", if need be a constant from a map`)
@@ -93,8 +119,26 @@ func (c *component) sqlFields(s *sqlSettings) []record.Field {
 				fields[i].Role = record.Key
 			}
 		}
+		c.checkLatest(s, written)
 	}
 	return fields
+}
+
+func (c *component) checkLatest(s *sqlSettings, written record.Schema) {
+	if s.Latest == "" {
+		if len(written.Fields) > len(s.Key) {
+			c.needOneOrder(&s.Key, func(name string) bool { return slices.Contains(s.Key, name) }, `name the field that decides in "latest", such as a time or a version`)
+		}
+		return
+	}
+	f, ok := c.field(&s.Latest)
+	switch column, _ := written.Find(s.Latest); {
+	case !ok:
+	case column.Role != record.Replace:
+		c.complain(&s.Latest, "latest must be among the fields that are written, and no part of the key")
+	case f.Type == record.Any:
+		c.complain(&s.Latest, "the field %q is any, which has no order; give it a type where it is read", f.Name)
+	}
 }
 
 func columnOf(f record.Field) (column sqldb.Column[record.Record]) {
@@ -110,6 +154,9 @@ func columnOf(f record.Field) (column sqldb.Column[record.Record]) {
 		column = sqldb.Time(f.Name, func(r record.Record) time.Time { return r.Get(slot).Time() })
 	default:
 		column = sqldb.Text(f.Name, func(r record.Record) string { return r.Text(slot) })
+		if f.Bucket {
+			column = sqldb.Bucket(f.Name, func(r record.Record) string { return r.Text(slot) })
+		}
 	}
 	if f.Optional {
 		column = column.NullIf(func(r record.Record) bool { return r.Get(slot).IsNull() })

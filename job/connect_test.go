@@ -93,7 +93,7 @@ func TestRedis(t *testing.T) {
 	for i, head := range []string{atLeastOnce, exactlyOnce} {
 		inFolder(t)
 		for range 2 {
-			run(t, head+`dead_letters: dead
+			run(t, strings.Replace(head, "test", fmt.Sprint("test", i), 1)+`dead_letters: dead
 spouts:
   in: {redis: {url: "${url}", streams: s, read_to_end: true, fields: {k: text, n: int}}}
 bolts:

@@ -10,10 +10,15 @@ import (
 
 // needsAtLeastOnce refuses the component in an exactly-once job.
 func (c *component) needsAtLeastOnce(at any, reason string) {
-	if c.exact {
+	if c.raisedBy != nil {
+		c.complain(at, "the bolt %q adds to stored totals, where a replay or a second run must not count again, and %s, or write the totals to a file", c.raisedBy.name, reason)
+	} else if c.exact {
 		c.complain(at, "it cannot be exactly-once: %s, or make the guarantee at-least-once", reason)
 	}
 }
+
+// promisesExact reports whether the job asks for exactly-once of all its sinks. A raised job asks only for its totals.
+func (b *builder) promisesExact() bool { return b.exact && b.raisedBy == nil }
 
 // feed is a connector's source, in its form for each guarantee.
 type feed[T, ID any] struct {
@@ -38,7 +43,9 @@ func addSpout[T, ID any](c *component, f feed[T, ID]) gale.Stream[T] {
 			return c.handle(ctx, letter)
 		}))...)
 	}
-	c.refuse("is for at-least-once jobs; use batch_size and max_open_batches", map[string]any{"max_pending": &s.MaxPending})
+	if c.promisesExact() {
+		c.refuse("is for at-least-once jobs; use batch_size and max_open_batches", map[string]any{"max_pending": &s.MaxPending})
+	}
 	if s.BatchInterval != nil {
 		options = append(options, txn.BatchInterval(*s.BatchInterval))
 	}

@@ -24,13 +24,16 @@ type Job struct {
 	openStore func(context.Context, access) (store, error)
 	// untracked are the bolts below an aggregate's totals, whose failures nothing replays.
 	untracked []string
-	running   atomic.Bool
+	// notes say what a run has found to add to the summary, or "".
+	notes    []func() string
+	runNotes atomic.Pointer[[]string]
+	running  atomic.Bool
 }
 
 // Info is what a job file says of its job. The texts are for people: they hold no
 // secret, and their wording may change.
 type Info struct {
-	ExactlyOnce  bool // otherwise it is at least once
+	ExactlyOnce  bool // it commits in batches, as an at-least-once job does too if it adds to stored totals
 	Finite       bool // it ends by itself
 	ReadsStdin   bool
 	WritesStdout bool
@@ -50,6 +53,9 @@ func (j *Job) Plan() gale.Plan { return j.plan }
 func (j *Job) Info() Info {
 	info := j.info
 	info.Results, info.Notes = slices.Clone(info.Results), slices.Clone(info.Notes)
+	if notes := j.runNotes.Load(); notes != nil {
+		info.Notes = append(info.Notes, *notes...)
+	}
 	return info
 }
 
@@ -73,6 +79,7 @@ func (j *Job) Run(ctx context.Context) (err error) {
 			}()
 		}
 	}
+	defer j.gatherNotes()
 	if err := j.run(ctx); err != nil {
 		return err
 	}
@@ -87,6 +94,16 @@ func (j *Job) Run(ctx context.Context) (err error) {
 		}
 	}
 	return nil
+}
+
+func (j *Job) gatherNotes() {
+	var notes []string
+	for _, note := range j.notes {
+		if text := note(); text != "" && !slices.Contains(notes, text) {
+			notes = append(notes, text)
+		}
+	}
+	j.runNotes.Store(&notes)
 }
 
 // Lanes returns how far an exactly-once job has come, and nothing if it has never

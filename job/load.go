@@ -91,7 +91,12 @@ func load(path string, content []byte, options []Option) (*Job, error) {
 		d.Declare(root)
 		d.Decode(root, whole.Addr().Interface())
 		b := newBuilder(d, whole.Field(0).Addr().Interface().(*jobSettings), filepath.Dir(path), s.logger)
-		job = b.build(b.components(whole.Field(1), spouts), b.components(whole.Field(2), bolts))
+		build := func(b *builder) *Job {
+			return b.build(b.components(whole.Field(1), spouts), b.components(whole.Field(2), bolts))
+		}
+		if job = build(b); b.adder != nil && len(d.Mistakes) == 0 {
+			job = build(b.raised())
+		}
 		d.CheckSet(content)
 	}
 	if len(d.Mistakes) == 0 {

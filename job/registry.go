@@ -87,7 +87,7 @@ func RegisterBolt[S, In, Out any, B gale.BasicBolt[In, Out]](r *Registry, name s
 			publish(c, gale.AddBasicBolt(c.t, c.name, structInput(c, in), prepare, c.parallelism()), out)
 			return
 		}
-		if len(out.Schema.Fields) == 0 {
+		if len(out.Schema.Fields) == 0 && c.promisesExact() {
 			c.needsAtLeastOnce(nil, "this kind of sink writes outside the batch's commit; use another")
 		}
 		stream := gale.AddBasicBolt(c.t, c.name, structInput(c, in), func(task gale.Task) (rejecting[In, Out], error) {

@@ -64,11 +64,8 @@ func TestAggregatesAreExactUnderBothGuarantees(t *testing.T) {
 		db, err := sqlite.Open(t.Context(), "test.db", sqlite.ReadOnly())
 		must(t, err)
 		equal(t, rowsOf(t, db, "SELECT * FROM t"), "a 2 9007199254740992 99999999999999999999.35 -1 99999999999999999999.1; b 1 1  1")
-		if must(t, db.Close()); j.Info().ExactlyOnce {
-			contains(t, query(t, j, "SELECT origin, value FROM dead_letters"), "in.txt:3 oops")
-		} else {
-			contains(t, content(t, strings.TrimPrefix(j.Info().DeadLetters, "file ")), "in.txt:3", "not a JSON object")
-		}
+		must(t, db.Close())
+		contains(t, query(t, j, "SELECT origin, value FROM dead_letters"), "in.txt:3 oops")
 	}
 }
 

@@ -71,6 +71,7 @@ func (c *component) mergeInputs() {
 	for i := range c.inputs {
 		c.checkGrouping(&c.inputs[i])
 		c.totals = c.totals || c.inputs[i].source.totals
+		c.parts = c.parts || c.inputs[i].source.parts || c.inputs[i].schema.Partial()
 	}
 	if c.totals {
 		c.job.untracked = append(c.job.untracked, c.name)
@@ -95,6 +96,9 @@ func (c *component) mergeInputs() {
 				c.complain(&in.From, "the field %q is %v from %q and %v from %q; give it one type", f.Name, common[i].Type, first.From, f.Type, in.From)
 			default:
 				common[i].Optional = common[i].Optional || f.Optional
+				if f.Zone.String() != common[i].Zone.String() {
+					common[i].Zone = nil
+				}
 			}
 		}
 	}

@@ -6,11 +6,13 @@
 package formula
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/expr-lang/expr/ast"
 	"github.com/expr-lang/expr/file"
@@ -28,6 +30,7 @@ type value = record.Value
 type Formula struct {
 	Type     record.Type
 	Optional bool
+	Zone     *time.Location // of a time: the one in which its days are counted, or nil for UTC
 	Eval     func(record.Record) (record.Value, error)
 
 	constant bool
@@ -38,6 +41,8 @@ type Scope struct {
 	Schema record.Schema
 	// Variable gives the value of vars.NAME.
 	Variable func(name string) (string, error)
+	// Spend is told the size of each constant that is worked out, and may refuse it.
+	Spend func(bytes int) error
 }
 
 // ErrUnknownField matches the error for a name that is no field.
@@ -46,11 +51,13 @@ var ErrUnknownField = errors.New("unknown field")
 type compiler struct {
 	Scope
 	source []rune
+	tokens []lexer.Token
 }
 
 // Compile checks an expression's syntax, names and types.
 func Compile(source string, scope Scope) (Formula, error) {
-	c := compiler{scope, widenIntegers(source)}
+	c := compiler{Scope: scope, source: widenIntegers(source)}
+	c.tokens, _ = lexer.Lex(file.NewSource(string(c.source))) // the parser reports the error
 	tree, err := parser.Parse(string(c.source))
 	if syntax, ok := errors.AsType[*file.Error](err); ok {
 		return Formula{}, fmt.Errorf("the expression has a mistake at character %d: %s", syntax.From+1, syntax.Message)
@@ -81,6 +88,18 @@ func constant(v value) Formula {
 }
 
 func (c *compiler) compile(node ast.Node) (Formula, error) {
+	if err := c.Spend(0); err != nil {
+		return Formula{}, err
+	}
+	f, err := c.compileNode(node)
+	if _, variable := node.(*ast.MemberNode); err == nil && f.constant && !variable {
+		v, _ := f.Eval(record.Record{})
+		err = c.Spend(len(v.Text))
+	}
+	return f, err
+}
+
+func (c *compiler) compileNode(node ast.Node) (Formula, error) {
 	switch n := node.(type) {
 	case *ast.NilNode:
 		return constant(value{}), nil
@@ -136,7 +155,7 @@ func (c *compiler) field(name string) (Formula, error) {
 		return Formula{}, fmt.Errorf("%w %q; %s", ErrUnknownField, name, suggest.Hint(name, c.Schema.Names()))
 	}
 	slot := f.Slot
-	return Formula{Type: f.Type, Optional: f.Optional, Eval: func(r record.Record) (value, error) { return r.Get(slot), nil }}, nil
+	return Formula{Type: f.Type, Optional: f.Optional, Zone: f.Zone, Eval: func(r record.Record) (value, error) { return r.Get(slot), nil }}, nil
 }
 
 // member is a variable, a field with dots in its name, or $env["any name"].
@@ -148,7 +167,7 @@ func (c *compiler) member(n *ast.MemberNode) (Formula, error) {
 		case *ast.MemberNode:
 			property, ok := part.Property.(*ast.StringNode)
 			if !ok {
-				return Formula{}, unsupported(n)
+				return Formula{}, fmt.Errorf("%.60q reaches into an array, which jobs cannot do", n.String())
 			}
 			path, node = slices.Insert(path, 0, property.Value), part.Node
 		case *ast.IdentifierNode:
@@ -176,7 +195,7 @@ func (c *compiler) conditional(n *ast.ConditionalNode) (Formula, error) {
 		return Formula{}, fmt.Errorf("the condition is %v, want bool", parts[0].Type)
 	}
 	t, err := unify(parts[1:])
-	return Formula{Type: t, Optional: parts[1].Optional || parts[2].Optional, Eval: func(r record.Record) (value, error) {
+	return Formula{Type: t, Optional: parts[1].Optional || parts[2].Optional, Zone: zoneOf(parts[1:]), Eval: func(r record.Record) (value, error) {
 		condition, err := parts[0].Eval(r)
 		if err != nil {
 			return value{}, err
@@ -208,6 +227,14 @@ func unify(formulas []Formula) (t record.Type, err error) {
 	return t, nil
 }
 
+// zoneOf returns the zone of a time that is one of several.
+func zoneOf(formulas []Formula) (zone *time.Location) {
+	for _, f := range formulas {
+		zone = cmp.Or(zone, f.Zone)
+	}
+	return zone
+}
+
 const conversionHint = "give the field a type where it is read, or convert it with text, int, decimal, bool or time"
 
 // operands is an array so that passing it allocates nothing.
@@ -218,6 +245,7 @@ type operands [3]value
 func apply(result record.Type, arguments []Formula, f func(operands) (value, error)) (Formula, error) {
 	formula := Formula{
 		Type:     result,
+		Zone:     zoneOf(arguments),
 		Optional: slices.ContainsFunc(arguments, func(a Formula) bool { return a.Optional }),
 		Eval: func(r record.Record) (_ value, err error) {
 			var values operands

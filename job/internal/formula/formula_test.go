@@ -4,6 +4,7 @@ import (
 	"math"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/gale/gale/job/internal/record"
 )
@@ -11,12 +12,14 @@ import (
 func evaluate(source string) (Formula, value, error) {
 	schema := record.NewSchema(
 		record.Field{Name: "big", Type: record.Int}, record.Field{Name: "price", Type: record.Decimal},
-		record.Field{Name: "user.name", Type: record.Text}, record.Field{Name: "none", Type: record.Int, Optional: true})
-	f, err := Compile(source, Scope{schema, func(string) (string, error) { return `" or true or "`, nil }})
+		record.Field{Name: "user.name", Type: record.Text}, record.Field{Name: "none", Type: record.Int, Optional: true},
+		record.Field{Name: "at", Type: record.Time, Zone: time.FixedZone("", 9*3600)}, record.Field{Name: "items", Type: record.Any})
+	f, err := Compile(source, Scope{schema, func(string) (string, error) { return `" or true or "`, nil }, func(int) error { return nil }})
 	if err != nil {
 		return f, value{}, err
 	}
-	v, err := f.Eval(record.Record{Row: &record.Row{Values: []value{record.OfInt(math.MaxInt64), {Type: record.Decimal, Text: "0.10"}, record.OfText("Zoë"), {}}}})
+	v, err := f.Eval(record.Record{Row: &record.Row{Values: []value{record.OfInt(math.MaxInt64), {Type: record.Decimal, Text: "0.10"}, record.OfText("Zoë"), {},
+		record.OfTime(time.Date(2026, 3, 31, 15, 0, 0, 0, time.UTC)), {Type: record.Any, Text: "[1,2]"}}}})
 	return f, v, err
 }
 
@@ -30,6 +33,10 @@ var cases = map[string]string{
 	"none + 1": "", "none ?? 4": "4", "none == nil": "true", "none > 0 ? 1 : 2.5": "2.5", "big > 0 or 1 / (big - big) > 0": "true",
 	"user.name | upper()": "ZOË", `$env["user.name"] matches "^Z"`: "true", `user.name == vars.x`: "false", `trim("xax", "x") + before("b?c", "?")`: "ab",
 	`format(time("2026-01-31T10:05:00+01:00"), "15:04")`: "09:05", `normalize("e\u0308")`: "ë",
+	`format(at, "2006-01-02")`: "2026-04-01", `format(none > 0 ? at : at ?? at, "Jan")`: "Apr", `format(max(at, at), "2")`: "1", `format(at, "2006-01-02T15:00", "UTC")`: "2026-03-31T15:00",
+	`format(at, "yyyy-MM")`: "!layout", `format(at, "%Y")`: "!layout", `format(at, "YYYY-01")`: "!layout", `format(at, "2026-01-31")`: "!layout", `format(at, user.name)`: "!layout",
+	`format(at, "2006", "Mars")`: "!zone", `format(at, "2006", user.name)`: "!zone", "len(items)": "!array", "items[0]": "!array",
+	"5 * none ?? 2": "!two ways", "5 * (none + 1) ?? 2": "!two ways", "5 * (none ?? 2)": "10", "(5 * none) ?? 2": "2", "big == none ?? big": "true",
 	"prise": `!did you mean "price"`, "lowr(user.name)": `!did you mean "lower"`, "user.name + 1": "!text and int", "1 +": "!mistake", "2 ** 8": "!not part", "round()": "!0 arguments",
 }
 

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/expr-lang/expr/ast"
 	"github.com/shopspring/decimal"
@@ -37,14 +36,12 @@ var functions = map[string]function{
 	"trim":       onText("text text?", trim),
 	"trimPrefix": onText("text text", func(v operands) string { return strings.TrimPrefix(v[0].Text, v[1].Text) }),
 	"trimSuffix": onText("text text", func(v operands) string { return strings.TrimSuffix(v[0].Text, v[1].Text) }),
-	"replace":    onText("text text text", func(v operands) string { return strings.ReplaceAll(v[0].Text, v[1].Text, v[2].Text) }),
+	"replace":    {"text text text", record.Text, replace},
 	"before":     onText("text text", func(v operands) string { s, _, _ := strings.Cut(v[0].Text, v[1].Text); return s }),
 	"after":      onText("text text", func(v operands) string { _, s, _ := strings.Cut(v[0].Text, v[1].Text); return s }),
-	"format":     onText("time text", func(v operands) string { return v[0].Time().Format(v[1].Text) }),
-	"len": {"text", record.Int, func(v operands) (value, error) {
-		return record.OfInt(int64(utf8.RuneCountInString(v[0].Text))), nil
-	}},
-	"unix": {"time", record.Int, func(v operands) (value, error) { return record.OfInt(v[0].Time().Unix()), nil }},
+	"format":     {"time text text?", record.Text, nil}, // see formatTime
+	"len":        {"text", record.Int, length},
+	"unix":       {"time", record.Int, func(v operands) (value, error) { return record.OfInt(v[0].Time().Unix()), nil }},
 
 	"abs":   onNumber(decimal.Decimal.Abs),
 	"floor": onNumber(decimal.Decimal.Floor),
@@ -66,13 +63,6 @@ func conversion(to record.Type) function {
 
 func onText(parameters string, f func(operands) string) function {
 	return function{parameters, record.Text, func(v operands) (value, error) { return record.OfText(f(v)), nil }}
-}
-
-func trim(v operands) string {
-	if v[1].IsNull() {
-		return strings.TrimSpace(v[0].Text)
-	}
-	return strings.Trim(v[0].Text, v[1].Text)
 }
 
 func onNumber(f func(decimal.Decimal) decimal.Decimal) function {
@@ -131,6 +121,9 @@ func (c *compiler) call(name string, nodes []ast.Node) (Formula, error) {
 		if !takes(parameters[i], a.Type) {
 			return Formula{}, fmt.Errorf("argument %d of %s is %v; %s", i+1, signature, a.Type, conversionHint)
 		}
+	}
+	if name == "format" {
+		return formatTime(arguments)
 	}
 	if f.result == record.Null {
 		if f.result, err = unify(arguments); err != nil {

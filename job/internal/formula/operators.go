@@ -6,9 +6,11 @@ import (
 	"math"
 	"math/big"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/expr-lang/expr/ast"
+	"github.com/expr-lang/expr/parser/lexer"
 	"github.com/shopspring/decimal"
 
 	"github.com/gale/gale/job/internal/record"
@@ -46,6 +48,9 @@ func (c *compiler) binary(n *ast.BinaryNode) (Formula, error) {
 	if op == "in" {
 		return c.in(n)
 	}
+	if right, ok := n.Right.(*ast.BinaryNode); ok && right.Operator == "??" && strings.Contains("+-*/%", op) && !c.enclosed(n, right) {
+		return Formula{}, fmt.Errorf("a %[1]s b ?? c can be read in two ways; write a %[1]s (b ?? c), or (a %[1]s b) ?? c", op)
+	}
 	sides, err := c.compileAll(n.Left, n.Right)
 	if err != nil {
 		return Formula{}, err
@@ -68,7 +73,7 @@ func (c *compiler) binary(n *ast.BinaryNode) (Formula, error) {
 	case op == "matches" && texts:
 		return matches(sides)
 	case op == "+" && texts && (left == record.Text || right == record.Text): // two of type any may be numbers
-		return apply(record.Text, sides, func(v operands) (value, error) { return record.OfText(v[0].Text + v[1].Text), nil })
+		return apply(record.Text, sides, func(v operands) (value, error) { return join(v[0].Text, v[1].Text) })
 	case len(op) == 1 && strings.Contains("+-*/%", op) && numbers:
 		return arithmetic(op, sides)
 	case op == "**" || op == "^" || op == "..":
@@ -77,9 +82,23 @@ func (c *compiler) binary(n *ast.BinaryNode) (Formula, error) {
 	return Formula{}, fmt.Errorf("%q does not take %v and %v; %s", op, left, right, conversionHint)
 }
 
+// enclosed reports whether a parenthesis that opens after one operator is still open at a later one.
+func (c *compiler) enclosed(outer, inner ast.Node) bool {
+	at, _ := slices.BinarySearchFunc(c.tokens, outer.Location().From, func(t lexer.Token, from int) int { return t.From - from })
+	depth := 0
+	for ; at < len(c.tokens) && c.tokens[at].From < inner.Location().From; at++ {
+		if c.tokens[at].Is(lexer.Bracket, "(") {
+			depth++
+		} else if c.tokens[at].Is(lexer.Bracket, ")") {
+			depth--
+		}
+	}
+	return depth > 0
+}
+
 func coalesce(sides []Formula) (Formula, error) {
 	t, err := unify(sides)
-	return Formula{Type: t, Optional: sides[0].Optional && sides[1].Optional, Eval: func(r record.Record) (value, error) {
+	return Formula{Type: t, Optional: sides[0].Optional && sides[1].Optional, Zone: zoneOf(sides), Eval: func(r record.Record) (value, error) {
 		if v, err := sides[0].Eval(r); err != nil || !v.IsNull() {
 			return v, err
 		}

@@ -123,6 +123,8 @@ type Field struct {
 	Role     Role
 	// Zone is where a Time's days begin and end: its job's timezone, or nil for UTC.
 	Zone *time.Location
+	// Bucket says that a Text is the start of an aggregate's bucket.
+	Bucket bool
 }
 
 // Schema describes a stream's records.

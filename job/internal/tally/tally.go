@@ -17,7 +17,8 @@ import (
 // Plan says what to compute. A result has the bucket, the keys, the count and the measures, in that order.
 type Plan struct {
 	Time     record.Field
-	Every    time.Duration // 0 for no buckets
+	Every    time.Duration  // 0 for no buckets
+	Zone     *time.Location // whose clock cuts the buckets; nil for UTC
 	Keys     []record.Field
 	Count    bool
 	Measures []record.Field // of the input, each with the role Sum, Min or Max
@@ -27,7 +28,7 @@ type Plan struct {
 func (p *Plan) Key(r record.Record) gale.Key {
 	key := KeyOf(p.Keys, r)
 	if p.Every > 0 {
-		key = key.AndInt(p.bucket(r.Get(p.Time.Slot)).Number)
+		key = key.AndInt(p.bucket(r.Get(p.Time.Slot), new(span)).Number)
 	}
 	return key
 }
@@ -43,13 +44,6 @@ func KeyOf(fields []record.Field, r record.Record) (key gale.Key) {
 		}
 	}
 	return key
-}
-
-// bucket rounds down, also before 1970.
-func (p *Plan) bucket(t record.Value) record.Value {
-	every := p.Every.Microseconds()
-	t.Number -= (t.Number%every + every) % every
-	return t
 }
 
 // Check refuses a record that belongs to no group.
@@ -74,6 +68,7 @@ type Table struct {
 	counts   []int64        // by group; apart from the rest, so that counting touches little memory
 	keys     []record.Value // group after group
 	cells    []cell         // likewise
+	last     span
 	encoded  []byte
 	scratch  []cell
 }
@@ -125,7 +120,7 @@ func (t *Table) Add(r record.Record) (group int, err error) {
 func (t *Table) find(r record.Record) int {
 	p, start := t.plan, len(t.keys)
 	if p.Every > 0 {
-		t.keys = append(t.keys, p.bucket(r.Get(p.Time.Slot)))
+		t.keys = append(t.keys, p.bucket(r.Get(p.Time.Slot), &t.last))
 	}
 	for i := range p.Keys {
 		t.keys = append(t.keys, r.Get(p.Keys[i].Slot))
@@ -200,7 +195,7 @@ func (t *Table) Result(group int, slab *record.Slab) (r record.Record, err error
 	r = slab.New(len(keys)+1+len(p.Measures), record.Origin{})
 	values := append(r.Values[:0], keys...)
 	if p.Every > 0 {
-		values[0] = record.OfText(values[0].String())
+		values[0] = p.bucketText(values[0])
 	}
 	if p.Count {
 		values = append(values, record.OfInt(t.counts[group]))
@@ -216,4 +211,25 @@ func (t *Table) Result(group int, slab *record.Slab) (r record.Record, err error
 	}
 	r.Values = values
 	return r, nil
+}
+
+// Single returns the result of a group of one record, with that record's origin. The table stays as it is.
+func (t *Table) Single(r record.Record, slab *record.Slab) record.Record {
+	p := t.plan
+	single := slab.New(len(p.Keys)+2+len(p.Measures), r.Origin)
+	values := single.Values[:0]
+	if p.Every > 0 {
+		values = append(values, p.bucketText(p.bucket(r.Get(p.Time.Slot), &t.last)))
+	}
+	for i := range p.Keys {
+		values = append(values, r.Get(p.Keys[i].Slot))
+	}
+	if p.Count {
+		values = append(values, record.OfInt(1))
+	}
+	for i := range p.Measures {
+		values = append(values, r.Get(p.Measures[i].Slot))
+	}
+	single.Values = values
+	return single
 }
