@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	metadataVersion = 1
+	metadataVersion = 2 // 1 is still written for a batch without entries
 	maxBatchBytes   = 32 << 20
 )
 
@@ -20,14 +20,17 @@ const (
 type content struct {
 	Version int     `json:"version"`
 	Parts   []*part `json:"parts"`
+
+	opaque bool // it takes the place of a batch that an earlier run may have written in part
 }
 
 // part is a batch's stretch of one partition.
 type part struct {
-	Partition string          `json:"partition"`
-	From      json.RawMessage `json:"from,omitempty"`
-	To        json.RawMessage `json:"to"` // nil until it has moved
-	Records   int             `json:"records"`
+	Partition string           `json:"partition"`
+	From      json.RawMessage  `json:"from,omitempty"`
+	To        json.RawMessage  `json:"to"` // nil until it has moved
+	Records   int              `json:"records"`
+	Entries   map[string]entry `json:"entries,omitempty"`
 
 	number   int // picks the task that emits it
 	count    int
@@ -35,6 +38,12 @@ type part struct {
 	closed   bool  // the source wants the batch to end here
 	buffers  []any // each a []T
 	rejected []gale.DeadLetter
+}
+
+// entry is the change of one of a source's [Part.Entries].
+type entry struct {
+	From json.RawMessage `json:"from,omitempty"`
+	To   json.RawMessage `json:"to"`
 }
 
 func (p *part) end() []byte {
@@ -56,12 +65,15 @@ func (c *content) moved() bool {
 }
 
 // seal drops the parts that have not moved, and fixes what is stored about the rest.
-func (c *content) seal() {
-	c.Version = metadataVersion
+func (c *content) seal(positions map[string][]byte) {
+	c.Version = 1
 	c.Parts = slices.DeleteFunc(c.Parts, func(p *part) bool { return p.To == nil })
 	slices.SortFunc(c.Parts, func(a, b *part) int { return strings.Compare(a.Partition, b.Partition) })
 	for _, p := range c.Parts {
 		p.Records = p.count
+		for name, e := range p.Entries {
+			c.Version, p.Entries[name] = metadataVersion, entry{positions[name], e.To}
+		}
 	}
 }
 
@@ -72,25 +84,29 @@ func (c *content) sealed() bool {
 			return false
 		}
 	}
-	return c.Version == metadataVersion && len(c.Parts) > 0
+	return c.Version >= 1 && len(c.Parts) > 0 && !slices.ContainsFunc(c.moves(), func(m Move) bool { return m.To == nil })
 }
 
 func (c *content) moves() []Move {
-	moves := make([]Move, len(c.Parts))
-	for i, p := range c.Parts {
-		moves[i] = Move{p.Partition, p.From, p.To}
+	moves := make([]Move, 0, len(c.Parts))
+	for _, p := range c.Parts {
+		moves = append(moves, Move{p.Partition, p.From, p.To})
+		for name, e := range p.Entries {
+			moves = append(moves, Move{name, e.From, e.To})
+		}
 	}
+	slices.SortFunc(moves, func(a, b Move) int { return strings.Compare(a.Partition, b.Partition) })
 	return moves
 }
 
 // follows reports whether the batch starts at the given positions.
 func (c *content) follows(positions map[string][]byte) bool {
-	return !slices.ContainsFunc(c.Parts, func(p *part) bool { return !bytes.Equal(p.From, positions[p.Partition]) })
+	return !slices.ContainsFunc(c.moves(), func(m Move) bool { return !bytes.Equal(m.From, positions[m.Partition]) })
 }
 
 func (c *content) applyTo(positions map[string][]byte) {
-	for _, p := range c.Parts {
-		positions[p.Partition] = p.To
+	for _, m := range c.moves() {
+		positions[m.Partition] = m.To
 	}
 }
 

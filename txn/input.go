@@ -66,8 +66,8 @@ func (in *input) check(positions map[string][]byte, open []*content) (err error)
 		err = cmp.Or(err, in.reader.check(position))
 	}
 	for _, c := range open {
-		for _, p := range c.Parts {
-			err = cmp.Or(err, in.reader.check(p.To))
+		for _, m := range c.moves() {
+			err = cmp.Or(err, in.reader.check(m.To))
 		}
 	}
 	return err
@@ -129,7 +129,7 @@ func (g *gathering) gather(ctx context.Context, hurry <-chan struct{}) (c *conte
 			}
 			left := time.Until(closes)
 			if eof || left <= 0 || g.room() <= 0 || isClosed(hurry) {
-				g.content.seal()
+				g.content.seal(g.positions)
 				return &g.content, eof, nil
 			}
 			wait = min(wait, left)

@@ -32,6 +32,7 @@ type lane struct {
 	commitTime batch.Allowance // belongs to whoever has the commit turn
 
 	claim     Claim
+	firstTxID int64             // of this run
 	positions map[string][]byte // committed
 	window    *batch.Window[*openBatch]
 	sizer     *batch.Sizer
@@ -131,7 +132,7 @@ func (l *lane) start(leave <-chan struct{}) (claimed bool, err error) {
 	if c.rules.Opaque {
 		l.recovered = nil
 	}
-	l.claim, l.positions = state.Claim, map[string][]byte{}
+	l.claim, l.firstTxID, l.positions = state.Claim, state.TxID+1, map[string][]byte{}
 	l.window = batch.NewWindow[*openBatch](state.TxID, c.rules)
 	var moves []Move
 	for partition, position := range state.Positions {
@@ -226,15 +227,29 @@ func (l *lane) plan(txid int64, leave <-chan struct{}) {
 	}
 	ctx, cancel := context.WithCancel(l.ctx)
 	l.planning, l.discard = cancel, false
+	oldest := txid == l.firstTxID
 	l.background(func() func() {
 		defer cancel()
 		c, eof, err := recovered, false, error(nil)
 		if recovered != nil {
 			err = l.reload(ctx, recovered, leave)
-		} else if c, eof, err = g.gather(ctx, leave); c != nil {
-			err = l.save(ctx, txid, c, leave)
 		}
-		return func() { l.planned(txid, c, eof, err) }
+		changed := errors.Is(err, ErrChanged)
+		if changed {
+			l.coordinator.task.Logger.Warn("reading the input anew", "txid", txid, "cause", err)
+		}
+		if recovered == nil || changed {
+			g.content.opaque = changed && oldest // only the oldest can have begun to commit
+			if c, eof, err = g.gather(ctx, leave); c != nil {
+				err = l.save(ctx, txid, c, leave)
+			}
+		}
+		return func() {
+			if changed {
+				l.recovered = nil
+			}
+			l.planned(txid, c, eof, err)
+		}
 	})
 }
 
@@ -251,7 +266,8 @@ func (l *lane) reload(ctx context.Context, c *content, leave <-chan struct{}) er
 
 // save stores what an identical replay needs, before anything is emitted.
 func (l *lane) save(ctx context.Context, txid int64, c *content, leave <-chan struct{}) error {
-	if l.coordinator.rules.Opaque {
+	// The plan that an opaque batch replaces stays stored, so the input can still be restored.
+	if l.coordinator.rules.Opaque || c.opaque {
 		return nil
 	}
 	metadata, err := json.Marshal(c)
@@ -281,7 +297,7 @@ const triesPerEpoch = batch.MaxTries + 1
 func (l *lane) process(b *batch.Batch[*openBatch]) {
 	c := l.coordinator
 	a := &attempt{
-		Attempt: Attempt{Lane: l.id, Lineage: l.claim.Lineage, TxID: b.TxID, ID: l.claim.Epoch*triesPerEpoch + b.Try, Opaque: c.rules.Opaque, Singly: b.Singly},
+		Attempt: Attempt{Lane: l.id, Lineage: l.claim.Lineage, TxID: b.TxID, ID: l.claim.Epoch*triesPerEpoch + b.Try, Opaque: c.rules.Opaque || b.Content.content.opaque, Singly: b.Singly},
 		try:     b.Try, content: b.Content.content, shape: c.shape, started: time.Now(), txTurn: make(chan struct{}, 1),
 	}
 	a.ctx, a.cancel = context.WithCancelCause(l.ctx)

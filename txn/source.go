@@ -78,6 +78,11 @@ type Part[T, P any] struct {
 	// End is the position after the stretch. It may move although there are no
 	// records. An empty Part may leave it zero.
 	End P
+	// Entries are stored by name beside End, and commit with it. They are for a
+	// position too large to write whole each time, such as that of many files. An
+	// entry keeps its value until a later Part has it again. A [CommitListener]
+	// is told of entries as of partitions, whose names they must not have.
+	Entries map[string]P
 	// Bytes is roughly the memory that the records take. A batch closes at 32 MiB.
 	Bytes int
 }
@@ -97,8 +102,20 @@ type Reader[T, P any] interface {
 type Rereader[T, P any] interface {
 	Reader[T, P]
 	// Reread returns just what Read gave, in one or more calls of an earlier
-	// run, between two positions. It may block. If that is gone, it returns an error.
+	// run, between two positions. It may block. If that is gone, it returns an
+	// error, which ends the run unless it is [ErrChanged].
 	Reread(ctx context.Context, partition string, from, to P) (Part[T, P], error)
+}
+
+// ErrChanged, from Reread, gives up a batch whose input was corrected or taken
+// away, and the open ones after it. The source is read anew in their place. If
+// the batch may have been written in part, its attempts are [Attempt.Opaque].
+var ErrChanged = errors.New("the input of a batch that is not committed has changed")
+
+// EntryListener is a [Rereader] that needs the [Part.Entries] of a stretch to read it again.
+type EntryListener[P any] interface {
+	// Rereading is called before Reread.
+	Rereading(entries map[string]P)
 }
 
 // Partitioned returns a source whose batches take a stretch of each partition.

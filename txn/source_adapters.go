@@ -190,11 +190,22 @@ func (r bufferingReader[T, P]) extend(ctx context.Context, p *part, room int) (b
 	if err != nil {
 		return false, err
 	}
-	if to != nil {
-		p.To = to
-		r.keep(p, read)
+	if to == nil {
+		return false, readErr
 	}
-	return to != nil, readErr
+	if p.Entries == nil {
+		p.Entries = map[string]entry{}
+	}
+	for name, position := range read.Entries {
+		encoded, err := json.Marshal(position)
+		if err != nil {
+			return false, fmt.Errorf("the entry %q cannot be stored: %w", name, err)
+		}
+		p.Entries[name] = entry{To: encoded}
+	}
+	p.To = to
+	r.keep(p, read)
+	return true, readErr
 }
 
 func (r bufferingReader[T, P]) reload(ctx context.Context, p *part) error {
@@ -205,6 +216,15 @@ func (r bufferingReader[T, P]) reload(ctx context.Context, p *part) error {
 	to, err := decodePosition[P](p.To)
 	if err != nil {
 		return err
+	}
+	if listener, ok := r.source.(EntryListener[P]); ok {
+		entries := map[string]P{}
+		for name, e := range p.Entries {
+			if entries[name], err = decodePosition[P](e.To); err != nil {
+				return err
+			}
+		}
+		listener.Rereading(entries)
 	}
 	read, err := r.source.(Rereader[T, P]).Reread(ctx, p.Partition, from, to)
 	if err != nil && !isEOF(err) {
