@@ -17,6 +17,13 @@ type Record[T any] struct {
 	Value T      `json:"value"`
 	File  string `json:"file"`
 	Line  int64  `json:"line"` // on which the record begins, from 1
+	// Order grows with the order of the input, file after file and line after line.
+	// It can be compared within one run, whichever tasks emit the records.
+	Order int64 `json:"-" gale:"local"`
+}
+
+func newRecord[T any](value T, b *tail.Block, i int) Record[T] {
+	return Record[T]{Value: value, File: b.Name, Line: b.Line(i), Order: b.Order + int64(i)}
 }
 
 // RecordError is the cause given for a record that cannot be read. The dead
@@ -105,6 +112,9 @@ func (d *decoder[T]) start(b *tail.Block) {
 }
 
 func (d *decoder[T]) decode(b *tail.Block, i int) (value T, err error) {
+	if i == 0 && b.Refusal != nil {
+		return value, b.Refusal
+	}
 	text := b.Raw(i)
 	if b.Records[i].Oversized {
 		hint := ""

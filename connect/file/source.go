@@ -177,7 +177,7 @@ func (r *batchReader[T]) add(part *openPart[T], b *tail.Block) {
 	for i := range b.Records {
 		switch value, err := r.decode(b, i); {
 		case err == nil:
-			part.Records = append(part.Records, Record[T]{value, b.Name, b.Line(i)})
+			part.Records = append(part.Records, newRecord(value, b, i))
 		case !errors.Is(err, errNoRecord):
 			text, cause := rejection(b, i, err)
 			part.Rejected = append(part.Rejected, gale.DeadLetter{Origin: origin(b, i), Value: text, Cause: cause})

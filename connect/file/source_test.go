@@ -195,7 +195,7 @@ func TestReplayInALaterRunIsIdentical(t *testing.T) {
 			}
 			wantEqual(t, got, want...)
 			for _, attempts := range l.attempts {
-				wantEqual(t, attempts[1], attempts[0]...)
+				wantEqual(t, outcome[sale]{records: attempts[1]}.values(), outcome[sale]{records: attempts[0]}.values()...)
 			}
 		})
 	}

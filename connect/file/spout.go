@@ -71,7 +71,7 @@ func (s *spout[T]) Next(_ context.Context, out *gale.SpoutOutput[Record[T], ID])
 		value, err := s.decode(p.Block, i)
 		switch {
 		case err == nil:
-			out.Emit(Record[T]{value, p.Name, p.Line(i)}, ID{p, i})
+			out.Emit(newRecord(value, p.Block, i), ID{p, i})
 		case errors.Is(err, errNoRecord):
 			s.Ack(ID{p, i})
 			out.WakeAfter(0)

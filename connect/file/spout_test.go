@@ -154,7 +154,7 @@ func TestOversizedRecordIsNotLoaded(t *testing.T) {
 	runtime.ReadMemStats(&before)
 	o := read(t, file.Lines(), path, file.MaxRecordSize(100_000))
 	runtime.ReadMemStats(&after)
-	wantEqual(t, o.records, file.Record[string]{Value: "a", File: path, Line: 1}, file.Record[string]{Value: "b", File: path, Line: 3})
+	wantEqual(t, o.records, file.Record[string]{Value: "a", File: path, Line: 1}, file.Record[string]{Value: "b", File: path, Line: 3, Order: 2})
 	wantLetters(t, o.letters, ":2: the record is longer than 100000 bytes")
 	if used := after.TotalAlloc - before.TotalAlloc; used > 10<<20 {
 		t.Errorf("%d bytes were allocated", used)

@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"math"
 	"os"
@@ -167,28 +166,6 @@ func (c *content) sum(ctx context.Context, length int64, scratch *[]byte) (Mark,
 		}
 	}
 	return m, nil
-}
-
-// refuseForeign names the formats that people take for text files or for ones that can be unpacked here.
-func refuseForeign(head []byte) error {
-	for _, known := range []struct {
-		at          int
-		magic, name string
-	}{
-		{0, "PK\x03\x04", "a zip archive or a spreadsheet"},
-		{0, "\xd0\xcf\x11\xe0", "an Office document"},
-		{0, "SQLite format 3\x00", "a SQLite database"},
-		{0, "\xfd7zXZ\x00", "compressed with xz"},
-		{4, "1AY&SY", "compressed with bzip2"},
-		{0, "\x04\x22\x4d\x18", "compressed with lz4"},
-		{257, "ustar\x00", "a tar archive"},
-		{257, "ustar  \x00", "a tar archive"},
-	} {
-		if len(head) > known.at && bytes.HasPrefix(head[known.at:], []byte(known.magic)) {
-			return fmt.Errorf("the file is %s; leave it out, or save it as text, which may be compressed with gzip or zstd", known.name)
-		}
-	}
-	return nil
 }
 
 // pipeReader reads standard input or a named pipe until a context ends. Such a

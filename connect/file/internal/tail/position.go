@@ -14,7 +14,6 @@ import (
 	"fmt"
 	"hash/crc32"
 
-	"github.com/gale/gale/connect/file/internal/charset"
 	"github.com/gale/gale/connect/file/internal/frame"
 )
 
@@ -53,13 +52,6 @@ func (m Mark) reach() int64 { return m.Offset + m.Unended.Length }
 
 func (m Mark) after(data []byte, lines int, state frame.State) Mark {
 	return Mark{Offset: m.Offset + int64(len(data)), Lines: m.Lines + int64(lines), Sum: checksum(m.Sum, data), State: state}
-}
-
-// Layout is what a file's beginning says about the rest. It never changes once made.
-type Layout struct {
-	Encoding  string   `json:"encoding"`
-	Delimiter byte     `json:"delimiter,omitempty"`
-	Header    []string `json:"header,omitempty"`
 }
 
 // Identity is what the file system knows a file by. It may be reused.
@@ -105,38 +97,7 @@ func (f *File) Check() error {
 		return fmt.Errorf("the position of %q is not valid", f.Path)
 	}
 	if f.Layout != nil {
-		_, err := charset.Named(f.Layout.Encoding)
-		return err
+		return f.Layout.check()
 	}
 	return nil
-}
-
-// Block is a run of whole records from one file.
-type Block struct {
-	File    File   // as it stands after the block
-	Name    string // of the file, for people
-	Pipe    bool   // it cannot be read again
-	From    Mark
-	Text    string // the bytes from From on
-	Records []frame.Record
-	Charset *charset.Charset
-	Plain   bool  // no record needs decoding
-	Weight  int64 // bytes on disk
-}
-
-// Raw returns the bytes of record i.
-func (b *Block) Raw(i int) string { return b.Text[b.Records[i].Start:b.Records[i].End] }
-
-// Line returns the line on which record i begins, from 1.
-func (b *Block) Line(i int) int64 { return b.From.Lines + int64(b.Records[i].Line) + 1 }
-
-// Before returns the mark from which record i would be the first one read.
-func (b *Block) Before(i int) Mark {
-	switch {
-	case i == len(b.Records):
-		return b.File.Mark
-	case i == 0:
-		return b.From
-	}
-	return b.From.after([]byte(b.Text[:b.Records[i].Start]), int(b.Records[i].Line), frame.Start)
 }

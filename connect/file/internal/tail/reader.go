@@ -53,6 +53,9 @@ type Config struct {
 // Reader reads the files of a Config. It is for one goroutine.
 type Reader struct {
 	Config
+	// Order counts the records that were given.
+	Order int64
+
 	ctx       context.Context
 	directory string
 	piped     bool
@@ -127,7 +130,7 @@ func Open(ctx context.Context, config Config, from []File) (*Reader, error) {
 // Restart makes the reader go on from other positions.
 func (r *Reader) Restart(from []File) {
 	r.Close()
-	*r = Reader{Config: r.Config, ctx: r.ctx, directory: r.directory, piped: r.piped, endured: map[string]time.Time{}, rotated: map[string]rotation{}}
+	*r = Reader{Config: r.Config, Order: r.Order, ctx: r.ctx, directory: r.directory, piped: r.piped, endured: map[string]time.Time{}, rotated: map[string]rotation{}}
 	for _, file := range from {
 		if r.lastID = max(r.lastID, file.ID); file.Gone {
 			r.gone = append(r.gone, file)
