@@ -100,7 +100,7 @@ func (g progress) positions() []tail.File {
 		file := f.read
 		if p := f.first; p != nil {
 			// A later run must miss the file, to report the loss of these records.
-			file.Mark, file.Gone = p.Before(int(p.finished.Load())), false
+			file.Mark, file.Layout, file.Gone = p.Before(int(p.finished.Load())), p.File.Layout, false
 		}
 		files = append(files, file)
 	}

@@ -18,6 +18,7 @@ func (r *Reader) read(e *entry, limit int) (*Block, error) {
 	}
 	for seen, size := 0, blockSize; ; {
 		data, err := r.window(e, seen, size)
+		r.ahead = data
 		if left := e.until - e.Mark.Offset; e.until > 0 && e.Layout != nil && int64(len(data)) >= left {
 			data, err = data[:left], io.EOF
 		}

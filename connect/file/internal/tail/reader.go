@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"iter"
 	"log/slog"
 	"maps"
 	"os"
@@ -40,6 +41,7 @@ type Config struct {
 	MaxSize   int
 	KeepBlank bool
 	Table     *table.Search // nil unless the files have headers
+	JSON      bool          // records are JSON objects, which may span lines
 
 	// Stored says that positions outlive the run. Otherwise a file that is named twice is read twice.
 	Stored bool
@@ -75,8 +77,10 @@ type Reader struct {
 	revision   int
 	unread     int64
 
-	scratch []byte
-	records []frame.Record
+	scratch    []byte
+	ahead      []byte // the window being cut, with what follows the end that a replay sets
+	currencies map[string]string
+	records    []frame.Record
 }
 
 // entry is a file with what is known of it in this run.
@@ -156,6 +160,17 @@ func (r *Reader) Files() []File {
 		}
 	}
 	return append(files, r.gone...)
+}
+
+// layouts has that of every known file, or nil.
+func (r *Reader) layouts() iter.Seq[*Layout] {
+	return func(yield func(*Layout) bool) {
+		for _, file := range r.Files() {
+			if !yield(file.Layout) {
+				return
+			}
+		}
+	}
 }
 
 // Revision rises when Files changes other than by a block.
