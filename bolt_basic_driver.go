@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/gale/gale/internal/ledger"
+	"github.com/gale/gale/internal/replay"
 )
 
 // basicDriver calls a BasicBolt. It acks once per run, not per tuple.
@@ -46,6 +47,13 @@ func (d *basicDriver[In, Out]) adopt(instance any) (tick, drain func() error) {
 			}
 			return bolt.Execute(ctx, in, out)
 		}
+	}
+	if t.scoped && t.node.shownKind == KindBasicBolt {
+		execute := d.function
+		if execute == nil {
+			execute = bolt.Execute
+		}
+		d.function = replay.Guard(execute, t.box.Emitted, func() [2]string { from := d.source(); return [2]string{from.Component, from.Stream} })
 	}
 	d.out = handleFor(&t.task, DefaultStream, func(p port[Out]) *Emitter[Out] { return &Emitter[Out]{p, d} })
 	return optionalCalls(t, instance, d.out, func() { t.box.SetRoot(0) })

@@ -152,6 +152,9 @@ func (g *graph) refuseIdleOptions(n *node) {
 	if batched && n.settings.deadLetters != nil {
 		g.complain(n, "gale.DeadLetters does not apply to batches; subscribe a committer to txn.DeadLetters.Of the spout's stream")
 	}
+	if (n.shownKind == KindBatchBolt || n.shownKind == KindCommitter) && valueOr(n.settings.tickEvery, 0) > 0 {
+		g.complain(n, "gale.TickEvery does not apply to a batch bolt or a committer, which is never ticked; do that work in FinishBatch")
+	}
 	if n.shownKind == KindSpout && len(n.settings.foreign) > 0 {
 		g.complain(n, "the options of package txn apply only to batches; leave them out, or add the spout with txn.AddSpout")
 	}

@@ -1,7 +1,6 @@
 package txn
 
 import (
-	"context"
 	"errors"
 	"slices"
 	"time"
@@ -29,15 +28,15 @@ func (c *coordinator) followAssignment(source Assigned) {
 		var listed []string
 		if ending = ending || isClosed(c.stopping) || c.ctx.Err() != nil; !ending {
 			var err error
-			listed, err = c.input.partitions(c.ctx)
+			listed, err = c.input.partitions(c.ctx, c.stopping)
 			if errors.Is(err, gale.ErrOutage) {
 				c.setOutage(poll, err)
 				continue
 			}
-			if c.setOutage(poll, nil); !isEOF(err) {
+			if c.setOutage(poll, nil); !isEOF(err) && !errors.Is(err, errLeft) {
 				c.fail(err)
 			}
-			ending = isEOF(err) && len(listed) == 0
+			ending = isEOF(err) && len(listed) == 0 || errors.Is(err, errLeft)
 		}
 		finished := 0
 		for partition, l := range lanes {
@@ -65,7 +64,7 @@ func (c *coordinator) followAssignment(source Assigned) {
 
 // release keeps the lane in the stats only if the run is ending.
 func (c *coordinator) release(source Assigned, partition string, ending bool) {
-	c.fail(c.input.call(context.WithoutCancel(c.ctx), func() error {
+	c.fail(c.input.alone(c.ctx, func() error {
 		source.Released(partition)
 		return nil
 	}))

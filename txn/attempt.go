@@ -57,7 +57,7 @@ type attempt struct {
 	Attempt
 	try     int64
 	content *content
-	shape   *shape
+	lane    *lane
 	ctx     context.Context // ends when it is committed or given up
 	cancel  context.CancelCauseFunc
 
@@ -104,6 +104,9 @@ func InTransaction(ctx context.Context, f func(Tx) error) error {
 	if a.tx == nil {
 		return fmt.Errorf("txn: the transaction has ended: %w", context.Canceled)
 	}
+	if !a.Singly { // which takes as long as it needs
+		defer a.lane.coordinator.watchStore(a.lane, inCommit)()
+	}
 	defer hook.StopWaiting(l.out)()
 	return f(a.tx)
 }
@@ -129,14 +132,16 @@ func Reject(ctx context.Context, out gale.AnyEmitter, letter gale.DeadLetter) er
 	if letter.Cause == nil {
 		letter.Cause = errors.New("rejected with no cause given")
 	}
-	if !a.shape.rejects[letter.Component] {
+	if !a.lane.coordinator.shape.rejects[letter.Component] {
 		place := ""
 		if letter.Origin != "" {
 			place = letter.Origin + ": "
 		}
 		return gale.Permanent(fmt.Errorf("%s%w; fix the record, or subscribe a committer to txn.DeadLetters of %q to put such records aside", place, letter.Cause, letter.Component))
 	}
-	DeadLetters.Emitter(out).Emit(letter)
+	letters := DeadLetters.Emitter(out)
+	letters.Emit(letter)
+	letters.Extend() // finding bad records one by one is slow, but it is progress
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.rejected++

@@ -61,6 +61,9 @@ func PerAttempt[B any](newBolt func(Attempt) B) func(gale.Task) (func(Attempt) B
 
 func addBolt[In, Out any, B BatchBolt[In, Out]](t *gale.Topology, name string, kind gale.Kind, in gale.Input[In], prepare func(gale.Task) (func(Attempt) B, error), options []gale.BoltOption) gale.Stream[Out] {
 	register(t, name, kind)
+	if err := idleMethod(reflect.TypeFor[B]()); err != nil {
+		complain(t, fmt.Errorf("gale: bolt %q: %w", name, err))
+	}
 	var prepareHost func(gale.Task) (*host[In, Out], error)
 	if prepare != nil {
 		prepareHost = func(task gale.Task) (*host[In, Out], error) {
@@ -79,6 +82,23 @@ func addBolt[In, Out any, B BatchBolt[In, Out]](t *gale.Topology, name string, k
 		}
 	}
 	return gale.AddBasicBolt(t, name, in, prepareHost, options...)
+}
+
+// idleMethod finds a method that gale calls on other bolts, and would never call on this one.
+func idleMethod(bolt reflect.Type) error {
+	if bolt == nil {
+		return nil
+	}
+	name := "Tick"
+	_, found := bolt.MethodByName("Tick") // constant names let the linker drop other methods
+	if !found {
+		name = "Drain"
+		_, found = bolt.MethodByName("Drain")
+	}
+	if found {
+		return fmt.Errorf("%v has a method %s, which is never called on a batch bolt or a committer; do that work in FinishBatch", bolt, name)
+	}
+	return nil
 }
 
 // host is the BasicBolt that keeps one task's BatchBolt instances.
@@ -170,6 +190,9 @@ func (h *host[In, Out]) boltFor(a *attempt) (BatchBolt[In, Out], error) {
 	bolt := h.newBolt(info)
 	if _, marked := bolt.(Committer[In, Out]); marked && h.kind != gale.KindCommitter {
 		return nil, gale.Permanent(fmt.Errorf("a %T is a Committer, which the type that prepare declares hides; add it with txn.AddCommitter", bolt))
+	}
+	if err := idleMethod(reflect.TypeOf(bolt)); err != nil {
+		return nil, gale.Permanent(err)
 	}
 	h.bolts[a] = bolt
 	return bolt, nil

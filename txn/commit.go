@@ -2,12 +2,10 @@ package txn
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
 	"github.com/gale/gale"
-	"github.com/gale/gale/internal/backoff"
 )
 
 // The commit phase of a batch, in order:
@@ -29,10 +27,13 @@ func (l *lane) commit(a *attempt) (took time.Duration, err error) {
 	start := time.Now()
 	err = func() error {
 		defer func() { <-c.commitTurn }()
+		c.commits.Add(1)
+		defer c.commits.Add(1)
 		return l.transact(a)
 	}()
 	took = time.Since(start)
 	if err == nil {
+		c.lastCommit.Store(int64(took))
 		l.tellSource(a.content.moves())
 	}
 	return took, err
@@ -44,7 +45,7 @@ func (l *lane) transact(a *attempt) error {
 	txCtx, endTx := context.WithCancel(l.ctx)
 	defer endTx()
 	var tx Tx
-	err := l.persist(a.ctx, nil, func(ctx context.Context) (err error) {
+	err := l.persist(a.ctx, nil, inCommit, func(ctx context.Context) (err error) {
 		tx, err = l.begin(ctx, txCtx, a)
 		return err
 	})
@@ -61,12 +62,15 @@ func (l *lane) transact(a *attempt) error {
 	}
 	if err != nil {
 		// If this fails the connection is gone, and the transaction with it.
+		defer c.watchStore(l, inCommit)()
 		_ = inTime(l.ctx, c.task.MessageTimeout, tx.Rollback)
 		return err
 	}
 	// A store may do all its writing in Commit, and the replay of a batch is no smaller.
 	start, limit := time.Now(), l.commitTime.Limit()
+	answered := c.watchStore(l, inCommit)
 	err = inTime(l.ctx, limit, tx.Commit)
+	answered()
 	if took := time.Since(start); err == nil || took >= limit {
 		l.commitTime.Observe(took)
 	}
@@ -112,7 +116,7 @@ func (a *attempt) takeBack(ctx context.Context) bool {
 // settle returns nil if the store shows that the commit took effect, and otherwise why it did not.
 func (l *lane) settle(a *attempt, cause error) error {
 	var state LaneState
-	err := l.persist(l.ctx, nil, func(ctx context.Context) (err error) {
+	err := l.persist(l.ctx, nil, inCommit, func(ctx context.Context) (err error) {
 		state, err = l.coordinator.store.Load(ctx, l.id)
 		return err
 	})
@@ -128,53 +132,7 @@ func (l *lane) settle(a *attempt, cause error) error {
 }
 
 func (l *lane) tellSource(moves []Move) {
-	c := l.coordinator
 	for _, move := range moves {
-		err := c.input.call(l.ctx, func() error { return c.input.reader.committed(l.ctx, move.Partition, move.To) })
-		if l.ctx.Err() == nil {
-			c.task.ReportError(err)
-		}
+		l.coordinator.input.committed(l.ctx, move, l.coordinator.task.ReportError)
 	}
-}
-
-// errLeft ends a wait for an outage that a stopping lane need not sit out.
-var errLeft = errors.New("txn: the lane is stopping")
-
-// retry calls f until it returns anything but an outage.
-func (l *lane) retry(ctx context.Context, leave <-chan struct{}, f func() error) error {
-	who := new(int)
-	defer l.coordinator.setOutage(who, nil)
-	for outages := 1; ; outages++ {
-		err := f()
-		if !errors.Is(err, gale.ErrOutage) {
-			return err
-		}
-		l.coordinator.setOutage(who, err)
-		if err := sleep(ctx, backoff.Outage(outages), leave); err != nil {
-			return err
-		}
-		if isClosed(leave) {
-			return errLeft
-		}
-	}
-}
-
-// persist is retry for a call to the store.
-func (l *lane) persist(ctx context.Context, leave <-chan struct{}, call func(context.Context) error) error {
-	return l.retry(ctx, leave, func() error { return inTime(ctx, l.coordinator.task.MessageTimeout, call) })
-}
-
-// inTime counts a store that does not answer within the timeout as down.
-func inTime(ctx context.Context, timeout time.Duration, call func(context.Context) error) (err error) {
-	defer catch(&err)
-	if timeout == 0 {
-		return call(ctx)
-	}
-	limited, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	err = call(limited)
-	if err != nil && limited.Err() != nil && ctx.Err() == nil {
-		return gale.Outage(fmt.Errorf("the store did not answer within %v: %w", timeout, err))
-	}
-	return err
 }

@@ -38,6 +38,7 @@ type part struct {
 	closed   bool  // the source wants the batch to end here
 	buffers  []any // each a []T
 	rejected []gale.DeadLetter
+	entries  []Move // as read, until sealed
 }
 
 // entry is the change of one of a source's [Part.Entries].
@@ -71,8 +72,9 @@ func (c *content) seal(positions map[string][]byte) {
 	slices.SortFunc(c.Parts, func(a, b *part) int { return strings.Compare(a.Partition, b.Partition) })
 	for _, p := range c.Parts {
 		p.Records = p.count
-		for name, e := range p.Entries {
-			c.Version, p.Entries[name] = metadataVersion, entry{positions[name], e.To}
+		p.Entries = map[string]entry{}
+		for _, e := range p.entries {
+			c.Version, p.Entries[e.Partition] = metadataVersion, entry{positions[e.Partition], e.To}
 		}
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/gale/gale"
@@ -17,6 +18,8 @@ import (
 	"github.com/gale/gale/internal/flow"
 	"github.com/gale/gale/internal/hook"
 )
+
+const defaultTimeout = 30 * time.Second
 
 // wave is one signal to a set of components, and the tree of tuples that follows from it.
 type wave struct {
@@ -79,6 +82,8 @@ type coordinator struct {
 	// commitTurn keeps to one open transaction at a time. Two could wait for each
 	// other through a bolt's queue, where the database cannot see the deadlock.
 	commitTurn chan struct{}
+	commits    atomic.Int64 // counts each commit's start and end, so it is odd during one
+	lastCommit atomic.Int64 // how long the last one that succeeded took
 
 	mu       sync.Mutex
 	active   bool
@@ -94,7 +99,7 @@ type coordinator struct {
 func newCoordinator(task gale.Task, spout string, store Store, opaque bool, newReader func(gale.Task) (reader, error)) (*coordinator, error) {
 	c := &coordinator{
 		task: task, spout: spout, store: store, shape: shapeOf(task.Plan(), spout), config: defaultConfig(),
-		timeout: cmp.Or(task.MessageTimeout, 30*time.Second),
+		timeout: cmp.Or(task.MessageTimeout, defaultTimeout),
 		bell:    flow.NewBell(), stopping: make(chan struct{}), commitTurn: make(chan struct{}, 1),
 		lanes: map[*lane]gale.LaneStats{}, ended: map[string]gale.LaneStats{}, outages: map[any]error{},
 	}
@@ -106,7 +111,7 @@ func newCoordinator(task gale.Task, spout string, store Store, opaque bool, newR
 	if err != nil {
 		return nil, err
 	}
-	c.input = newInput(r)
+	c.input = newInput(r, task.MessageTimeout)
 
 	policy, extras := hook.SettingsOf(task)
 	for _, extra := range extras {
@@ -176,7 +181,7 @@ func (c *coordinator) Close() error {
 	if c.done != nil {
 		<-c.done
 	}
-	err := closeInstance(c.input.reader.instance())
+	err := c.input.alone(c.task.Context(), func() error { return closeInstance(c.input.reader.instance()) })
 	if err != nil {
 		err = fmt.Errorf("closing the source: %w", err)
 	}

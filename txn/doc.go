@@ -8,10 +8,14 @@
 //	txn.AddCommitter(t, "count", words.ByKey(gale.StringKey), txn.PerAttempt(newCounter))
 //	err := t.Run(ctx)
 //
-// Downstream of [AddSpout] there can be a [gale.BasicBolt], which works as
-// anywhere else, a [BatchBolt], and a [Committer]. Nobody anchors or acks. An
-// error, a panic or a timeout replays the batch and all later open ones as new
-// attempts, under the spout's [gale.Retry] policy.
+// Downstream of [AddSpout] there can be a [gale.BasicBolt], a [BatchBolt] and a
+// [Committer]. Nobody anchors or acks. An error, a panic or a timeout replays the
+// batch and all later open ones as new attempts, under the spout's [gale.Retry] policy.
+//
+// A BasicBolt's instance outlives the attempts, so what it emits must depend on
+// its input alone. One that drops in a replay what it passed on before, as a
+// filter of duplicates does, ends the run. Keep such memory in a BatchBolt, for
+// one batch, or in the store's transaction.
 //
 // # Committing
 //

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"runtime/debug"
 	"slices"
 	"strings"
@@ -13,29 +12,140 @@ import (
 	"unicode/utf8"
 
 	"github.com/gale/gale"
-	"github.com/gale/gale/internal/backoff"
+	"github.com/gale/gale/internal/batch"
+	"github.com/gale/gale/internal/flow"
 )
 
-const maxIdlePoll = 50 * time.Millisecond
+const (
+	// readAtStop is how long a stopping lane waits for more input from a call in progress.
+	readAtStop = time.Second
+	// returnWithin is how long a call has to return once its context has ended.
+	returnWithin = 500 * time.Millisecond
+	maxDoublings = 10
+)
+
+// errOverdue matches the outage of a call to the source that made no progress.
+var errOverdue = errors.New("made no progress")
 
 // input lets all lanes use a spout's source, one call at a time.
 type input struct {
 	reader  reader
+	timeout time.Duration // 0 is none
 	turn    chan struct{}
-	numbers map[string]int // of the partitions, in the order they were first read; under turn
+
+	// Under turn.
+	numbers map[string]int // of the partitions, in the order they were first read
+	// overdue counts the times in a row that a call was cut short. Each doubles
+	// its time, so that a call which is only slow gets through in the end.
+	overdue map[method]int
+	hung    *sourceCall // the last call that was left running
 }
 
-func newInput(r reader) *input {
-	return &input{reader: r, turn: make(chan struct{}, 1), numbers: map[string]int{}}
+func newInput(r reader, timeout time.Duration) *input {
+	return &input{reader: r, timeout: timeout, turn: make(chan struct{}, 1), numbers: map[string]int{}, overdue: map[method]int{}}
 }
 
-func (in *input) call(ctx context.Context, f func() error) (err error) {
+// method names a call to the source.
+type method struct{ name, partition string }
+
+func (m method) String() string {
+	if m.partition == "" {
+		return "the source's " + m.name
+	}
+	return fmt.Sprintf("the source's %s of partition %q", m.name, m.partition)
+}
+
+// sourceCall is a call in progress. It has a goroutine of its own, so that the
+// lane can commit what it has without one that hangs.
+type sourceCall struct {
+	method   method
+	progress flow.Bell
+	done     chan struct{}
+	err      error // set before done closes
+}
+
+type callKey struct{}
+
+// Extend, given the context of a call to a source, says that the call is making
+// progress, and so restarts its timeout.
+func Extend(ctx context.Context) {
+	if c, ok := ctx.Value(callKey{}).(*sourceCall); ok {
+		c.progress.Ring()
+	}
+}
+
+// call returns what f does. It ends f's context, and returns an outage, when f makes
+// no progress for the timeout. Soon after hurry is closed it does so with errLeft.
+func call[R any](ctx context.Context, in *input, m method, hurry <-chan struct{}, f func(context.Context) (R, error)) (none R, _ error) {
 	if err := acquire(ctx, in.turn); err != nil {
-		return err
+		return none, err
 	}
 	defer func() { <-in.turn }()
-	defer catch(&err)
-	return f()
+	if in.hung != nil && !isClosed(in.hung.done) {
+		return none, gale.Outage(in.hung.ignored())
+	}
+	var result R
+	c := &sourceCall{method: m, progress: flow.NewBell(), done: make(chan struct{})}
+	callCtx, cancel := context.WithCancelCause(context.WithValue(ctx, callKey{}, c))
+	go func() {
+		defer close(c.done)
+		defer catch(&c.err)
+		c.err = errGoexit
+		result, c.err = f(callCtx)
+	}()
+	limit := batch.Never
+	if doublings := in.overdue[m]; in.timeout > 0 && in.timeout < batch.Never>>doublings {
+		limit = in.timeout << doublings
+	}
+	cut := c.await(ctx, hurry, limit)
+	if cancel(cut); cut == nil {
+		delete(in.overdue, m)
+		return result, c.err
+	}
+	overdue := errors.Is(cut, errOverdue)
+	if overdue {
+		in.overdue[m] = min(in.overdue[m]+1, maxDoublings)
+	}
+	_ = sleep(context.WithoutCancel(ctx), returnWithin, c.done)
+	switch {
+	case !isClosed(c.done):
+		if in.hung = c; overdue {
+			cut = fmt.Errorf("%w; %w", cut, c.ignored())
+		}
+	case c.err == nil || isEOF(c.err):
+		delete(in.overdue, m)
+		return result, c.err
+	}
+	return none, cut
+}
+
+var errGoexit = errors.New("the source called runtime.Goexit, as t.Fatal does; return an error instead")
+
+// await returns nil when the call has returned, or else why to wait no longer.
+func (c *sourceCall) await(ctx context.Context, hurry <-chan struct{}, limit time.Duration) error {
+	timer := time.NewTimer(limit)
+	defer timer.Stop()
+	var leave <-chan time.Time
+	for {
+		select {
+		case <-c.done:
+			return nil
+		case <-c.progress:
+			timer.Reset(limit)
+		case <-timer.C:
+			return gale.Outage(fmt.Errorf("%v %w for %v, and is tried again", c.method, errOverdue, limit))
+		case <-hurry:
+			hurry, leave = nil, time.After(readAtStop)
+		case <-leave:
+			return errLeft
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+func (c *sourceCall) ignored() error {
+	return fmt.Errorf("%v has not returned although its context has ended; make it return then", c.method)
 }
 
 // catch, deferred, turns a panic in a source or a store into an error.
@@ -45,12 +155,23 @@ func catch(err *error) {
 	}
 }
 
-func (in *input) partitions(ctx context.Context) (names []string, err error) {
-	err = in.call(ctx, func() error {
-		listed, err := in.reader.partitions(ctx)
-		names = slices.Compact(slices.Sorted(slices.Values(listed)))
-		return err
-	})
+// alone runs a call that takes no context, once no other is in progress. It does
+// not wait for one that hangs beyond the end of ctx.
+func (in *input) alone(ctx context.Context, f func() error) (err error) {
+	in.turn <- struct{}{}
+	defer func() { <-in.turn }()
+	if in.hung != nil {
+		if _ = sleep(ctx, cmp.Or(in.timeout, defaultTimeout), in.hung.done); !isClosed(in.hung.done) {
+			return in.hung.ignored()
+		}
+	}
+	defer catch(&err)
+	return f()
+}
+
+func (in *input) partitions(ctx context.Context, hurry <-chan struct{}) ([]string, error) {
+	listed, err := call(ctx, in, method{name: "Partitions"}, hurry, in.reader.partitions)
+	names := slices.Compact(slices.Sorted(slices.Values(listed)))
 	for _, name := range names {
 		if !utf8.ValidString(name) || strings.ContainsRune(name, 0) {
 			return nil, fmt.Errorf("the partition name %q cannot be stored; use UTF-8 text without NUL", name)
@@ -73,142 +194,49 @@ func (in *input) check(positions map[string][]byte, open []*content) (err error)
 	return err
 }
 
-// use runs f on a part, and gives the part its number.
-func (in *input) use(ctx context.Context, p *part, f func() error) error {
-	return in.call(ctx, func() error {
-		if _, ok := in.numbers[p.Partition]; !ok {
-			in.numbers[p.Partition] = len(in.numbers)
+// extend adds up to room records to p, and reports whether p has moved.
+func (in *input) extend(ctx context.Context, hurry <-chan struct{}, p *part, room int) (bool, error) {
+	return in.fill(ctx, in.reader.reads(), hurry, p, func(ctx context.Context, p *part) (bool, error) { return in.reader.extend(ctx, p, room) })
+}
+
+func (in *input) reload(ctx context.Context, p *part) error {
+	_, err := in.fill(ctx, "Reread", nil, p, func(ctx context.Context, p *part) (bool, error) { return true, in.reader.reload(ctx, p) })
+	return err
+}
+
+// fill gives f a copy of the part, since a call that is left running must not change the batch.
+func (in *input) fill(ctx context.Context, name string, hurry <-chan struct{}, p *part, f func(context.Context, *part) (bool, error)) (bool, error) {
+	type filled struct {
+		part  *part
+		moved bool
+	}
+	draft := *p
+	result, err := call(ctx, in, method{name, p.Partition}, hurry, func(ctx context.Context) (filled, error) {
+		if _, ok := in.numbers[draft.Partition]; !ok {
+			in.numbers[draft.Partition] = len(in.numbers)
 		}
-		p.number = in.numbers[p.Partition]
-		return f()
+		draft.number = in.numbers[draft.Partition]
+		moved, err := f(ctx, &draft)
+		return filled{&draft, moved}, err
 	})
-}
-
-// gathering is the reading of one batch.
-type gathering struct {
-	lane      *lane
-	positions map[string][]byte // where the batch starts
-	limit     int
-	turn      int // which partition goes first
-	content   content
-	parts     map[string]*part
-}
-
-// gather reads until the batch is full, its interval is over, or the input ends.
-// It returns no content if the input has ended, or once hurry is closed.
-func (g *gathering) gather(ctx context.Context, hurry <-chan struct{}) (c *content, eof bool, err error) {
-	coordinator := g.lane.coordinator
-	defer coordinator.setOutage(g, nil)
-	var closes time.Time
-	for idle, outages := 0, 0; ; {
-		var moved bool
-		if err = nil; coordinator.isActive() && !isClosed(hurry) {
-			moved, err = g.round(ctx)
-		}
-		eof = isEOF(err)
-		wait := time.Duration(0)
-		switch {
-		case errors.Is(err, gale.ErrOutage):
-			outages++
-			coordinator.setOutage(g, err)
-			wait = backoff.Outage(outages)
-		case err != nil && !eof:
-			return nil, false, err
-		default:
-			outages = 0
-			coordinator.setOutage(g, nil)
-			if idle++; moved {
-				idle = 0
-			} else {
-				wait = backoff.Delay(idle, time.Millisecond, maxIdlePoll)
-			}
-		}
-		if g.content.moved() {
-			if closes.IsZero() {
-				closes = time.Now().Add(coordinator.config.interval)
-			}
-			left := time.Until(closes)
-			if eof || left <= 0 || g.room() <= 0 || isClosed(hurry) {
-				g.content.seal(g.positions)
-				return &g.content, eof, nil
-			}
-			wait = min(wait, left)
-		} else if eof || isClosed(hurry) {
-			return nil, eof, nil
-		}
-		if err := sleep(ctx, wait, hurry); err != nil {
-			return nil, false, err
-		}
+	if result.part != nil {
+		*p = *result.part
 	}
+	return result.moved, err
 }
 
-func sleep(ctx context.Context, d time.Duration, hurry <-chan struct{}) error {
-	if d > 0 {
-		timer := time.NewTimer(d)
-		defer timer.Stop()
-		select {
-		case <-timer.C:
-		case <-hurry:
-		case <-ctx.Done():
-		}
-	}
-	return ctx.Err()
-}
-
-func (g *gathering) room() int {
-	bytes := 0
-	for _, p := range g.content.Parts {
-		if bytes += p.bytes; p.closed || bytes >= maxBatchBytes {
-			return 0
-		}
-	}
-	return g.limit - g.content.records()
-}
-
-// round gives each partition a share of the room. It returns io.EOF if all have ended.
-func (g *gathering) round(ctx context.Context) (moved bool, err error) {
-	in := g.lane.coordinator.input
-	names, listErr := []string{g.lane.id.Partition}, error(nil)
-	if !g.lane.assigned {
-		if names, listErr = in.partitions(ctx); listErr != nil && (!isEOF(listErr) || len(names) == 0) {
-			return false, listErr
-		}
-	}
-	ended := 0
-	var outage error
-	for i := range names {
-		room := g.room()
-		if room <= 0 {
-			break
-		}
-		p := g.part(names[(g.turn+i)%len(names)])
-		err = in.use(ctx, p, func() error {
-			more, err := in.reader.extend(ctx, p, max(room/(len(names)-i), 1))
-			moved = moved || more
-			return err
+// committed tries again only a few times: the next batch waits, and will tell the source more.
+func (in *input) committed(ctx context.Context, move Move, report func(error)) {
+	const tries = 3
+	for range tries {
+		_, err := call(ctx, in, method{"Committed", move.Partition}, nil, func(ctx context.Context) (gale.None, error) {
+			return gale.None{}, in.reader.committed(ctx, move.Partition, move.To)
 		})
-		switch {
-		case isEOF(err):
-			ended++
-		case errors.Is(err, gale.ErrOutage): // the other partitions go on
-			outage = err
-		case err != nil:
-			return moved, err
+		if ctx.Err() == nil {
+			report(err)
+		}
+		if !errors.Is(err, errOverdue) {
+			return
 		}
 	}
-	if ended > 0 && ended == len(names) {
-		return moved, io.EOF
-	}
-	if moved {
-		return true, nil
-	}
-	return false, outage
-}
-
-func (g *gathering) part(partition string) *part {
-	if g.parts[partition] == nil {
-		g.parts[partition] = &part{Partition: partition, From: g.positions[partition]}
-		g.content.Parts = append(g.content.Parts, g.parts[partition])
-	}
-	return g.parts[partition]
 }

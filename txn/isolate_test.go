@@ -2,6 +2,7 @@ package txn_test
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"testing"
 	"testing/synctest"
@@ -74,5 +75,22 @@ func TestIsolateInASinglyAttemptEndsTheRun(t *testing.T) {
 		}}.prepare)
 		wantError(t, runJob(t, job), "txid 1", "boom")
 		want(t, "attempts", singly.all(), []bool{false, true})
+	})
+}
+
+func TestRejectingIsProgress(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		job := newJob()
+		in := txn.AddSpout(job, "in", txn.NewMemoryStore(), txn.FromSlice(upTo(10)), gale.Retry(gale.RetryPolicy{Attempts: 1}))
+		out := txn.AddCommitter(job, "out", in.Shuffle(), script{finish: func(ctx context.Context, b *scripted) (err error) {
+			for _, n := range b.tuples {
+				time.Sleep(10 * time.Second)
+				err = errors.Join(err, txn.Reject(ctx, b.out, gale.DeadLetter{Value: n, Cause: errBoom}))
+			}
+			return err
+		}}.prepare)
+		txn.AddCommitter(job, "aside", gale.Convert(txn.DeadLetters.Of(out).Shuffle(), func(gale.DeadLetter) int { return 0 }), script{}.prepare)
+		mustRun(t, job)
+		want(t, "dead letters", job.Stats().Component("in/coordinator").DeadLetters, 10)
 	})
 }

@@ -7,12 +7,15 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/gale/gale"
 	"github.com/gale/gale/internal/batch"
 	"github.com/gale/gale/internal/flow"
+	"github.com/gale/gale/internal/replay"
 )
 
 // lane drives one batch.Window. Its loop never blocks: reading, storing and each
@@ -37,13 +40,22 @@ type lane struct {
 	window    *batch.Window[*openBatch]
 	sizer     *batch.Sizer
 	recovered []*content // stored by an earlier run, and not in the window yet
+	opened    int64      // the highest txid that has had content in this run
+	saved     int64      // the highest txid that the store has as open
+	batches   map[int64]*batchHistory
 
 	planning context.CancelFunc // set while a batch is being read
+	inHand   atomic.Bool        // that batch has its records, or is being read again
 	discard  bool               // that batch starts at positions that no longer hold
 	eof      bool
 	err      error // ends the lane once the batches before it are committed
-	causes   map[int64]string
 	stats    gale.LaneStats
+}
+
+// batchHistory is what the attempts at one txid leave for the next.
+type batchHistory struct {
+	cause   string // of the last failure
+	samples replay.Samples
 }
 
 type openBatch struct {
@@ -58,7 +70,7 @@ func (c *coordinator) newLane(partition string, assigned bool) *lane {
 	l := &lane{
 		coordinator: c, id: c.laneID(partition), assigned: assigned, bell: flow.NewBell(),
 		outcomes: make(chan func()), started: time.Now(),
-		sizer: batch.NewSizer(c.config.batchSize, c.timeout), causes: map[int64]string{},
+		sizer: batch.NewSizer(c.config.batchSize, c.timeout), batches: map[int64]*batchHistory{},
 		commitTime: batch.Allowance{Least: c.task.MessageTimeout},
 	}
 	c.mu.Lock()
@@ -91,6 +103,9 @@ func (l *lane) run(leave <-chan struct{}) (err error) {
 		case <-leaving:
 			leaving = nil
 		case <-l.ctx.Done():
+			if txid, _ := l.window.ToPlan(); l.planning != nil && l.inHand.Load() {
+				l.stats.Open = append(slices.Clip(l.stats.Open), gale.BatchStats{TxID: txid, Phase: string(batch.Unplanned), Since: time.Now()})
+			}
 			return l.err
 		}
 	}
@@ -112,7 +127,7 @@ func (l *lane) start(leave <-chan struct{}) (claimed bool, err error) {
 	var state LaneState
 	// Looking first leaves a state that cannot be read untouched, and its writer running.
 	for _, step := range []func(context.Context, Lane) (LaneState, error){c.store.Load, c.store.Claim} {
-		err := l.persist(l.ctx, leave, func(ctx context.Context) (err error) {
+		err := l.persist(l.ctx, leave, besideCommit, func(ctx context.Context) (err error) {
 			state, err = step(ctx, l.id)
 			return err
 		})
@@ -130,7 +145,7 @@ func (l *lane) start(leave <-chan struct{}) (claimed bool, err error) {
 		}
 	}
 	if c.rules.Opaque {
-		l.recovered = nil
+		l.recovered, l.saved = nil, state.TxID+int64(len(state.Open))
 	}
 	l.claim, l.firstTxID, l.positions = state.Claim, state.TxID+1, map[string][]byte{}
 	l.window = batch.NewWindow[*openBatch](state.TxID, c.rules)
@@ -195,7 +210,11 @@ func (l *lane) advance(leave <-chan struct{}) time.Duration {
 	if l.sizer.Guessing() && len(l.window.Planned()) > 0 {
 		room = false // more batches of a size that may be far too large would only time out behind it
 	}
-	if room && l.planning == nil && !l.eof && l.err == nil && !isClosed(leave) && l.coordinator.isActive() {
+	wanted := l.coordinator.isActive()
+	if isClosed(leave) {
+		wanted = txid <= l.opened // an opaque source's batch that has failed
+	}
+	if room && wanted && l.planning == nil && !l.eof && l.err == nil {
 		l.plan(txid, leave)
 	}
 	if b := l.window.Commit(); b != nil {
@@ -218,6 +237,7 @@ func (l *lane) advance(leave <-chan struct{}) time.Duration {
 
 func (l *lane) plan(txid int64, leave <-chan struct{}) {
 	g := &gathering{lane: l, positions: maps.Clone(l.positions), limit: l.sizer.Size(), turn: int(txid), parts: map[string]*part{}}
+	g.again, g.owed = txid <= l.opened, txid <= l.saved
 	for _, b := range l.window.Planned() {
 		b.Content.content.applyTo(g.positions)
 	}
@@ -228,6 +248,7 @@ func (l *lane) plan(txid int64, leave <-chan struct{}) {
 	ctx, cancel := context.WithCancel(l.ctx)
 	l.planning, l.discard = cancel, false
 	oldest := txid == l.firstTxID
+	l.inHand.Store(recovered != nil)
 	l.background(func() func() {
 		defer cancel()
 		c, eof, err := recovered, false, error(nil)
@@ -240,7 +261,10 @@ func (l *lane) plan(txid int64, leave <-chan struct{}) {
 		}
 		if recovered == nil || changed {
 			g.content.opaque = changed && oldest // only the oldest can have begun to commit
+			g.owed = g.owed || g.content.opaque
+			l.inHand.Store(false)
 			if c, eof, err = g.gather(ctx, leave); c != nil {
+				l.inHand.Store(true)
 				err = l.save(ctx, txid, c, leave)
 			}
 		}
@@ -256,7 +280,7 @@ func (l *lane) plan(txid int64, leave <-chan struct{}) {
 func (l *lane) reload(ctx context.Context, c *content, leave <-chan struct{}) error {
 	in := l.coordinator.input
 	for _, p := range c.Parts {
-		err := l.retry(ctx, leave, func() error { return in.use(ctx, p, func() error { return in.reader.reload(ctx, p) }) })
+		err := l.outlast(ctx, leave, p, func() error { return in.reload(ctx, p) })
 		if err != nil {
 			return err
 		}
@@ -264,17 +288,18 @@ func (l *lane) reload(ctx context.Context, c *content, leave <-chan struct{}) er
 	return nil
 }
 
-// save stores what an identical replay needs, before anything is emitted.
+// save stores what an identical replay needs, before anything is emitted. Of an
+// opaque source's batch, the next run needs to know only that it was open.
 func (l *lane) save(ctx context.Context, txid int64, c *content, leave <-chan struct{}) error {
-	// The plan that an opaque batch replaces stays stored, so the input can still be restored.
-	if l.coordinator.rules.Opaque || c.opaque {
+	// The plan that a changed or an empty batch replaces stays stored.
+	if c.opaque || !c.moved() {
 		return nil
 	}
 	metadata, err := json.Marshal(c)
 	if err != nil {
 		return err
 	}
-	return l.persist(ctx, leave, func(ctx context.Context) error {
+	return l.persist(ctx, leave, besideCommit, func(ctx context.Context) error {
 		return l.coordinator.store.Save(ctx, l.claim, OpenBatch{txid, metadata})
 	})
 }
@@ -282,13 +307,21 @@ func (l *lane) save(ctx context.Context, txid int64, c *content, leave <-chan st
 func (l *lane) planned(txid int64, c *content, eof bool, err error) {
 	l.planning = nil
 	switch {
-	case l.discard || errors.Is(err, errLeft):
-	case err != nil:
+	case l.discard:
+		l.saved = min(l.saved, txid-1) // its Save may have taken effect
+	case err != nil && !errors.Is(err, errLeft):
 		l.err = cmp.Or(l.err, l.named(fmt.Errorf("txid %d: %w", txid, err)))
+	case err != nil || c == nil:
+		l.eof, l.opened = eof, 0
 	default:
-		if l.eof = eof; c != nil {
-			l.window.Plan(&openBatch{content: c, since: time.Now()})
+		if c.moved() {
+			l.saved = txid
 		}
+		l.eof, l.opened = eof && txid >= l.saved, max(l.opened, txid)
+		if l.batches[txid] == nil {
+			l.batches[txid] = new(batchHistory)
+		}
+		l.window.Plan(&openBatch{content: c, since: time.Now()})
 	}
 }
 
@@ -298,9 +331,9 @@ func (l *lane) process(b *batch.Batch[*openBatch]) {
 	c := l.coordinator
 	a := &attempt{
 		Attempt: Attempt{Lane: l.id, Lineage: l.claim.Lineage, TxID: b.TxID, ID: l.claim.Epoch*triesPerEpoch + b.Try, Opaque: c.rules.Opaque || b.Content.content.opaque, Singly: b.Singly},
-		try:     b.Try, content: b.Content.content, shape: c.shape, started: time.Now(), txTurn: make(chan struct{}, 1),
+		try:     b.Try, content: b.Content.content, lane: l, started: time.Now(), txTurn: make(chan struct{}, 1),
 	}
-	a.ctx, a.cancel = context.WithCancelCause(l.ctx)
+	a.ctx, a.cancel = context.WithCancelCause(l.batches[b.TxID].samples.Attempt(l.ctx, b.Try))
 	b.Content.attempt, b.Content.since = a, a.started
 	if b.Try > 1 {
 		l.stats.Replays++
@@ -347,7 +380,7 @@ func (l *lane) committed(a *attempt, took time.Duration) {
 	a.content.applyTo(l.positions)
 	l.sizer.Observe(a.content.records(), a.processing, took)
 	l.stats.Commits++
-	delete(l.causes, a.TxID)
+	delete(l.batches, a.TxID)
 	c := l.coordinator
 	c.setOutage(l, nil)
 	c.mu.Lock()
@@ -361,7 +394,7 @@ func (l *lane) fail(b *batch.Batch[*openBatch], cause *BatchError) {
 	blame := batch.Own
 	_, timedOut := errors.AsType[*gale.TimeoutError](cause)
 	switch {
-	case errors.Is(cause, ErrFenced):
+	case errors.Is(cause, ErrFenced) || errors.Is(cause, replay.ErrDiffers):
 		blame = batch.Permanent
 	case errors.Is(cause, ErrIsolate) && !errors.Is(cause, gale.ErrOutage):
 		if blame = batch.SomeRecord; b.Singly {
@@ -385,7 +418,7 @@ func (l *lane) fail(b *batch.Batch[*openBatch], cause *BatchError) {
 		later.Content.since = time.Now()
 	}
 	c.send(nil, c.shape.batchBolts, false)
-	l.causes[b.TxID] = cause.Err.Error()
+	l.batches[b.TxID].cause = cause.Err.Error()
 
 	if final || c.rules.Opaque {
 		l.eof = false
@@ -412,7 +445,7 @@ func (l *lane) fail(b *batch.Batch[*openBatch], cause *BatchError) {
 func (l *lane) publish() {
 	l.stats.Committed, l.stats.Open = l.window.Committed(), nil
 	for _, b := range l.window.Planned() {
-		s := gale.BatchStats{TxID: b.TxID, Phase: string(b.Phase), Since: b.Content.since, Cause: l.causes[b.TxID]}
+		s := gale.BatchStats{TxID: b.TxID, Phase: string(b.Phase), Since: b.Content.since, Cause: l.batches[b.TxID].cause}
 		if a := b.Content.attempt; a != nil {
 			s.Attempt = a.ID
 		}

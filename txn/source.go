@@ -17,9 +17,11 @@ import (
 // and is refused if it has unknown fields. Its zero value is the beginning.
 //
 // Their methods are called one at a time. They return promptly: an empty result
-// means that there is nothing yet, and [io.EOF] that there never will be. An
-// error marked with [gale.Outage] is retried; any other ends the run once the
-// earlier batches are committed. An instance that is an [io.Closer] is closed.
+// means that there is nothing yet, and [io.EOF] that there never will be. A call's
+// context ends when it has made no progress for the message timeout (see [Extend]),
+// and the call is made again, with twice the time. So is one whose error is marked
+// with [gale.Outage]; any other error ends the run once the earlier batches are
+// committed. An instance that is an [io.Closer] is closed.
 type Source[T any] struct {
 	opaque     bool
 	inputs     []string

@@ -16,6 +16,8 @@ import (
 type reader interface {
 	instance() any
 	partitions(ctx context.Context) ([]string, error)
+	// reads names the source's method that extend calls.
+	reads() string
 	// extend adds up to room records to p, and reports whether p has moved.
 	extend(ctx context.Context, p *part, room int) (moved bool, err error)
 	// reload gets back the records of a part that an earlier run stored.
@@ -118,6 +120,8 @@ type plannedReader[M any] struct {
 
 func (plannedReader[M]) partitions(context.Context) ([]string, error) { return []string{""}, nil }
 
+func (plannedReader[M]) reads() string { return "Plan" }
+
 func (plannedReader[M]) reload(_ context.Context, p *part) error {
 	p.count = p.Records
 	return nil
@@ -177,6 +181,8 @@ func (r bufferingReader[T, P]) partitions(ctx context.Context) ([]string, error)
 	return r.source.Partitions(ctx)
 }
 
+func (bufferingReader[T, P]) reads() string { return "Read" }
+
 func (r bufferingReader[T, P]) extend(ctx context.Context, p *part, room int) (bool, error) {
 	from, err := decodePosition[P](p.end())
 	if err != nil {
@@ -193,15 +199,12 @@ func (r bufferingReader[T, P]) extend(ctx context.Context, p *part, room int) (b
 	if to == nil {
 		return false, readErr
 	}
-	if p.Entries == nil {
-		p.Entries = map[string]entry{}
-	}
 	for name, position := range read.Entries {
 		encoded, err := json.Marshal(position)
 		if err != nil {
 			return false, fmt.Errorf("the entry %q cannot be stored: %w", name, err)
 		}
-		p.Entries[name] = entry{To: encoded}
+		p.entries = append(p.entries, Move{Partition: name, To: encoded})
 	}
 	p.To = to
 	r.keep(p, read)
