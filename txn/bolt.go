@@ -2,7 +2,6 @@ package txn
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"reflect"
 	"runtime/debug"
@@ -65,19 +64,15 @@ func addBolt[In, Out any, B BatchBolt[In, Out]](t *gale.Topology, name string, k
 		complain(t, fmt.Errorf("gale: bolt %q: %w", name, err))
 	}
 	var prepareHost func(gale.Task) (*host[In, Out], error)
-	if prepare != nil {
+	if results := resultsOf(t); prepare != nil {
 		prepareHost = func(task gale.Task) (*host[In, Out], error) {
-			var newBolt func(Attempt) B
-			var err error
-			oneLane := needsOneLane(task, func() { newBolt, err = prepare(task) })
-			if err == nil && newBolt == nil {
-				err = errors.New("it returned nil; return a function or an error")
-			}
+			p := &preparation{results: results}
+			newBolt, err := prepareBolt[In, Out](p, task, prepare)
 			if err != nil {
 				return nil, err
 			}
-			h := newHost(task, kind, func(a Attempt) BatchBolt[In, Out] { return newBolt(a) })
-			h.oneLane = oneLane
+			h := newHost(task, kind, newBolt)
+			h.oneLane = p.oneLane.Load()
 			return h, nil
 		}
 	}

@@ -62,13 +62,14 @@ func (w *wave) wait() error {
 // coordinator is the spout that carries the lanes' signals into the topology.
 // The lanes run on goroutines of their own, since sources and stores block.
 type coordinator struct {
-	task   gale.Task
-	spout  string
-	store  Store
-	input  *input
-	shape  *shape
-	config config
-	rules  batch.Rules
+	task    gale.Task
+	spout   string
+	store   Store
+	input   *input
+	results *results
+	shape   *shape
+	config  config
+	rules   batch.Rules
 	// timeout is the message timeout, or the default where that is off.
 	timeout time.Duration
 
@@ -202,7 +203,9 @@ func (c *coordinator) Close() error {
 func (c *coordinator) runLanes() {
 	defer c.bell.Ring()
 	defer close(c.done)
-	if assigned, ok := c.input.reader.instance().(Assigned); ok {
+	if run, err := c.results.start(c); !run {
+		c.fail(err)
+	} else if assigned, ok := c.input.reader.instance().(Assigned); ok {
 		c.followAssignment(assigned)
 	} else {
 		c.fail(c.newLane("", false).run(c.stopping))

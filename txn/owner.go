@@ -22,22 +22,46 @@ func NeedOneOwner(task gale.Task) error {
 	if check, clustered := task.Context().Value(hook.OneOwnerKey{}).(func(string) error); clustered {
 		return check(task.Component)
 	}
-	if oneLane, ok := preparing.Load(task.Context()); ok {
-		oneLane.(*atomic.Bool).Store(true)
+	if p := preparationOf(task); p != nil {
+		p.oneLane.Store(true)
 	}
 	return nil
 }
 
-// preparing has, by the context of each task whose prepare is running, the flag that NeedOneOwner sets.
+// preparation is what a batch bolt's prepare has said of it.
+type preparation struct {
+	results  *results
+	oneLane  atomic.Bool // it needs one owner per key, and nothing gives it one across lanes
+	surveyed bool        // Declare has cut it short
+}
+
+// preparing has the preparation of each task whose prepare is running, by its context.
 var preparing sync.Map
 
-// needsOneLane runs a task's prepare, and reports whether that asked for one owner per key with nothing to give it one across lanes.
-func needsOneLane(task gale.Task, prepare func()) bool {
-	var oneLane atomic.Bool
-	preparing.Store(task.Context(), &oneLane)
+func preparationOf(task gale.Task) *preparation {
+	value, _ := preparing.Load(task.Context())
+	p, _ := value.(*preparation)
+	return p
+}
+
+// prepareBolt runs a task's prepare, unless the run's pass leaves the bolt out.
+func prepareBolt[In, Out any, B BatchBolt[In, Out]](p *preparation, task gale.Task, prepare func(gale.Task) (func(Attempt) B, error)) (func(Attempt) BatchBolt[In, Out], error) {
+	pass := passOf(task.Context())
+	if pass.idle[task.Component] {
+		return adapt[In, Out](pass, task, nil), nil
+	}
+	preparing.Store(task.Context(), p)
 	defer preparing.Delete(task.Context())
-	prepare()
-	return oneLane.Load()
+	switch newBolt, err := prepare(task); {
+	case p.surveyed:
+		return adapt[In, Out](pass, task, nil), nil
+	case err != nil:
+		return nil, err
+	case newBolt == nil:
+		return nil, errors.New("it returned nil; return a function or an error")
+	default:
+		return adapt(pass, task, func(a Attempt) BatchBolt[In, Out] { return newBolt(a) }), nil
+	}
 }
 
 var errManyLanes = gale.Permanent(errors.New("txn: it needs one owner per key, and each partition is a lane of its own that commits apart from the others; read the source as one lane, or run the topology on a cluster with this bolt's input grouped by key"))

@@ -32,6 +32,8 @@ func AddSpout[T any](t *gale.Topology, name string, store Store, source Source[T
 	}
 
 	hook.Edit(t, func(h *hook.Topology) { h.Stores[name] = store })
+	results := resultsOf(t)
+	results.inputs[name] = source.inputs
 
 	var emitting []gale.BoltOption
 	for _, o := range options {
@@ -41,7 +43,11 @@ func AddSpout[T any](t *gale.Topology, name string, store Store, source Source[T
 		}
 	}
 	gale.AddSpout(t, coordinatorOf(name), func(task gale.Task) (*coordinator, error) {
-		return newCoordinator(task, name, hook.Of(t).Stores[name].(Store), source.opaque, source.newReader)
+		c, err := newCoordinator(task, name, hook.Of(t).Stores[name].(Store), source.opaque, source.newReader)
+		if err == nil {
+			c.results = results
+		}
+		return c, err
 	}, append(options[:len(options):len(options)], gale.Parallelism(1))...)
 	return gale.AddBasicBolt(t, name, gale.Input[gale.None]{}, func(task gale.Task) (emittingBolt[T], error) {
 		e, err := source.newEmitter(task)

@@ -11,40 +11,53 @@ import (
 )
 
 // formatVersion is the one row of gale_format.
-const formatVersion = 1
+const formatVersion = 2
 
-// stateTables are created together, in one transaction: there are all or none.
-var stateTables = []struct{ name, columns, key string }{
-	{"gale_format", "version BIGINT", "version"},
-	{"gale_lanes", "topology TEXT, spout TEXT, part TEXT, lineage TEXT, epoch BIGINT, txid BIGINT, positions BIGINT", "topology, spout, part"},
-	{"gale_batches", "topology TEXT, spout TEXT, part TEXT, txid BIGINT, metadata TEXT", "topology, spout, part, txid"},
-	{"gale_positions", "topology TEXT, spout TEXT, part TEXT, position TEXT", "topology, spout, part"},
+// stateTables are created in one transaction: there are all of a version's, or none.
+var stateTables = []struct {
+	name, columns, key string
+	since              int64 // the version that added it
+}{
+	{"gale_format", "version BIGINT", "version", 1},
+	{"gale_lanes", "topology TEXT, spout TEXT, part TEXT, lineage TEXT, epoch BIGINT, txid BIGINT, positions BIGINT", "topology, spout, part", 1},
+	{"gale_batches", "topology TEXT, spout TEXT, part TEXT, txid BIGINT, metadata TEXT", "topology, spout, part, txid", 1},
+	{"gale_positions", "topology TEXT, spout TEXT, part TEXT, position TEXT", "topology, spout, part", 1},
+	{"gale_shapes", "topology TEXT, spout TEXT, shape TEXT", "topology, spout", 2},
+	{"gale_filled", "name TEXT", "name", 2},
 }
+
+// progressTables are those that Reset empties, in the order in which they are locked.
+var progressTables = []string{"gale_lanes", "gale_batches", "gale_positions"}
 
 func damaged(format string, args ...any) error {
 	return fmt.Errorf("gale's state is damaged: %s; restore the database from a backup", fmt.Sprintf(format, args...))
 }
 
-// hasState reports whether the state tables exist, and refuses a version other than ours.
-func (db *DB) hasState(ctx context.Context, tx *sql.Tx) (bool, error) {
+// stateVersion is 0 if the state tables do not exist. It refuses a newer version than ours.
+func (db *DB) stateVersion(ctx context.Context, tx *sql.Tx) (int64, error) {
 	if columns, err := db.columnsOf(ctx, tx, "gale_format"); err != nil || len(columns) == 0 {
-		return false, err
+		return 0, err
 	}
 	versions, err := query(ctx, tx, func(v *int64) []any { return []any{v} }, `SELECT * FROM gale_format`)
 	switch {
 	case err != nil:
-		return false, err
+		return 0, err
 	case len(versions) > 0 && slices.Max(versions) > formatVersion:
-		return false, fmt.Errorf("gale's state has format version %d, which is newer than this program's %d; use a newer release of gale", slices.Max(versions), formatVersion)
-	case !slices.Equal(versions, []int64{formatVersion}):
-		return false, damaged("the table gale_format holds %v, want the one version", versions)
+		return 0, fmt.Errorf("gale's state has format version %d, which is newer than this program's %d; use a newer release of gale", slices.Max(versions), formatVersion)
+	case len(versions) != 1 || versions[0] < 1:
+		return 0, damaged("the table gale_format holds %v, want the one version", versions)
 	}
-	return true, nil
+	return versions[0], nil
+}
+
+func (db *DB) hasState(ctx context.Context, tx *sql.Tx) (bool, error) {
+	version, err := db.stateVersion(ctx, tx)
+	return version > 0, err
 }
 
 // checkState refuses state tables that are newer or incomplete. It writes nothing.
 func (db *DB) checkState(ctx context.Context, tx *sql.Tx) error {
-	exists, err := db.hasState(ctx, tx)
+	version, err := db.stateVersion(ctx, tx)
 	if err != nil {
 		return err
 	}
@@ -53,9 +66,9 @@ func (db *DB) checkState(ctx context.Context, tx *sql.Tx) error {
 		switch {
 		case err != nil:
 			return err
-		case !exists && len(found) > 0:
+		case version == 0 && len(found) > 0:
 			return damaged("the table gale_format is missing")
-		case !exists:
+		case version < table.since:
 			continue
 		case len(found) == 0:
 			return damaged("the table %s is missing", table.name)
@@ -70,22 +83,31 @@ func (db *DB) checkState(ctx context.Context, tx *sql.Tx) error {
 	return nil
 }
 
+// ensureState creates the state tables, or adds those that an older version lacks.
 func (db *DB) ensureState(ctx context.Context, tx *sql.Tx) error {
-	if exists, err := db.hasState(ctx, tx); err != nil || exists {
+	if version, err := db.stateVersion(ctx, tx); err != nil || version == formatVersion {
 		return err
 	}
 	if err := db.lockSchema(ctx, tx); err != nil {
 		return err
 	}
-	if exists, err := db.hasState(ctx, tx); err != nil || exists {
+	version, err := db.stateVersion(ctx, tx)
+	if err != nil || version == formatVersion {
 		return err
 	}
 	for _, table := range stateTables {
+		if table.since <= version {
+			continue
+		}
 		columns := strings.ReplaceAll(table.columns+",", ",", " NOT NULL,")
 		if _, err := tx.ExecContext(ctx, fmt.Sprintf("CREATE TABLE %s (%s PRIMARY KEY (%s))", table.name, columns, table.key)); err != nil {
 			return fmt.Errorf("creating the table %s: %w", table.name, err)
 		}
 	}
-	_, err := tx.ExecContext(ctx, `INSERT INTO gale_format VALUES ($1)`, formatVersion)
+	statement := `UPDATE gale_format SET version = $1`
+	if version == 0 {
+		statement = `INSERT INTO gale_format VALUES ($1)`
+	}
+	_, err = tx.ExecContext(ctx, statement, formatVersion)
 	return err
 }

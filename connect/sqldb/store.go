@@ -254,8 +254,8 @@ func (db *DB) Reset(ctx context.Context, topology string) error {
 		if exists, err := db.hasState(ctx, tx); !exists {
 			return err
 		}
-		for _, table := range stateTables[1:] {
-			if _, err := tx.ExecContext(ctx, `DELETE FROM `+table.name+` WHERE topology = $1`, topology); err != nil {
+		for _, table := range progressTables {
+			if _, err := tx.ExecContext(ctx, `DELETE FROM `+table+` WHERE topology = $1`, topology); err != nil {
 				return err
 			}
 		}

@@ -51,7 +51,7 @@ func TestFormatVersion1(t *testing.T) {
 func TestNewerOrDamagedStateIsLeftUntouched(t *testing.T) {
 	onBoth(t, func(t *testing.T, b backend) {
 		for damage, want := range map[string]string{
-			"UPDATE gale_format SET version = 2":            "format version 2, which is newer",
+			"UPDATE gale_format SET version = 3":            "format version 3, which is newer",
 			"DELETE FROM gale_format":                       "damaged: the table gale_format holds []",
 			"DROP TABLE gale_format":                        "damaged: the table gale_format is missing",
 			"DROP TABLE gale_positions":                     "damaged: the table gale_positions is missing",

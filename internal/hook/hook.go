@@ -42,6 +42,8 @@ type Topology struct {
 	Coordinators map[string]bool
 	// Stores has each batch spout's txn.Store, which its coordinator takes from here when it is prepared.
 	Stores map[string]any
+	// Results is where package txn's committers declare what they write.
+	Results any
 	// Complete gets the gale.Plan, if it is sound so far. It returns the
 	// coordinator that each bolt named in the map takes signals from.
 	Complete func(plan any) (controls map[string]string, mistakes []error)
