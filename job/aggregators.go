@@ -2,6 +2,7 @@ package job
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/gale/gale"
@@ -14,6 +15,9 @@ const (
 	partInterval = 100 * time.Millisecond
 	partTuples   = 8192
 )
+
+// Large values that cancel out within a batch would hide an overflow that a smaller batch meets.
+var errHeavy = errors.New("the sums come near the limit of 64 bits")
 
 // batchAggregate emits the groups of one batch.
 type batchAggregate struct {
@@ -37,6 +41,9 @@ func (a *batchAggregate) Execute(ctx context.Context, in record.Record, out *emi
 		return nil
 	}
 	_, err := a.table.Add(in)
+	if err == nil && a.table.Heavy() {
+		err = errHeavy
+	}
 	return txn.Isolate(err)
 }
 

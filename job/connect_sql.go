@@ -1,7 +1,10 @@
 package job
 
 import (
+	"cmp"
+	"context"
 	"fmt"
+	"io"
 	"slices"
 	"time"
 
@@ -40,6 +43,9 @@ func addSQL(c *component, s *sqlSettings) {
 	if has(record.Sum) {
 		c.addsToTotals()
 	}
+	if c.totals {
+		c.needEmptyTable(db, s.Table)
+	}
 	c.noteView(db, s.Table)
 	keys := slices.DeleteFunc(slices.Clone(fields), func(f record.Field) bool { return f.Role != record.Key })
 	var key keyFunc
@@ -58,6 +64,18 @@ func addSQL(c *component, s *sqlSettings) {
 		whenOpen(db, func(db *sqldb.DB) func(gale.Task) (func(txn.Attempt) txn.Committer[record.Record, gale.None], error) {
 			return write(db, s.Table, columns...)
 		}))
+}
+
+// needEmptyTable refuses a run whose totals, which are of its own input alone, would stand beside those of another.
+func (c *component) needEmptyTable(db *database, table string) {
+	c.job.resources = append(c.job.resources, func(ctx context.Context) (io.Closer, error) {
+		used, err := db.HasRows(ctx, table)
+		if used {
+			err = fmt.Errorf("job: bolt %q: the table %q has rows, and this job's totals are of one run alone, since other bolts take them too; "+
+				"empty the table, or let only sql and redis bolts take the aggregate, which then add to what is stored", c.name, table)
+		}
+		return nil, err
+	})
 }
 
 // noteView has the summary name the view in which SQLite compares a table's decimals as numbers.
@@ -151,7 +169,7 @@ func columnOf(f record.Field) (column sqldb.Column[record.Record]) {
 	case record.Bool:
 		column = sqldb.Bool(f.Name, func(r record.Record) bool { return r.Get(slot).Number != 0 })
 	case record.Time:
-		column = sqldb.Time(f.Name, func(r record.Record) time.Time { return r.Get(slot).Time() })
+		column = sqldb.Time(f.Name, func(r record.Record) time.Time { return r.Get(slot).Time().In(cmp.Or(f.Zone, time.UTC)) })
 	default:
 		column = sqldb.Text(f.Name, func(r record.Record) string { return r.Text(slot) })
 		if f.Bucket {

@@ -73,3 +73,13 @@ func TestLatestRowNeedsAnOrder(t *testing.T) {
 	_, err = load(t, atLeastOnce+"spouts: {a: {file: a}, b: {file: b}}\nbolts:\n  m: {input: [a, b], map: {k: 1}}\n"+strings.Replace(sink, "parsed", "m", 1))
 	contains(t, err, `the spouts "a" and "b" have no order`)
 }
+
+func TestTotalsOfOneRunNeedAnEmptyTable(t *testing.T) {
+	inFolder(t, "in.txt", "january\n")
+	text := atLeastOnce + counting + "  report: {input: counts, file: report.txt}\n"
+	run(t, text)
+	must(t, os.WriteFile("in.txt", []byte("february\n"), 0o600))
+	j, err := load(t, text)
+	must(t, err)
+	contains(t, j.Run(t.Context()), `the table "t" has rows`)
+}

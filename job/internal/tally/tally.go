@@ -4,6 +4,7 @@ package tally
 import (
 	"encoding/binary"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -69,6 +70,7 @@ type Table struct {
 	keys     []record.Value // group after group
 	cells    []cell         // likewise
 	last     span
+	weight   float64 // of the integers summed, all taken as positive
 	encoded  []byte
 	scratch  []cell
 }
@@ -112,10 +114,18 @@ func (t *Table) Add(r record.Record) (group int, err error) {
 			return 0, fmt.Errorf("the sum of %q: %w", f.Name, err)
 		}
 	}
+	for i := range t.plan.Measures {
+		if f := &t.plan.Measures[i]; f.Role == record.Sum {
+			t.weight += math.Abs(float64(r.Get(f.Slot).Number))
+		}
+	}
 	copy(cells, t.scratch)
 	t.counts[group]++
 	return group, nil
 }
+
+// Heavy reports whether some order of the records could bring a sum near the limit of an int.
+func (t *Table) Heavy() bool { return t.weight > 1<<61 }
 
 func (t *Table) find(r record.Record) int {
 	p, start := t.plan, len(t.keys)
