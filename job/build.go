@@ -122,7 +122,9 @@ func (b *builder) build(spouts, bolts []*component) *Job {
 		for line := range strings.Lines(err.Error()) {
 			b.ComplainAt(b.lineOfFirstNamed(line), "%s", strings.TrimSpace(strings.TrimPrefix(line, "gale: ")))
 		}
+		return nil
 	}
+	b.setShape()
 	return b.job
 }
 

@@ -22,6 +22,7 @@ type Job struct {
 	resources []func(context.Context) (io.Closer, error)
 	// openStore creates nothing, and returns nil for a store that does not exist yet.
 	openStore func(context.Context, access) (store, error)
+	shape     shape
 	// untracked are the bolts below an aggregate's totals, whose failures nothing replays.
 	untracked []string
 	// notes say what a run has found to add to the summary, or "".
@@ -61,11 +62,23 @@ func (j *Job) Info() Info {
 
 // Run opens what the job uses, runs it as [gale.Topology.Run] does, and closes
 // it all. A job can be run again once Run has returned.
-func (j *Job) Run(ctx context.Context) (err error) {
+//
+// It returns a [*txn.ChangeError] if the job no longer agrees with what its state has recorded.
+func (j *Job) Run(ctx context.Context) error {
 	if !j.running.CompareAndSwap(false, true) {
-		return errors.New("job: it is running already")
+		return errRunning
 	}
 	defer j.running.Store(false)
+	return j.runWithLetters(j.withShape(ctx))
+}
+
+var errRunning = errors.New("job: it is running already")
+
+func (j *Job) runWithLetters(ctx context.Context) error {
+	return j.runOnce(ctx)
+}
+
+func (j *Job) runOnce(ctx context.Context) (err error) {
 	for _, open := range j.resources {
 		resource, openErr := open(ctx)
 		if openErr != nil {
@@ -125,7 +138,7 @@ func (j *Job) Reset(ctx context.Context) error {
 // withStore calls use, unless the store does not exist yet.
 func (j *Job) withStore(ctx context.Context, mode access, use func(store) error) error {
 	if j.openStore == nil {
-		return errors.New("job: an at-least-once job keeps no transaction state")
+		return errNoState
 	}
 	s, err := j.openStore(ctx, mode)
 	if s == nil || err != nil {

@@ -17,14 +17,14 @@ func (c *component) addsToTotals() {
 // at-least-once job that adds to stored totals. No other path keeps them right
 // through a stop or a second run.
 func (b *builder) raised() *builder {
-	var s stateSettings
+	var s stateSettings // not named for the job, so that a renamed job finds its past
 	switch sql := b.firstTable(); {
 	case sql != nil:
 		s.Database = sql.Database
 	case b.settings.Cluster != nil:
-		s.Topic = b.kafkaName() + ".progress"
+		s.Topic = "gale.progress"
 	default:
-		s.Database = settings.Address(filepath.Join(b.dir, b.settings.Name+".state.db"))
+		s.Database = settings.Address(filepath.Join(b.dir, "gale.state.db"))
 		if s.Database.Remote() {
 			s.Database = "./" + s.Database
 		}

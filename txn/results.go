@@ -235,6 +235,8 @@ func (r *results) compare(ctx context.Context, d *declaration) error {
 		result.Marker, result.Shared = d.Recorded.Marker, d.Recorded.Shared
 	} else if own.Former != nil && d.Marker != nil {
 		result.Marker = d.Marker(laneOf(*own.Former))
+	} else if d.Marker != nil {
+		result.Marker = jobshape.FreeMarker(d.Marker(d.spout), append(others, own))
 	}
 	if d.Contents, err = d.inspect(ctx, result.Marker); err != nil {
 		return err

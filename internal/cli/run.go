@@ -73,7 +73,7 @@ func (r *runCommand) run(path string) error {
 			printError(r.console, errors.New("exiting without draining; unfinished records were not acknowledged"))
 		},
 	)
-	err = j.Run(ctx)
+	err = r.explainChange(path, j.Run(ctx))
 	stopProgress()
 	return r.conclude(ctx, j, err)
 }

@@ -17,23 +17,36 @@ import (
 
 type stateCommand struct {
 	jobFile
-	format     string
-	reset, yes bool
-	console    *report.Console
+	format          string
+	reset, yes      bool
+	renameFrom      string
+	rebuild, accept bool
+	tables          []string
+	console         *report.Console
 }
 
 func newState(console *report.Console) *cobra.Command {
 	s := &stateCommand{console: console}
 	cmd := s.attach(&cobra.Command{
 		Use:   "state JOB.yaml",
-		Short: "Show or reset how far an exactly-once job has come",
+		Short: "Show how far a job has come, or bring its state in line with a change",
 		Long: `Show an exactly-once job's last committed txid and its positions in the input.
 This is safe while the job runs. Give the same --set as for the run.
+
+A run is refused if the job has changed in a way that would give wrong totals.
+Stop the job, and take one of these ways forward:
+
+--rename-from carries the progress over from the job's or a spout's old name.
+--rebuild makes the refused tables anew, from all the input that is still there.
+  Their former rows are kept in a table beside them. Other results stay right.
+--accept goes on with the results as they are.
 
 --reset makes the job forget them, after asking. Its results are kept, so input
 that is read again is counted again.`,
 		Example: `  gale state job.yaml
   gale state job.yaml --set db=hits.db --format json
+  gale state job.yaml --rename-from old-name
+  gale state job.yaml --rebuild
   gale state job.yaml --reset`,
 		RunE: func(cmd *cobra.Command, args []string) error { return s.run(cmd.Context(), args[0]) },
 	})
@@ -47,15 +60,24 @@ that is read again is counted again.`,
 	formatFlag(cmd, &s.format, "text", "json")
 	cmd.Flags().BoolVar(&s.reset, "reset", false, "forget the txids and positions, and keep the results")
 	cmd.Flags().BoolVarP(&s.yes, "yes", "y", false, "reset without asking")
+	cmd.Flags().StringVar(&s.renameFrom, "rename-from", "", "carry the progress over from this old `name` of the job or of a spout")
+	cmd.Flags().BoolVar(&s.rebuild, "rebuild", false, "make the tables anew for which a run is refused")
+	cmd.Flags().StringArrayVar(&s.tables, "table", nil, "with --rebuild, also the table of this `name`; repeat for more")
+	cmd.Flags().BoolVar(&s.accept, "accept", false, "let a refused job go on with its results as they are")
+	cmd.MarkFlagsMutuallyExclusive("reset", "rename-from", "rebuild", "accept")
 	return cmd
 }
 
 func (s *stateCommand) run(ctx context.Context, path string) error {
-	if s.yes && !s.reset {
+	mends := s.renameFrom != "" || s.rebuild || s.accept
+	if len(s.tables) > 0 && !s.rebuild {
+		return mistake(errors.New("--table names a table to rebuild; add --rebuild"))
+	}
+	if s.yes && !s.reset && !mends {
 		return mistake(errors.New("--yes confirms a reset; add --reset"))
 	}
-	if s.format == "json" && s.reset {
-		return mistake(errors.New("--format json and --reset do not go together; leave one out"))
+	if s.format == "json" && (s.reset || mends) {
+		return mistake(errors.New("--format json only shows the state, and does not go with --reset or another change; leave one out"))
 	}
 	j, err := s.load(path)
 	if err != nil {
@@ -63,6 +85,13 @@ func (s *stateCommand) run(ctx context.Context, path string) error {
 	}
 	if !j.Info().ExactlyOnce {
 		return mistake(fmt.Errorf("%s is at-least-once, so it has no txids; its spouts keep their own positions, in a positions file or a consumer group", path))
+	}
+	if mends {
+		lines, err := s.mend(ctx, j)
+		if err != nil {
+			return failure(s.explainChange(path, err))
+		}
+		return output(printableLines(lines))
 	}
 	lanes, err := j.Lanes(ctx)
 	if err != nil {

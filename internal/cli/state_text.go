@@ -45,6 +45,9 @@ func (s storedState) spouts() []spoutState {
 		}
 		spout.Lanes = append(spout.Lanes, laneState{lane.Lane.Partition, lane.TxID, open})
 		for partition, position := range lane.Positions {
+			if partition == "gale/letters" { // no place in the input
+				continue
+			}
 			if !json.Valid(position) {
 				position, _ = json.Marshal(string(position))
 			}

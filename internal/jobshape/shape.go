@@ -147,3 +147,13 @@ func (s Shape) Restarted() Shape {
 	}
 	return s
 }
+
+// FreeMarker returns a name like the one wanted that no result has kept through a rename.
+func FreeMarker(wanted string, spouts []Spout) string {
+	for slices.ContainsFunc(spouts, func(s Spout) bool {
+		return slices.ContainsFunc(s.Results, func(r Result) bool { return r.Marker == wanted })
+	}) {
+		wanted += ":new"
+	}
+	return wanted
+}

@@ -1,0 +1,115 @@
+package job
+
+import (
+	"context"
+	"errors"
+	"os"
+
+	"github.com/gale/gale/internal/jobshape"
+	"github.com/gale/gale/txn"
+)
+
+// shape is what a job adds to the shape that its committers declare.
+type shape struct {
+	meanings map[string]jobshape.Meaning
+	// positions has, for each file spout of a raised job, the file in which it once kept its place, or "".
+	positions    map[string]string
+	letterTable  bool
+	crossesKafka bool
+}
+
+// setShape follows a sound build.
+func (b *builder) setShape() {
+	if !b.exact {
+		return
+	}
+	j, letters := b.job, b.settings.DeadLetters
+	j.shape = shape{meanings: b.meanings(), positions: map[string]string{}, letterTable: b.stateDatabase() != nil && (letters == nil || letters.Table != "")}
+	for _, c := range b.all {
+		if s, ok := c.own.(*fileSpoutSettings); ok && b.raisedBy != nil {
+			j.shape.positions[c.name] = string(s.Positions)
+		}
+	}
+	if own, _ := b.t.Plan(); len(j.plan.Components) > len(own.Components) {
+		j.shape.crossesKafka = true
+	}
+}
+
+func (j *Job) withShape(ctx context.Context) context.Context {
+	notes := jobshape.Notes{Meanings: j.shape.meanings, Stateless: map[string]bool{}}
+	for spout, path := range j.shape.positions {
+		_, err := os.Stat(path)
+		notes.Stateless[spout] = err != nil
+	}
+	if j.shape.letterTable {
+		notes.ForgetLetters = j.forgetLetters
+	}
+	return jobshape.WithNotes(ctx, notes)
+}
+
+var errNoState = errors.New("job: an at-least-once job keeps no transaction state")
+
+// mend calls one of package txn's ways forward, with the function that runs the job for it.
+func (j *Job) mend(ctx context.Context, way func(context.Context, func(context.Context) error) error) error {
+	if j.openStore == nil {
+		return errNoState
+	}
+	if !j.running.CompareAndSwap(false, true) {
+		return errRunning
+	}
+	defer j.running.Store(false)
+	if !j.shape.crossesKafka { // without a crossing, one process can stand in for all workers
+		defer func(run func(context.Context) error) { j.run = run }(j.run)
+		j.run = j.topology.Run
+	}
+	return way(j.withShape(ctx), func(ctx context.Context) error {
+		if reading := txn.ReadingOf(ctx); reading.ToEnd && !reading.FromStart {
+			return j.runWithLetters(ctx)
+		}
+		return j.runOnce(ctx)
+	})
+}
+
+// Accept lets a job go on that a [*txn.ChangeError] has stopped, with its results
+// as they are, and returns the problems that it has accepted. Stop the job first.
+func (j *Job) Accept(ctx context.Context) (accepted []string, err error) {
+	err = j.mend(ctx, func(ctx context.Context, run func(context.Context) error) error {
+		accepted, err = txn.Accept(ctx, run)
+		return err
+	})
+	return accepted, err
+}
+
+// RenameFrom carries progress and dead letters over from the job's old name, or from
+// that of one of its spouts, and returns each new name by the old. Stop the job first.
+func (j *Job) RenameFrom(ctx context.Context, old string) (renamed map[txn.Lane]txn.Lane, err error) {
+	if j.shape.crossesKafka {
+		return nil, errors.New("job: the topics of a job with a crossing carry its names, so those cannot change; give it the old ones again")
+	}
+	err = j.mend(ctx, func(ctx context.Context, run func(context.Context) error) error {
+		renamed, err = txn.Rename(ctx, run, old)
+		return err
+	})
+	if len(renamed) == 0 {
+		return nil, err
+	}
+	spouts := map[string]string{}
+	for from, to := range renamed {
+		old, spouts[from.Spout] = from.Topology, to.Spout
+	}
+	return renamed, errors.Join(err, j.renameLetters(ctx, old, spouts))
+}
+
+// Rebuild makes tables anew from all the input that is still there, as [txn.Rebuild] does:
+// those for which a run is refused, and any more that are named. It ends with the input,
+// also if the job follows that. Stop the job first.
+func (j *Job) Rebuild(ctx context.Context, tables ...string) (rebuilt []txn.Rebuilt, err error) {
+	if j.shape.crossesKafka {
+		return nil, errors.New("job: a table behind a crossing cannot be rebuilt in place; fill a new table with a job of another name")
+	}
+	err = j.mend(ctx, func(ctx context.Context, run func(context.Context) error) error {
+		rebuilt, err = txn.Rebuild(ctx, run, tables...)
+		return err
+	})
+	return rebuilt, err
+}
