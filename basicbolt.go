@@ -10,7 +10,9 @@ import (
 // BasicBolt is a bolt that finishes each tuple within Execute. What it emits is
 // anchored to the input. Returning nil acks the input, and an error fails it.
 //
-// A panic fails the input too; the instance is closed and the task is prepared afresh.
+// A panic fails the input too, and the instance goes on. The context ends when
+// the call has neither emitted nor extended for the [MessageTimeout]. Return its
+// error then, and the tuple is retried.
 type BasicBolt[In, Out any] interface {
 	Execute(ctx context.Context, in In, out *Emitter[Out]) error
 }
@@ -70,7 +72,7 @@ func (s Side[T]) Emitter(out AnyEmitter) *Emitter[T] {
 	return handleFor(t, string(s), func(p port[T]) *Emitter[T] { return &Emitter[T]{p, input} })
 }
 
-// Emit sends v as a child of the input; from Tick or Drain it is untracked. It
+// Emit sends v as a child of the input; from Tick or Drain it has no message. It
 // waits while a subscriber's queue is full.
 func (e *Emitter[T]) Emit(v T) { e.port.Emit(v) }
 

@@ -3,9 +3,11 @@ package gale
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"iter"
 	"math"
+	"reflect"
 	"runtime/debug"
 	"sync"
 	"time"
@@ -19,8 +21,11 @@ import (
 // Read runs on a goroutine of its own. Ack, Fail and Close, if there is one,
 // run on the task's, and so may overlap a Read. Close should make a blocked Read return.
 type BlockingSpout[T, ID any] interface {
-	// Read waits for the next message. Its context ends when the run is
-	// stopping. Errors mean what they do for [Spout]'s Next.
+	// Read waits for the next message. Errors mean what they do for [Spout]'s Next.
+	//
+	// Its context ends when the run is stopping, and when it has waited for the
+	// [MessageTimeout]; then Read is called again. Tie what must outlast a call,
+	// such as a connection, to [Task.Context].
 	Read(ctx context.Context) (T, ID, error)
 	Ack(id ID)
 	Fail(id ID, cause error)
@@ -35,6 +40,9 @@ func Blocking[T, ID any, S BlockingSpout[T, ID]](prepare func(Task) (S, error)) 
 	return func(task Task) (Spout[T, ID], error) {
 		source, err := prepare(task)
 		if err != nil {
+			return nil, err
+		}
+		if err := errors.Join(methodMistakes(reflect.TypeOf(source), sourceMethods[ID]())...); err != nil {
 			return nil, err
 		}
 		task.SetDefault(Retry(RetryPolicy{}))
@@ -196,8 +204,16 @@ func (s *blockingSpout[T, ID]) readUntilError() error {
 		source.each()(s.put)
 		return io.EOF
 	}
+	read := s.Read
+	if !s.cannotReplay() { // to wait on a channel again would gain nothing
+		watch := new(callWatch)
+		watch.init(s.task.task, s.ctx, func() (uint64, *string) { return 0, inRead })
+		s.task.task.reading.Store(watch)
+		defer watch.stop()
+		read = func(context.Context) (T, ID, error) { return s.readWatched(watch) }
+	}
 	for outages := 0; ; {
-		v, id, err := s.Read(s.ctx)
+		v, id, err := read(s.ctx)
 		if errors.Is(err, ErrOutage) {
 			outages++
 			s.task.SetOutage(err)
@@ -214,6 +230,17 @@ func (s *blockingSpout[T, ID]) readUntilError() error {
 		}
 		if !s.put(v, id) {
 			return io.EOF
+		}
+	}
+}
+
+// readWatched calls Read until a call ends by itself. A quiet source looks like a hung one, so that is no error.
+func (s *blockingSpout[T, ID]) readWatched(watch *callWatch) (v T, id ID, err error) {
+	for {
+		watch.enter()
+		v, id, err = s.Read(watch.ctx)
+		if watch.leave(); err == nil || !watch.cancelled.Load() || s.ctx.Err() != nil || errors.Is(err, ErrOutage) {
+			return v, id, err
 		}
 	}
 }
@@ -252,6 +279,20 @@ func (s *blockingSpout[T, ID]) stop(out *SpoutOutput[T, ID]) {
 	_ = s.emitRead(out, math.MaxInt) // the reader's error is only its answer to the stop
 }
 
+// finish waits for a read that only its own return can end, so that its message is not dropped.
+//
+//nolint:unused // called through the generic interface stopper
+func (s *blockingSpout[T, ID]) finish(out *SpoutOutput[T, ID]) {
+	if _, closes := s.BlockingSpout.(io.Closer); s.exited != nil && !closes {
+		s.cancel()
+		select {
+		case <-s.exited:
+		case <-s.task.Context().Done():
+		}
+	}
+	_ = s.emitRead(out, math.MaxInt)
+}
+
 func (s *blockingSpout[T, ID]) Wrapped() any { return s.BlockingSpout }
 
 func (s *blockingSpout[T, ID]) cannotReplay() bool {
@@ -274,6 +315,9 @@ func (s *blockingSpout[T, ID]) Close() (err error) {
 	if s.exited != nil {
 		s.task.task.blockedIn(inRead)
 		<-s.exited
+	}
+	if n := len(unsent) + len(s.read); n > 0 {
+		err = errors.Join(err, fmt.Errorf("%w with %d messages read and not emitted", ErrStopped, n))
 	}
 	return err
 }

@@ -183,3 +183,19 @@ func TestMemorySourcesRefuseMisuse(t *testing.T) {
 		wantMention(t, tryRun(t, top), want)
 	}
 }
+
+func TestValueThatComesDuringAStopIsProcessed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		top, seen := gale.New("t"), new(list[int])
+		in := gale.AddSpout(top, "in", gale.FromSeq(func(yield func(int) bool) {
+			for v := 0; yield(v); v++ {
+				time.Sleep(2 * time.Second)
+			}
+		}))
+		gale.AddBasicBolt(top, "b", in.Shuffle(), collect(seen))
+		stop := start(t, top)
+		pass(time.Second)
+		wantEqual(t, "Run's error", stop(), context.Canceled)
+		wantSlice(t, "executed", seen.all(), []int{0, 1})
+	})
+}

@@ -15,7 +15,7 @@ import (
 // or on another goroutine (see [Output.Async]).
 //
 // An error from Execute fails the tuple. A panic fails every tuple that the task
-// holds; the instance is closed and the task is prepared afresh.
+// holds, and the instance goes on. Execute's context is as for a [BasicBolt].
 type Bolt[In, Out any] interface {
 	Execute(ctx context.Context, in Tuple[In], out *Output[Out]) error
 }
@@ -26,7 +26,9 @@ func AddBolt[In, Out any, B Bolt[In, Out]](t *Topology, name string, in Input[In
 	c := newBoltComponent[In, *Output[Out]](t, name, KindBolt, in, prepare, options)
 	c.newTasks = func(n *node) {
 		newBoltTasks(n, func(b *boltTask, inbox *flow.Inbox[In]) boltDriver {
-			return &manualDriver[In, Out]{cursor: newCursor(b, inbox), holder: holder{task: b}}
+			d := &manualDriver[In, Out]{cursor: newCursor(b, inbox)}
+			d.init(b, d)
+			return d
 		}, erase(prepare))
 	}
 	return add[Out](t, c)
@@ -57,7 +59,7 @@ func (t Tuple[T]) Source() Source { return valueOr(t.source, Source{}) }
 // Anchor stands for a tuple that a bolt has been given, whatever its type. It
 // is good only on the task that got it. The zero Anchor is an untracked tuple.
 type Anchor struct {
-	holder *holder
+	ticket *ticket
 	ref    held.Ref
 	root   ledger.Root // the first, which outlives the entry
 }
@@ -212,7 +214,9 @@ func (o *Output[T]) Flush() {
 // Async returns an output that is safe for any goroutine, and declares how many
 // tuples the task works on at once. Execute is not called while that many are
 // unacked, tracked or not, and the pending limit counts them as work in
-// progress. A tuple not acked within the message timeout gives up its place.
+// progress. The limit is hard: a place is free when its tuple is acked, failed or
+// found [Output.Expired], or its Anchor has been dropped. The context that Execute
+// got with a tuple ends when that has made no progress for the message timeout.
 //
 // The first call must come from inside one of the bolt's methods; later calls
 // may change the limit. Close must wait for the goroutines that the bolt started.

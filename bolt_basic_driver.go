@@ -2,8 +2,10 @@ package gale
 
 import (
 	"context"
+	"slices"
 	"time"
 
+	"github.com/gale/gale/internal/flow"
 	"github.com/gale/gale/internal/ledger"
 	"github.com/gale/gale/internal/replay"
 )
@@ -17,6 +19,7 @@ type basicDriver[In, Out any] struct {
 	out       *Emitter[Out]
 	executing bool
 	unacked   int // tuples of the current run that were failed or skipped
+	retried   int // those of them that stay in their trees
 }
 
 func (d *basicDriver[In, Out]) owner() *boltTask { return d.task }
@@ -38,7 +41,7 @@ func (d *basicDriver[In, Out]) currentRoots() []ledger.Root {
 func (d *basicDriver[In, Out]) adopt(instance any) (tick, drain func() error) {
 	t := d.task
 	bolt := instance.(BasicBolt[In, Out])
-	d.bolt, d.ctx = bolt, t.ctx
+	d.bolt = bolt
 	d.function, _ = instance.(funcBolt[In, Out])
 	if inject := d.injection(); inject != nil {
 		d.function = func(ctx context.Context, in In, out *Emitter[Out]) error {
@@ -56,7 +59,7 @@ func (d *basicDriver[In, Out]) adopt(instance any) (tick, drain func() error) {
 		d.function = replay.Guard(execute, t.box.Emitted, func() [2]string { from := d.source(); return [2]string{from.Component, from.Stream} })
 	}
 	d.out = handleFor(&t.task, DefaultStream, func(p port[Out]) *Emitter[Out] { return &Emitter[Out]{p, d} })
-	return optionalCalls(t, instance, d.out, func() { t.box.SetRoot(0) })
+	return optionalCalls(t, instance, d.out, t.box.SetRoot)
 }
 
 func (d *basicDriver[In, Out]) ready() bool { return d.fetch() }
@@ -64,7 +67,7 @@ func (d *basicDriver[In, Out]) ready() bool { return d.fetch() }
 // execute runs to the end of the chunk, or for one call if the task is slow.
 func (d *basicDriver[In, Out]) execute() error {
 	box, values, runs, out := d.task.box, d.chunk.Values, d.chunk.Runs, d.out
-	d.executing = true
+	d.executing, d.ctx = true, d.task.calls.ctx
 	for d.next < len(values) {
 		if d.next == d.end && d.enterRun(runs) {
 			d.gatherRoots()
@@ -124,7 +127,10 @@ func (d *basicDriver[In, Out]) skip() {
 func (d *basicDriver[In, Out]) endRun() {
 	n := d.end - d.start
 	bump(&d.task.acked, n-d.unacked)
-	d.unacked = 0
+	n -= d.retried
+	if d.unacked, d.retried = 0, 0; n == 0 {
+		return
+	}
 	if len(d.roots) > 0 {
 		for _, root := range d.roots {
 			d.task.box.Ack(root, n)
@@ -134,16 +140,23 @@ func (d *basicDriver[In, Out]) endRun() {
 	}
 }
 
-// fail fails the tuple just executed. The rest of a tracked run is moot with it.
+// fail fails the tuple just executed. If its messages fail with it, so does the rest of the run.
 func (d *basicDriver[In, Out]) fail(err error) {
 	d.unacked++
 	t := d.task
-	if !t.scoped || d.ctx.Err() == nil { // a call cut short with its batch is no news
+	if d.signal == nil || d.signal.Err() == nil { // a call cut short with its batch is no news
+		err = t.calls.explain(err)
 		t.report(err)
 	}
-	t.failTuple(d.cursor.currentRoots(), err)
-	if d.root != 0 {
-		d.skip()
+	roots := d.cursor.currentRoots()
+	switch t.failTuple(failedTuple{roots, &d.sources()[d.edge], d.chunk.Values[d.next-1], d.past}, err) {
+	case flow.Retried:
+		d.retried++
+	case flow.Failed:
+		if d.root != 0 && !slices.Contains(roots, ledger.FromDrain) {
+			d.skip()
+		}
+	case flow.Refused:
 	}
 }
 

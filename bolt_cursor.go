@@ -2,7 +2,9 @@ package gale
 
 import (
 	"context"
+	"maps"
 	"sync/atomic"
+	"time"
 
 	"github.com/gale/gale/internal/flow"
 	"github.com/gale/gale/internal/ledger"
@@ -29,7 +31,13 @@ type cursor[In any] struct {
 	root       ledger.Root   // its first root
 	roots      []ledger.Root // all of them, if there are several
 	ctx        context.Context
+	signal     context.Context // if the run belongs to one
 	one        [1]ledger.Root
+
+	// A tuple that is retried comes in a chunk of its own.
+	retried  flow.Chunk[In]
+	past     history       // that tuple's
+	retryCut time.Duration // retries due by then go before the next chunk of the inbox
 }
 
 func newCursor[In any](b *boltTask, inbox *flow.Inbox[In]) cursor[In] {
@@ -41,16 +49,43 @@ func (c *cursor[In]) fetch() bool {
 	if c.chunk != nil && c.next < len(c.chunk.Values) {
 		return true
 	}
-	c.chunk = c.inbox.Next(c.chunk)
-	c.next, c.reported, c.start, c.end, c.nextRun = 0, 0, 0, 0, 0
-	c.ctx = c.task.ctx
-	return c.chunk != nil
+	done := c.chunk
+	if done == &c.retried {
+		clear(done.Values)
+		done = nil
+	}
+	c.next, c.reported, c.start, c.end, c.nextRun, c.past = 0, 0, 0, 0, 0, history{}
+	// Retries and new tuples take turns, so that neither starves the other.
+	due, _ := c.task.nextRetry()
+	if done != nil || due > c.retryCut {
+		if c.chunk, c.retryCut = c.inbox.Next(done), c.task.now; c.chunk != nil || due > c.retryCut {
+			return c.chunk != nil
+		}
+	}
+	c.load(c.task.takeRetry())
+	return true
 }
 
-// progress returns how many values the cursor has passed since the last call.
+func (c *cursor[In]) load(t failedTuple) {
+	runs := c.retried.Runs[:0]
+	for _, root := range t.roots {
+		runs = append(runs, flow.Run{Root: root})
+	}
+	if len(runs) == 0 {
+		runs = append(runs, flow.Run{})
+	}
+	c.retried = flow.Chunk[In]{
+		Values: append(c.retried.Values[:0], unboxed[In](t.value)), Runs: append(runs, flow.Run{Start: 1}), From: []Source{*t.source},
+	}
+	c.chunk, c.past = &c.retried, t.history
+}
+
+// progress returns how many of the inbox's values the cursor has passed since the last call.
 func (c *cursor[In]) progress() int {
 	n := c.next - c.reported
-	c.reported = c.next
+	if c.reported = c.next; c.chunk == &c.retried {
+		return 0
+	}
 	return n
 }
 
@@ -109,15 +144,47 @@ func (c *cursor[In]) mayBeMoot() bool { return c.scoped || c.failures.Load() != 
 func (c *cursor[In]) moot() bool {
 	r := c.task.run
 	if !c.task.scoped || c.root == 0 {
-		c.ctx = c.task.ctx
+		c.ctx, c.signal = c.task.calls.ctx, nil
 		return r.allFailed(c.currentRoots())
 	}
 	ctx, open := r.contexts.Load(c.root)
 	if !open {
 		return true
 	}
-	c.ctx = ctx.(context.Context)
-	return c.ctx.Err() != nil
+	if c.signal = ctx.(context.Context); c.signal.Err() != nil {
+		return true
+	}
+	c.ctx = c.task.contextWithin(c.root, c.signal)
+	return false
+}
+
+// callScope is the context of one task's calls for one signal.
+type callScope struct {
+	ctx    context.Context
+	cancel context.CancelFunc
+}
+
+// contextWithin returns a context that ends with a signal's, and also if a call hangs.
+func (b *boltTask) contextWithin(root ledger.Root, signal context.Context) context.Context {
+	if b.scopeRoot == root && b.scope.ctx.Err() == nil {
+		return b.scope.ctx
+	}
+	// With a deadline the signal times out by itself. One that never ends would collect children.
+	if owner := b.run.owners[root.Owner()]; owner.node.hasDeadline() || signal.Done() == owner.ctx.Done() {
+		return signal
+	}
+	scope, known := b.scopes[root]
+	if !known || scope.ctx.Err() != nil {
+		maps.DeleteFunc(b.scopes, func(root ledger.Root, _ callScope) bool {
+			_, open := b.run.contexts.Load(root)
+			return !open
+		})
+		scope.ctx, scope.cancel = context.WithCancel(signal)
+		b.scopes[root] = scope
+	}
+	b.scopeRoot, b.scope = root, scope
+	b.calls.alsoCancel(scope.cancel)
+	return scope.ctx
 }
 
 // skipRun passes over the rest of the current run.

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/gale/gale/internal/held"
+	"github.com/gale/gale/internal/ledger"
 )
 
 // manualDriver calls a Bolt.
@@ -14,6 +15,68 @@ type manualDriver[In, Out any] struct {
 	out       *Output[Out]
 	executing bool
 	current   Anchor
+	values    []keptTuple[In] // by entry, if the task keeps values
+}
+
+type keptTuple[In any] struct {
+	value  In
+	source *Source
+	history
+}
+
+// tupleKeeper has the values of the held tuples that may be retried.
+type tupleKeeper interface {
+	drop(held.Ref)
+	describe(held.Ref) failedTuple
+}
+
+//nolint:unused // called through tupleKeeper
+func (d *manualDriver[In, Out]) drop(ref held.Ref) {
+	if i := ref.Index(); i < len(d.values) {
+		d.values[i] = keptTuple[In]{}
+	}
+}
+
+//nolint:unused // called through tupleKeeper
+func (d *manualDriver[In, Out]) describe(ref held.Ref) failedTuple {
+	if i := ref.Index(); i < len(d.values) && d.values[i].source != nil {
+		return failedTuple{source: d.values[i].source, value: d.values[i].value, history: d.values[i].history}
+	}
+	return failedTuple{}
+}
+
+// admit enters a tuple and sets its anchor. It returns the context for its call,
+// or nil if the bolt has all that it takes.
+func (d *manualDriver[In, Out]) admit(in *Tuple[In]) context.Context {
+	h, roots, ctx := &d.holder, d.currentRoots(), d.ctx
+	if h.shared {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		if h.retireTicket(); h.isFull() {
+			return nil
+		}
+	} else if len(roots) == 0 {
+		h.loose = true
+		return ctx
+	}
+	if h.table.MustGrow() {
+		h.review(h.task.now, 0)
+		h.table.Grow()
+	}
+	in.Anchor = Anchor{ticket: h.ticket, ref: h.table.Add(roots, h.task.now), root: d.root}
+	if h.shared {
+		in.Anchor.ticket = h.ticketFor(in.Anchor.ref)
+		ctx = in.Anchor.ticket.ctx
+	}
+	if h.task.keepsValues {
+		i := in.Anchor.ref.Index()
+		for i >= len(d.values) {
+			d.values = append(d.values, keptTuple[In]{})
+		}
+		d.values[i] = keptTuple[In]{in.Value, in.source, d.past}
+	}
+	h.publish()
+	return ctx
 }
 
 type injectedBolt[In, Out any] struct {
@@ -30,14 +93,14 @@ func (b injectedBolt[In, Out]) Execute(ctx context.Context, in Tuple[In], out *O
 
 func (d *manualDriver[In, Out]) adopt(instance any) (tick, drain func() error) {
 	t := d.holder.task
-	d.bolt, d.ctx = instance.(Bolt[In, Out]), t.ctx
+	d.bolt = instance.(Bolt[In, Out])
 	if inject := d.injection(); inject != nil {
 		d.bolt = injectedBolt[In, Out]{d.bolt, inject}
 	}
 	d.exclusively(func() {
 		d.out = handleFor(&t.task, DefaultStream, func(p port[Out]) *Output[Out] { return &Output[Out]{p, &d.holder} })
 	})
-	return optionalCalls(t, instance, d.out, func() {})
+	return optionalCalls(t, instance, d.out, func(root ledger.Root) { d.exclusively(func() { d.unanchored = root }) })
 }
 
 func (d *manualDriver[In, Out]) ready() bool { return d.fetch() && !d.atLimit() }
@@ -48,7 +111,7 @@ func (d *manualDriver[In, Out]) saturated() bool { return d.chunk != nil }
 // until an asynchronous bolt has all that it takes.
 func (d *manualDriver[In, Out]) execute() error {
 	box, values, runs, sources := d.holder.task.box, d.chunk.Values, d.chunk.Runs, d.sources()
-	d.executing = true
+	d.executing, d.ctx = true, d.holder.task.calls.ctx
 	for d.next < len(values) {
 		if d.next == d.end && d.enterRun(runs) {
 			d.gatherRoots()
@@ -57,19 +120,21 @@ func (d *manualDriver[In, Out]) execute() error {
 			d.skipRun()
 			continue
 		}
-		if !d.admit(&d.current, d.currentRoots()) {
+		in := Tuple[In]{Value: values[d.next], source: &sources[d.edge]}
+		ctx := d.admit(&in)
+		if ctx == nil {
 			break
 		}
-		in := Tuple[In]{values[d.next], d.current, &sources[d.edge]}
 		d.next++
-		if err := d.bolt.Execute(d.ctx, in, d.out); err != nil {
+		d.current = in.Anchor
+		if err := d.bolt.Execute(ctx, in, d.out); err != nil {
 			d.exclusively(func() { d.failAfterError(d.current, err) })
 		}
 		if box.Slow() {
 			break
 		}
 	}
-	d.executing = false
+	d.executing, d.current = false, Anchor{}
 	return nil
 }
 
@@ -77,11 +142,21 @@ func (d *manualDriver[In, Out]) crashed(cause error) (reported bool) {
 	if !d.executing {
 		return false
 	}
-	d.executing = false
-	d.exclusively(func() { d.failAfterError(d.current, cause) })
-	// The tuple in hand takes the blame. Without this, one poison message would
-	// drag all that are held with it into the dead letters.
-	d.failHeld(mark(cause, errBystander))
+	current := d.current
+	d.executing, d.current = false, Anchor{}
+	d.exclusively(func() {
+		if state, _ := d.find(current); state != held.Held || current.ticket == nil {
+			d.failAfterError(current, cause)
+			return
+		}
+		d.holder.task.report(cause)
+		d.takeBack(current.ref, cause)
+	})
+	// The bolt may have lost track of the others, unless goroutines of its own have them. They
+	// take no blame, or one poison message would drag all held with it into the dead letters.
+	if !d.shared {
+		d.failHeld(mark(cause, errBystander))
+	}
 	return true
 }
 
@@ -89,7 +164,7 @@ func (d *manualDriver[In, Out]) crashed(cause error) (reported bool) {
 func (h *holder) failAfterError(a Anchor, cause error) {
 	if state, roots := h.find(a); state != held.Held {
 		h.task.report(cause)
-		h.task.run.fail(roots, h.task.cause(cause))
+		h.task.failMessages(roots, h.task.cause(cause, nil))
 		return
 	}
 	h.fail(a, cause)

@@ -3,6 +3,7 @@ package gale
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -12,7 +13,7 @@ import (
 
 // boltDriver is the part of a bolt task that knows the bolt's kind and types.
 type boltDriver interface {
-	// adopt takes a new instance, and returns its optional calls.
+	// adopt takes the instance, and returns its optional calls.
 	adopt(instance any) (tick, drain func() error)
 	// ready reports whether execute has anything to do.
 	ready() bool
@@ -38,6 +39,12 @@ type boltTask struct {
 	scoped      bool          // its tuples belong to a coordinator's signals
 	patience    time.Duration // the message timeout, or the default if there is none
 	now         time.Duration
+	policy      RetryPolicy // for tuples that belong to no message
+	keepsValues bool        // tuples may come that the engine retries
+
+	scopes    map[ledger.Root]callScope
+	scopeRoot ledger.Root // of the last one used
+	scope     callScope
 
 	// Made once, so that the loop allocates nothing.
 	execute     func() error
@@ -51,6 +58,8 @@ type boltTask struct {
 
 	untold    bool // tuples came since the bolt was told that input is dry, or it never was
 	toldOnce  bool
+	executed  bool // any tuple, ever
+	ending    bool
 	wave      chan<- struct{} // to answer
 	waveAfter uint64          // when so many tuples are finished
 }
@@ -59,7 +68,7 @@ func newBoltTasks[In any](n *node, newDriver func(*boltTask, *flow.Inbox[In]) bo
 	inboxes := make([]*flow.Inbox[In], len(n.taskIDs))
 	for i := range inboxes {
 		inboxes[i] = flow.NewInbox[In]()
-		b := &boltTask{newInstance: newInstance, untold: true}
+		b := &boltTask{newInstance: newInstance, untold: true, scopes: map[ledger.Root]callScope{}}
 		b.init(n, i, flow.NewBoltOutbox(n.column, n.run.mailboxes), inboxes[i].Bell, b)
 		b.queue, b.waves = &inboxes[i].Queue, make(chan chan<- struct{}, 1)
 		b.scoped = slices.ContainsFunc(n.origins, func(spout *node) bool { return spout.coordinator })
@@ -76,18 +85,44 @@ func newBoltTasks[In any](n *node, newDriver func(*boltTask, *flow.Inbox[In]) bo
 	}
 }
 
-func optionalCalls[O any](t *boltTask, instance any, out O, before func()) (tick, drain func() error) {
+// optionalCalls takes a function that sets the root of what has no anchor.
+func optionalCalls[O any](t *boltTask, instance any, out O, setRoot func(ledger.Root)) (tick, drain func() error) {
 	if ticker, ok := instance.(Ticker[O]); ok {
-		tick = func() error { before(); return ticker.Tick(t.ctx, out) }
+		tick = func() error { setRoot(0); return ticker.Tick(t.calls.ctx, out) }
 	}
 	if drainer, ok := instance.(Drainer[O]); ok {
-		drain = func() error { before(); return drainer.Drain(t.ctx, out) }
+		drain = func() error {
+			if !t.scoped && t.remote.Load() == nil {
+				setRoot(ledger.FromDrain)
+			} else {
+				setRoot(0)
+			}
+			defer setRoot(0)
+			return drainer.Drain(t.calls.ctx, out)
+		}
 	}
 	return tick, drain
 }
 
+// learnFromUpstream reads what the other tasks have settled in prepare.
+func (b *boltTask) learnFromUpstream() {
+	b.policy = RetryPolicy{}.withDefaults()
+	for _, n := range slices.Backward(b.run.nodes) {
+		if !slices.Contains(n.reach, b.node) {
+			continue
+		}
+		b.keepsValues = b.keepsValues || n.drains.Load()
+		for _, t := range n.tasks {
+			if t.retry != nil {
+				b.policy, b.keepsValues = *t.retry, true
+			}
+		}
+	}
+}
+
 func (b *boltTask) work() {
 	if b.prepareBolt() && b.run.awaitStart(&b.task) {
+		b.learnFromUpstream()
 		b.now = b.run.clock()
 		b.nextTick = after(b.now, b.tickEvery)
 		for !b.run.aborted() && b.step() {
@@ -97,6 +132,9 @@ func (b *boltTask) work() {
 
 func (b *boltTask) cleanUp() {
 	b.driver.exclusively(b.box.Flush)
+	if b.drain != nil && b.untold && b.executed && b.run.aborted() {
+		b.run.record(mark(fmt.Errorf("gale: %v: the run stopped before Drain could be called, so what the bolt had gathered is lost", b.node), ErrStopped))
+	}
 	<-b.turn
 	b.run.record(b.closeInstance())
 	b.driver.close()
@@ -127,6 +165,10 @@ var errNoTick = errors.New("it is given TickEvery but has no Tick method; add th
 func (b *boltTask) step() bool {
 	// Read before the queue: once it is the task's turn, an empty queue stays empty.
 	ending := delivers(b.turn)
+	if ending && !b.ending {
+		b.ending = true
+		b.dropCancelledRetries()
+	}
 	wake := b.driver.sweep(b.now, ending)
 	if b.tick != nil {
 		if b.now >= b.nextTick {
@@ -138,17 +180,20 @@ func (b *boltTask) step() bool {
 	}
 	b.receiveVisits()
 	wake = min(wake, b.answerWave())
-	if b.run.aborted() { // perhaps because the task could not be prepared again
+	if b.run.aborted() {
 		return false
 	}
 	if b.driver.ready() {
 		b.executeSome()
 		return true
 	}
-	if ending && b.queue.Backlog() == 0 {
-		if b.tellDry(); b.driver.settledAt(b.now) <= b.now {
+	if ending && !b.hasWork() && !b.driver.saturated() {
+		if b.tellDry(); b.driver.settledAt(b.now) <= b.now && !b.hasWork() {
 			return false
 		}
+	}
+	if due, _ := b.nextRetry(); !b.driver.saturated() {
+		wake = min(wake, due)
 	}
 	b.rest(wake, ending)
 	return true
@@ -156,10 +201,10 @@ func (b *boltTask) step() bool {
 
 func (b *boltTask) executeSome() {
 	start, waited := b.now, b.box.Waits.Total()
-	b.untold = true
+	b.untold, b.executed = true, true
 	panicked, err := b.call(inExecute, b.execute)
 	if panicked {
-		b.restart(inExecute, err)
+		b.recoverFrom(inExecute, err)
 	}
 	b.now = b.run.clock()
 	if n := b.driver.progress(); n > 0 {
@@ -181,9 +226,9 @@ func (b *boltTask) callOptional(method *string, f func() error) {
 	panicked, err := b.call(method, f)
 	switch {
 	case panicked:
-		b.restart(method, err)
+		b.recoverFrom(method, err)
 	case err != nil:
-		b.blameHeld(method, err)
+		b.blameHeld(method, b.calls.explain(err))
 	}
 	b.now = b.run.clock()
 	b.driver.exclusively(b.flush)
@@ -198,20 +243,17 @@ func (b *boltTask) blameHeld(method *string, err error) {
 	}
 }
 
-// restart replaces an instance that has panicked.
-func (b *boltTask) restart(method *string, cause error) {
+// recoverFrom deals with a panic. The instance stays, with all that it has gathered.
+func (b *boltTask) recoverFrom(method *string, cause error) {
 	if !b.driver.crashed(cause) {
 		b.blameHeld(method, cause)
 	}
 	if _, ok := errors.AsType[wiringError](cause); ok {
 		b.run.abort(b.errorIn(method, cause))
-		return
-	}
-	_ = b.closeInstance() // reported; the run does not hang on a broken instance's cleanup
-	if !b.run.aborted() {
-		b.prepareBolt()
 	}
 }
+
+const shortBackoff = time.Second
 
 // answerWave tells the bolt that input is dry, if the run asks and all that was
 // sent before has been executed. It returns when to try again.
@@ -226,6 +268,10 @@ func (b *boltTask) answerWave() time.Duration {
 	}
 	if b.queue.Finished() < b.waveAfter {
 		return never
+	}
+	// After a passing fault, one Drain with the whole result is better than two.
+	if due, excused := b.nextRetry(); due <= after(b.now, shortBackoff) && !excused && b.node.kind == KindBasicBolt {
+		return due
 	}
 	b.tellDry()
 	if at := b.driver.settledAt(b.now); at > b.now {
@@ -270,19 +316,4 @@ func (b *boltTask) rest(wake time.Duration, ending bool) {
 		b.rests.Stop()
 	}
 	b.box.Wake()
-}
-
-// cause is what a spout is told when this task fails a tuple with err.
-func (b *boltTask) cause(err error) error {
-	if b.down.Load() != nil {
-		err = Outage(err)
-	}
-	return &BoltError{b.node.name, b.info.Index, err}
-}
-
-func (b *boltTask) failTuple(roots []ledger.Root, err error) {
-	bump(&b.failed, 1)
-	if len(roots) > 0 {
-		b.run.fail(roots, b.cause(err))
-	}
 }

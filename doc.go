@@ -30,7 +30,8 @@
 // A message fails when a bolt fails one of its tuples, or at the
 // [MessageTimeout]. The cause is a [*BoltError] or a [*TimeoutError]. Its
 // tuples that are still queued are skipped. The spout decides what happens
-// next, or leaves that to [Retry] and [DeadLetters]. Processing is at least
+// next, or leaves that to [Retry] and [DeadLetters]. A panic fails tuples and
+// keeps the bolt, and a call that hangs has its context ended. Processing is at least
 // once; package txn makes results exact.
 //
 // # Other packages

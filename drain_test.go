@@ -119,3 +119,56 @@ func TestDrainError(t *testing.T) {
 		wantMention(t, tryRun(t, top), `bolt "b": Drain: boom`)
 	})
 }
+
+func TestWhatDrainEmitsIsRetriedOrReportedLost(t *testing.T) {
+	failTimes := func(n int, cause error) func(tuple, *output) error {
+		return func(in tuple, out *output) error {
+			if n--; n >= 0 {
+				return cause
+			}
+			out.Ack(in.Anchor)
+			return nil
+		}
+	}
+	for name, c := range map[string]struct {
+		save manualFunc
+		lost string
+	}{
+		"fails twice":    {failTimes(2, errBoom), ""},
+		"long outage":    {failTimes(100, gale.Outage(errBoom)), ""},
+		"always fails":   {failTimes(6, errBoom), `bolt "save": boom`},
+		"is refused":     {failTimes(1, gale.Permanent(errBoom)), `bolt "save": boom`},
+		"is never acked": {failTimes(1, nil), `bolt "save": it never acked`},
+	} {
+		bubble(t, name, func(t *testing.T) {
+			top := gale.New("t")
+			totals := gale.AddBasicBolt(top, "total", (&feed{n: 10}).addTo(top, "in").Shuffle(), just(new(summer)))
+			gale.AddBolt(top, "save", gale.AddBasicBolt(top, "relay", totals.Shuffle(), relay).Shuffle(), manual(c.save))
+			if c.lost == "" {
+				run(t, top)
+				wantEqual(t, "saved", top.Stats().Component("save").Acked, 1)
+				return
+			}
+			err := tryRun(t, top)
+			wantIs(t, err, gale.ErrLost)
+			wantMention(t, err, c.lost)
+		})
+	}
+}
+
+func TestStopBeforeDrainIsAnError(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		top, values := gale.New("t", gale.DrainTimeout(time.Second)), make(chan int, 1)
+		values <- 1
+		slow := gale.AddBolt(top, "slow", fromValues(values).addTo(top, "in").Shuffle(), just(&fullBolt{
+			manualFunc: delayed(0),
+			drain:      func(*output) error { time.Sleep(1500 * ms); return nil },
+		}))
+		gale.AddBasicBolt(top, "total", slow.Shuffle(), just(new(summer)))
+		stop := start(t, top)
+		pass(time.Second)
+		err := stop()
+		wantIs(t, err, gale.ErrStopped)
+		wantMention(t, err, `bolt "total": the run stopped before Drain`)
+	})
+}

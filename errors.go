@@ -18,6 +18,8 @@ var (
 	ErrOutage = outage.ErrOutage
 	// ErrStopped is the cause given for messages that are still open at the drain deadline.
 	ErrStopped = errors.New("gale: the topology stopped")
+	// ErrLost matches Run's error when a tuple that came from a [Drainer]'s Drain has failed for good.
+	ErrLost = errors.New("gale: a result emitted from Drain was lost")
 	// ErrDoubleAck is reported when a bolt acks or fails a tuple that it has already acked or failed.
 	ErrDoubleAck = errors.New("acked or failed a tuple twice; do one or the other, once")
 	// ErrEmitAfterAck is reported when a bolt anchors to a tuple that it has already acked or failed.
@@ -55,12 +57,27 @@ type BoltError struct {
 	Bolt string
 	Task int // index among the bolt's tasks
 	Err  error
+	// Value is the tuple's value. It can be nil for a [Bolt] whose spout has no [Retry].
+	Value any
 }
 
 func (e *BoltError) Error() string { return fmt.Sprintf("bolt %q: %v", e.Bolt, e.Err) }
 
 // Unwrap returns the bolt's own error.
 func (e *BoltError) Unwrap() error { return e.Err }
+
+// refusals is the cause of a message whose tuples were refused for good, unless
+// that is a single permanent error.
+type refusals []error
+
+func (r refusals) Error() string {
+	if len(r) == 1 {
+		return r[0].Error()
+	}
+	return fmt.Sprintf("%v (and %d more refused)", r[0], len(r)-1)
+}
+
+func (r refusals) Unwrap() []error { return r }
 
 // TimeoutError is the cause of a message that was not acked in time.
 type TimeoutError struct {

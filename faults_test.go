@@ -2,11 +2,14 @@ package gale_test
 
 import (
 	"bytes"
+	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"runtime"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -14,7 +17,7 @@ import (
 	"github.com/gale/gale"
 )
 
-func TestPanicFailsWhatIsHeldAndPreparesAfresh(t *testing.T) {
+func TestPanicFailsWhatIsHeldAndKeepsTheInstance(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var log bytes.Buffer
 		top, f, events := gale.New("t", gale.Logger(slog.New(slog.NewTextHandler(&log, nil)))), &feed{n: 5}, new(list[string])
@@ -36,7 +39,7 @@ func TestPanicFailsWhatIsHeldAndPreparesAfresh(t *testing.T) {
 		})
 		wantEqual(t, "run time", run(t, top), 0)
 		f.want(t, []int{0, 3, 4}, []int{1, 2})
-		wantSlice(t, "events", events.all(), []string{"prepare", "close", "prepare", "close"})
+		wantSlice(t, "events", events.all(), []string{"prepare", "close"})
 		for _, fail := range f.fails.all() {
 			wantIs(t, wantAs[*gale.PanicError](t, fail.cause), errBoom)
 		}
@@ -88,19 +91,35 @@ func TestPanicInAKeyFunctionOnAnotherGoroutineFailsOneMessage(t *testing.T) {
 	})
 }
 
-func TestTaskThatCannotBePreparedAgainEndsTheRun(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		top, f, prepares, closes := gale.New("t"), &feed{n: 1}, 0, 0
-		gale.AddBolt(top, "b", f.addTo(top, "in").Shuffle(), func(gale.Task) (*fullBolt, error) {
-			if prepares++; prepares > 1 {
-				return nil, errBoom
-			}
-			return &fullBolt{manualFunc: func(tuple, *output) error { panic("oops") }, close: func() error { closes++; return nil }}, nil
+func TestOnePanicLeavesTheTotalExact(t *testing.T) {
+	for _, at := range []int64{1, 900, 901, 1000} {
+		bubble(t, fmt.Sprint("in call ", at), func(t *testing.T) {
+			top, totals := gale.New("t"), new(list[int])
+			lines := gale.AddSpout(top, "lines", gale.FromSeq(slices.Values(upTo(500))))
+			words := gale.AddBasicBolt(top, "split", lines.Shuffle(), fanOut(2))
+			var seen atomic.Int64
+			counts := gale.AddBasicBolt(top, "count", words.ByKey(intKey), func(gale.Task) (*panicsOnce, error) {
+				return &panicsOnce{due: func() bool { return seen.Add(1) == at }}, nil
+			}, gale.Parallelism(4))
+			gale.AddBasicBolt(top, "out", gale.AddBasicBolt(top, "total", counts.Global(), just(new(summer))).Shuffle(), collect(totals))
+			run(t, top)
+			wantSlice(t, "totals", totals.all(), []int{1000})
+			wantEqual(t, "failed attempts", top.Stats().Component("lines").Failed, 1)
 		})
-		wantIs(t, tryRun(t, top), errBoom)
-		wantEqual(t, "closes", closes, 1)
-		f.want(t, nil, []int{0})
-	})
+	}
+}
+
+// panicsOnce counts its tuples.
+type panicsOnce struct {
+	summer
+	due func() bool
+}
+
+func (p *panicsOnce) Execute(ctx context.Context, _ int, out *emitter) error {
+	if p.due() {
+		panic("once")
+	}
+	return p.summer.Execute(ctx, 1, out)
 }
 
 func TestGoexitEndsTheRunAndStillCleansUp(t *testing.T) {

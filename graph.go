@@ -37,6 +37,8 @@ type node struct {
 	origins     []*node // the spouts that can reach a bolt
 	reach       []*node // the bolts that this can reach, upstream first
 	coordinator bool
+	// besideOthers is set for a bolt if a replay on its way there would also go elsewhere.
+	besideOthers bool
 
 	nodeState
 }
@@ -136,7 +138,7 @@ func (g *graph) addNode(c *component) {
 		g.complain(n, "it has no input; pass a stream with a grouping, such as lines.Shuffle()")
 	}
 	if c.instance.Kind() != reflect.Interface {
-		for _, mistake := range c.methodMistakes(c.instance) {
+		for _, mistake := range methodMistakes(c.instance, c.optional) {
 			g.complain(n, "%v", mistake)
 		}
 	}
@@ -305,6 +307,13 @@ func (g *graph) traceReach() {
 					bolt.origins = append(bolt.origins, n)
 				}
 			}
+		}
+	}
+	for _, n := range g.nodes {
+		for _, bolt := range n.reach {
+			bolt.besideOthers = bolt.besideOthers || slices.ContainsFunc(n.outputs, func(e *edge) bool {
+				return e.target != bolt && !slices.Contains(e.target.reach, bolt)
+			})
 		}
 	}
 }

@@ -98,9 +98,10 @@ func (t *Topology) heir(spouts []string) Option {
 
 func (r *run) pulses() (all []hook.Pulse) {
 	for _, t := range r.allTasks() {
+		progress, _ := t.progress()
 		all = append(all, hook.Pulse{
 			Component: t.node.name, Index: t.info.Index, Call: valueOr(t.calling.Load(), ""), Outage: t.down.Load() != nil,
-			Beat: uint64(t.rests.Total()+t.box.Waits.Total()) + t.box.Emitted() + t.acked.Load() + t.failed.Load() + t.skipped.Load() + t.signs.Load(),
+			Beat: uint64(t.rests.Total()) + progress,
 		})
 	}
 	return all

@@ -22,7 +22,7 @@ func init() {
 	hook.Settle = func(owner any, root ledger.Root, cause error) {
 		r := owner.(Task).task.run
 		if mailbox := r.mailboxes[root.Owner()]; cause != nil {
-			mailbox.Fail(root, cause)
+			mailbox.Report(flow.Failure{Root: root, Cause: cause})
 		} else {
 			mailbox.Post(ledger.Delta{Root: root, N: -1})
 		}
@@ -68,7 +68,7 @@ func remotePort[T any](t *task, remote *hook.Remote, o *outlet, id int) flow.Por
 	return flow.RemotePort(t.box, func(v T, roots []ledger.Root, asking bool) {
 		if err := send(v, roots, asking); err != nil {
 			t.report(err)
-			t.run.fail(roots, Permanent(err))
+			t.run.post(roots, flow.Failure{Cause: Permanent(err)})
 		} else if spout != nil && len(roots) > 0 {
 			spout.holdRemotely(roots[0])
 		}

@@ -20,6 +20,10 @@ type Ticker[O any] interface {
 // finishes them here. It is told again whenever more came since, such as replays.
 // Drain does not wait for retries that are in their backoff, so more may follow.
 //
+// What Drain emits without an anchor belongs to no message, and is not given up
+// lightly: a bolt that fails such a tuple, or a descendant, gets it again as
+// [Retry] says. If it fails for good, Run returns an error that matches [ErrLost].
+//
 // O is as for [Ticker]. An error fails every tuple that the task holds; if there
 // are none, it is returned by Run.
 type Drainer[O any] interface {
@@ -34,10 +38,17 @@ type Activator[T, ID any] interface {
 	Deactivate(ctx context.Context, out *SpoutOutput[T, ID]) error
 }
 
+// DeadLetterListener is a spout, or a [BlockingSpout], that must tell a dead
+// letter from success. It gets DeadLettered in place of Ack, once the
+// [DeadLetters] handler has the letter.
+type DeadLetterListener[ID any] interface {
+	DeadLettered(id ID, letter DeadLetter)
+}
+
 // optionalMethod lets the engine refuse a near miss, which would otherwise
 // never be called.
 type optionalMethod struct {
-	want reflect.Type // an interface
+	want reflect.Type // an interface, or nil for a method that only bolts have
 	// find looks the method up by a constant name, which keeps the linker from
 	// retaining every method in the program.
 	find func(reflect.Type) (reflect.Method, bool)
@@ -52,9 +63,20 @@ func boltMethods[O any]() []optionalMethod {
 }
 
 func spoutMethods[T, ID any]() []optionalMethod {
+	return append(sourceMethods[ID](),
+		optionalMethod{reflect.TypeFor[Activator[T, ID]](), func(t reflect.Type) (reflect.Method, bool) { return t.MethodByName("Activate") }})
+}
+
+// sourceMethods are those that a Spout and a BlockingSpout have in common.
+func sourceMethods[ID any]() []optionalMethod {
 	return []optionalMethod{
 		closeMethod,
-		{reflect.TypeFor[Activator[T, ID]](), func(t reflect.Type) (reflect.Method, bool) { return t.MethodByName("Activate") }},
+		{reflect.TypeFor[DeadLetterListener[ID]](), func(t reflect.Type) (reflect.Method, bool) { return t.MethodByName("DeadLettered") }},
+		{nil, func(t reflect.Type) (reflect.Method, bool) {
+			_, alsoBolt := t.MethodByName("Execute")
+			tick, ok := t.MethodByName("Tick")
+			return tick, ok && !alsoBolt
+		}},
 	}
 }
 
@@ -63,9 +85,15 @@ var closeMethod = optionalMethod{
 	func(t reflect.Type) (reflect.Method, bool) { return t.MethodByName("Close") },
 }
 
-func (c *component) methodMistakes(instance reflect.Type) (found []error) {
-	for _, m := range c.optional {
-		if instance.Implements(m.want) {
+func methodMistakes(instance reflect.Type, optional []optionalMethod) (found []error) {
+	for _, m := range optional {
+		if instance == nil || m.want != nil && instance.Implements(m.want) {
+			continue
+		}
+		if m.want == nil {
+			if method, ok := m.find(instance); ok {
+				found = append(found, fmt.Errorf("%v has a method %s, which is never called on a spout; do that work in Next with WakeAfter, or rename the method", instance, method.Name))
+			}
 			continue
 		}
 		if method, ok := m.find(instance); ok {

@@ -46,9 +46,14 @@ func Parallelism(tasks int) Option { return option(func(s *settings) { s.paralle
 // Logger sets where the engine and the tasks log. The default is [slog.Default].
 func Logger(logger *slog.Logger) Option { return option(func(s *settings) { s.logger = logger }) }
 
-// MessageTimeout sets how long a message may stay unacked before it fails. The
-// failure is never early and at most a tenth late. The default is 30 seconds,
-// and 0 switches timeouts off.
+// MessageTimeout sets how long after its emit a message fails if it is not acked.
+// The failure is never early and at most a tenth late. 0 switches timeouts off.
+//
+// Without this option, a message fails only when it has not moved for 30 seconds
+// and all that is left of it are tuples that bolts have held for as long. Waiting
+// in a queue, or behind a call that blocks, is then no failure.
+//
+// Either way, the context of a call that makes no progress for that long ends.
 func MessageTimeout(d time.Duration) SpoutOption {
 	return option(func(s *settings) { s.messageTimeout = &d })
 }
@@ -61,7 +66,10 @@ func MaxPending(messages int) SpoutOption {
 }
 
 // Retry makes the engine keep each tracked message's value, and emit it again
-// when it fails. The spout then hears of a message once: Ack when it has been
+// when it fails. If that would repeat the work of another branch, or the cause is
+// a panic, a hung call or an outage, the bolt gets only the failed tuple again.
+//
+// The spout then hears of a message once: Ack when it has been
 // processed or taken by the [DeadLetters] handler, Fail if the run stops first.
 // A message out of attempts with no handler to take it ends the run.
 func Retry(policy RetryPolicy) SpoutOption { return option(func(s *settings) { s.retry = &policy }) }

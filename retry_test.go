@@ -3,6 +3,7 @@ package gale_test
 import (
 	"context"
 	"errors"
+	"io"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -256,4 +257,41 @@ func TestMarksKeepTheErrorAndLeaveNilAlone(t *testing.T) {
 	wantEqual(t, "permanent is an outage", errors.Is(gale.Permanent(errBoom), gale.ErrOutage), false)
 	wantEqual(t, "Permanent(nil)", gale.Permanent(nil), nil)
 	wantEqual(t, "Outage(nil)", gale.Outage(nil), nil)
+}
+
+type lettersFeed struct {
+	*feed
+	letters *list[int]
+}
+
+func (f lettersFeed) DeadLettered(id int, _ gale.DeadLetter) { f.letters.add(id) }
+
+type lettersReader struct {
+	*reader
+	letters *list[int]
+}
+
+func (r lettersReader) DeadLettered(id int, _ gale.DeadLetter) { r.letters.add(id) }
+
+func TestSpoutCanTellADeadLetterFromSuccess(t *testing.T) {
+	for _, kind := range []string{"plain", "blocking"} {
+		bubble(t, kind, func(t *testing.T) {
+			top, told := gale.New("t", deadLetters(new(list[gale.DeadLetter]))), new(list[int])
+			r := &reader{feed: feed{n: 3}, read: func(_ context.Context, call int) (int, error) {
+				if call > 3 {
+					return 0, io.EOF
+				}
+				return call - 1, nil
+			}}
+			if kind == "plain" {
+				gale.AddSpout(top, "in", just(lettersFeed{&r.feed, told}))
+			} else {
+				gale.AddSpout(top, "in", gale.Blocking(just(lettersReader{r, told})))
+			}
+			gale.AddBasicBolt(top, "b", gale.StreamNamed[int](top, "in", gale.DefaultStream).Shuffle(), refusing(errBoom, 1))
+			run(t, top)
+			r.want(t, []int{0, 2}, nil)
+			wantSlice(t, "told of letters", told.all(), []int{1})
+		})
+	}
 }

@@ -18,8 +18,8 @@ import (
 const abandonAfter = time.Second
 
 // Run checks the wiring, prepares every task, and processes messages. It
-// returns nil when all spouts have returned [io.EOF], every message is settled
-// and every task is cleaned up.
+// returns nil when all spouts have returned [io.EOF], every message is settled,
+// nothing that a Drain emitted was lost, and every task is cleaned up.
 //
 // When ctx ends, or a component ends the run with an error, Run stops the
 // spouts and drains for up to the [DrainTimeout]. Then it ends the context of
@@ -52,6 +52,7 @@ type run struct {
 	started   time.Time
 	mailboxes []*flow.Mailbox  // by root owner
 	graves    []*ledger.Graves // by root owner
+	owners    []*task          // likewise
 	contexts  sync.Map         // root of a coordinator's signal -> context.Context
 
 	// ctx ends when the run gives up waiting.
@@ -116,6 +117,9 @@ func (r *run) allTasks() (all []*task) {
 }
 
 func (r *run) clock() time.Duration { return time.Since(r.started) }
+
+// hasDeadline reports whether a spout's timeout runs from the emit, whatever a message's progress.
+func (n *node) hasDeadline() bool { return n.effective.messageTimeout != nil }
 
 func (n *node) messageTimeout() (shortest time.Duration) {
 	if n.isSpout() {
@@ -219,7 +223,7 @@ func (r *run) enforceDeadline(ctx context.Context, over <-chan struct{}) (cancel
 func (r *run) undrained(timeout time.Duration) error {
 	var names []string
 	for _, bolt := range r.bolts {
-		if slices.ContainsFunc(bolt.tasks, func(t *task) bool { return t.queue.Backlog() > 0 || t.pending.Load() > 0 }) {
+		if slices.ContainsFunc(bolt.tasks, func(t *task) bool { return t.hasWork() || t.pending.Load() > 0 }) {
 			names = append(names, bolt.name)
 		}
 	}
@@ -298,12 +302,6 @@ func (r *run) aborted() bool { return r.ctx.Err() != nil }
 func (r *run) wakeSpouts() {
 	for _, m := range r.mailboxes {
 		m.Bell.Ring()
-	}
-}
-
-func (r *run) fail(roots []ledger.Root, cause error) {
-	for _, root := range roots {
-		r.mailboxes[root.Owner()].Fail(root, cause)
 	}
 }
 

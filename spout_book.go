@@ -1,6 +1,7 @@
 package gale
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -32,6 +33,9 @@ type spoutBook[ID any] struct {
 	ackedOf  int
 	ackBatch func() error
 
+	refused map[uint32]*refusal // by slot
+
+	deadline       bool // the timeout runs from the emit, whatever the message's progress
 	nextInspection time.Duration
 	inspected      bool // the last inspection found old messages
 }
@@ -40,6 +44,21 @@ type message[ID any] struct {
 	id     ID
 	keeper keeper[ID] // set if retrying
 	history
+}
+
+// refusal has the tuples of an open message that bolts have refused for good.
+type refusal struct {
+	causes   refusals
+	bolts    []*node
+	attempts int32
+	at       time.Duration // of the latest
+}
+
+func (r *refusal) cause() error {
+	if len(r.causes) == 1 && errors.Is(r.causes[0], ErrPermanent) {
+		return r.causes[0]
+	}
+	return r.causes
 }
 
 func (b *spoutBook[ID]) open(id ID, past history) ledger.Root {
@@ -95,7 +114,7 @@ func (b *spoutBook[ID]) breakDown(method *string, err error) {
 	b.run.stop(b.errorIn(method, err))
 	if root := b.opening; root != 0 {
 		b.opening = 0
-		b.mailbox.Fail(root, fmt.Errorf("%w: %w", ErrStopped, err))
+		b.mailbox.Report(flow.Failure{Root: root, Cause: fmt.Errorf("%w: %w", ErrStopped, err)})
 	}
 }
 
@@ -105,7 +124,7 @@ func (b *spoutBook[ID]) readMail() bool {
 		return false
 	}
 	for _, failure := range b.mail.Failures {
-		b.fail(failure.Root, failure.Cause)
+		b.noteFailure(failure)
 	}
 	if len(b.mail.Extended) > 0 {
 		now := b.run.clock() // later than the bolts' calls, so the new timeouts are not early
@@ -114,6 +133,18 @@ func (b *spoutBook[ID]) readMail() bool {
 		}
 	}
 	b.done, b.ackedOf = b.ledger.Apply(b.mail.Deltas, b.done[:0]), 0
+	if len(b.refused) > 0 {
+		b.done = slices.DeleteFunc(b.done, func(slot uint32) bool {
+			refused := b.refused[slot] != nil
+			if refused {
+				b.endFailed(slot, nil)
+			}
+			return refused
+		})
+	}
+	if len(b.done) > 0 {
+		b.probing.on = false
+	}
 	b.measure(b.done)
 	for b.ackedOf < len(b.done) {
 		b.tell(inAck, b.ackBatch)
@@ -151,22 +182,64 @@ func (b *spoutBook[ID]) ackDone() error {
 	return nil
 }
 
-func (b *spoutBook[ID]) fail(root ledger.Root, cause error) {
-	if !b.ledger.Fail(root) {
+func (b *spoutBook[ID]) noteFailure(f flow.Failure) {
+	if !b.ledger.IsOpen(f.Root) {
 		return
 	}
-	b.run.failures.Add(1)
+	switch f.Verdict {
+	case flow.Failed:
+		b.fail(f.Root, f.Cause)
+	case flow.Retried:
+		bump(&b.failed, 1)
+		due := after(b.run.clock(), f.Wait)
+		if b.ledger.Extend(f.Root, due); errors.Is(f.Cause, ErrOutage) {
+			b.outageUntil = after(due, maxOutageBackoff)
+		}
+	case flow.Refused:
+		r := b.refused[f.Root.Slot()]
+		if r == nil {
+			r = new(refusal)
+			b.refused[f.Root.Slot()] = r
+		}
+		r.causes, r.attempts, r.at = append(r.causes, f.Cause), max(r.attempts, f.Attempts), b.now
+		if by, ok := errors.AsType[*BoltError](f.Cause); ok && !slices.Contains(r.bolts, b.run.byName[by.Bolt]) {
+			r.bolts = append(r.bolts, b.run.byName[by.Bolt])
+		}
+	}
+}
+
+// fail ends an open message, and has the rest of its tuples skipped.
+func (b *spoutBook[ID]) fail(root ledger.Root, cause error) {
+	if b.ledger.Fail(root) {
+		b.run.failures.Add(1)
+		b.endFailed(root.Slot(), cause)
+	}
+}
+
+// endFailed deals with a message that has ended in failure: with no cause, for its refusals.
+func (b *spoutBook[ID]) endFailed(slot uint32, cause error) {
 	bump(&b.failed, 1)
-	m := b.messages[root.Slot()]
-	b.release(root.Slot())
-	b.unscope(root.Slot())
+	m, refused, final := b.messages[slot], b.refused[slot], cause == nil
+	delete(b.refused, slot)
+	b.release(slot)
+	b.unscope(slot)
+	if final {
+		cause = refused.cause()
+	} else if errors.Is(cause, ErrOutage) {
+		b.startProbing()
+	}
 	if !b.retrying {
 		b.tellFail(m.id, cause)
 		return
 	}
 	r := &retry[ID]{id: m.id, history: m.history, cause: cause}
-	r.value, r.stream, r.emit = m.keeper.take(root.Slot())
-	b.schedule(r)
+	r.value, r.stream, r.emit = m.keeper.take(slot)
+	if final {
+		r.blamed, r.emit = r.blamed+refused.attempts, nil
+		b.wait(r, 0)
+	} else {
+		b.schedule(r)
+	}
 }
 
 func (b *spoutBook[ID]) tellFail(id ID, cause error) {
@@ -177,85 +250,6 @@ func (b *spoutBook[ID]) tellFail(id ID, cause error) {
 	})
 }
 
-const (
-	inspectEvery = 250 * time.Millisecond
-	oldestShown  = 5
-	longestID    = 200
-)
-
-// inspect fails the messages that have timed out, and notes the oldest of the
-// rest for the stats. It runs twenty times per timeout, or more often.
-func (b *spoutBook[ID]) inspect() {
-	if b.now < b.nextInspection {
-		return
-	}
-	timeout, period := b.info.MessageTimeout, inspectEvery
-	if timeout > 0 {
-		period = min(period, max(timeout/20, time.Microsecond))
-	}
-	b.nextInspection = b.now + period
-	var oldest [oldestShown + 1]ledger.Root
-	shown := oldest[:0]
-	for root, since := range b.ledger.All() {
-		born := b.ledger.Born(root.Slot())
-		switch {
-		case timeout > 0 && b.now-since >= timeout:
-			b.timeOut(root)
-		case b.now-born >= period:
-			at := len(shown)
-			for at > 0 && b.ledger.Born(shown[at-1].Slot()) > born {
-				at--
-			}
-			shown = slices.Insert(shown, at, root)[:min(len(shown)+1, oldestShown)]
-		}
-	}
-	b.publishOldest(shown)
-}
-
-func (b *spoutBook[ID]) timeOut(root ledger.Root) {
-	born, outage := b.ledger.Born(root.Slot()), false
-	for column := range b.ledger.Holders(root) {
-		holder := b.run.bolts[column]
-		holder.timedOut.Add(1)
-		// A bolt that is down also holds up those that wait to send to it.
-		outage = outage || holder.wasDownSince(born) ||
-			slices.ContainsFunc(holder.reach, func(n *node) bool { return n.wasDownSince(born) })
-	}
-	var cause error = &TimeoutError{b.info.MessageTimeout, b.holders(root)}
-	if outage {
-		cause = Outage(cause)
-	}
-	b.node.timedOut.Add(1)
-	b.report(cause)
-	b.fail(root, cause)
-}
-
-func (b *spoutBook[ID]) holders(root ledger.Root) (names []string) {
-	for column := range b.ledger.Holders(root) {
-		names = append(names, b.run.bolts[column].name)
-	}
-	return names
-}
-
-func (b *spoutBook[ID]) publishOldest(roots []ledger.Root) {
-	if len(roots) == 0 && !b.inspected {
-		return
-	}
-	b.inspected = len(roots) > 0
-	var oldest []PendingMessage
-	for _, root := range roots {
-		oldest = append(oldest, PendingMessage{
-			ID:      fmt.Sprintf("%.*s", longestID, fmt.Sprint(b.messages[root.Slot()].id)),
-			Task:    b.info.Index,
-			Emitted: b.run.started.Add(b.ledger.Born(root.Slot())),
-			Holders: b.holders(root),
-		})
-	}
-	b.reports.Lock()
-	b.spout.oldest = oldest
-	b.reports.Unlock()
-}
-
 // echoesPerMessage bounds the messages that a spout emits while it is told of
 // the stop, since it may answer each Fail with another emit.
 const echoesPerMessage = 10
@@ -264,7 +258,7 @@ const echoesPerMessage = 10
 func (b *spoutBook[ID]) failRest() (n int) {
 	b.givingUp = true
 	b.readMail()
-	left := func() int { return b.ledger.Len() + len(b.waiting) }
+	left := func() int { return b.ledger.Len() + b.waiting.len() }
 	for most := (1 + echoesPerMessage) * left(); left() > 0; {
 		if n+left() > most {
 			b.run.record(b.errorIn(inFail, fmt.Errorf("it keeps emitting after the stop, and %d such messages got neither Ack nor Fail; do not emit when the cause is gale.ErrStopped", left())))
@@ -277,7 +271,7 @@ func (b *spoutBook[ID]) failRest() (n int) {
 		for _, root := range open {
 			b.fail(root, ErrStopped)
 		}
-		n += len(open) + len(b.waiting)
+		n += len(open) + b.waiting.len()
 		b.dropRetries()
 	}
 	return n

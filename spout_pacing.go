@@ -1,8 +1,10 @@
 package gale
 
 import (
+	"slices"
 	"time"
 
+	"github.com/gale/gale/internal/backoff"
 	"github.com/gale/gale/internal/window"
 )
 
@@ -19,6 +21,9 @@ type pacing struct {
 	limited    bool           // the limit is what holds the spout back
 	seen       []queueSeen    // for each task downstream
 
+	outageUntil time.Duration // till then, tuples wait at a bolt for an outage to end
+	probing     probing
+
 	callFrom uint64 // the emit count when the current call began
 
 	eof    bool
@@ -27,6 +32,39 @@ type pacing struct {
 	wakeAt time.Duration
 	signal <-chan struct{}
 }
+
+// probing is on while an outage fails messages whose replays would also reach
+// another branch. One message at a time then finds out whether it is over.
+type probing struct {
+	on       bool
+	probes   int
+	failedAt time.Duration
+	next     time.Duration
+	limit    uint64 // the emit count that the spout may reach by then
+}
+
+func (b *spoutBook[ID]) startProbing() {
+	p := &b.probing
+	if p.failedAt = b.now; !p.on && slices.ContainsFunc(b.node.reach, func(n *node) bool { return n.besideOthers }) {
+		*p = probing{on: !b.node.coordinator, failedAt: b.now, next: b.now + backoff.Outage(1)}
+	}
+}
+
+// probe allows another message if it is time, and returns when to come again.
+func (b *spoutBook[ID]) probe() time.Duration {
+	p := &b.probing
+	if p.on && b.now >= p.next {
+		p.probes++
+		p.next, p.limit = b.now+backoff.Outage(p.probes+1), b.box.Emitted()+1
+		p.on = b.now-p.failedAt <= 2*maxOutageBackoff || slices.ContainsFunc(b.node.reach, func(n *node) bool { return n.wasDownSince(b.now) })
+	}
+	if !p.on {
+		return never
+	}
+	return p.next
+}
+
+func (b *spoutBook[ID]) probeRoom() int { return int(b.probing.limit - b.box.Emitted()) }
 
 type queueSeen struct {
 	finished uint64
@@ -43,15 +81,22 @@ func (p *pacing) limit() int {
 // room is how many new messages the limit allows. Poison messages that wait
 // for a retry do not stop the rest, but in an outage there is no use in more.
 func (b *spoutBook[ID]) room() int {
+	if b.probing.on {
+		return min(b.roomInLimit(), b.probeRoom())
+	}
+	return b.roomInLimit()
+}
+
+func (b *spoutBook[ID]) roomInLimit() int {
 	if b.window == nil {
-		room := b.fixedLimit - b.ledger.Len() - len(b.waiting)
+		room := b.fixedLimit - b.ledger.Len() - b.waiting.len()
 		if remote := b.remote.Load(); remote != nil {
 			return min(room, remote.Room())
 		}
 		return room
 	}
 	limit := b.window.Limit()
-	if len(b.waiting) >= max(limit, minWaitingRetries) {
+	if b.waiting.len() >= max(limit, minWaitingRetries) {
 		return 0
 	}
 	return limit - b.ledger.Len() - b.inOutage
@@ -77,6 +122,7 @@ func (b *spoutBook[ID]) adjustLimit() time.Duration {
 
 // load reads the queues upstream first, so that work moving down is not missed.
 func (b *spoutBook[ID]) load() (load window.Load) {
+	load.Stuck = b.now < b.outageUntil
 	i := 0
 	for _, bolt := range b.node.reach {
 		var work time.Duration

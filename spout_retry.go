@@ -1,12 +1,9 @@
 package gale
 
 import (
-	"cmp"
-	"container/heap"
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/gale/gale/internal/backoff"
@@ -27,14 +24,6 @@ type RetryPolicy struct {
 	MaxBackoff time.Duration
 }
 
-const maxOutageBackoff = 2 * time.Second
-
-func (p RetryPolicy) withDefaults() RetryPolicy {
-	p.Attempts, p.Backoff = cmp.Or(p.Attempts, 6), cmp.Or(p.Backoff, 100*time.Millisecond)
-	p.MaxBackoff = cmp.Or(p.MaxBackoff, max(p.Backoff, 10*time.Second))
-	return p
-}
-
 // DeadLetter is a message that could not be processed.
 type DeadLetter struct {
 	Component string // the spout; in a transactional topology, whoever rejected the record
@@ -45,13 +34,22 @@ type DeadLetter struct {
 	Attempts  int
 }
 
-// history counts a message's failures so far.
-type history struct {
-	blamed  int32 // those that used up an attempt
-	excused int32
+// Refusals lists the tuples of the message that bolts refused for good, each
+// with its bolt and value. The rest of the message has been processed. It is empty
+// if the message failed as a whole: its replays ran out, the run stopped, or it was
+// rejected by the spout.
+func (d DeadLetter) Refusals() (all []*BoltError) {
+	causes, several := errors.AsType[refusals](d.Cause)
+	if !several && errors.Is(d.Cause, ErrPermanent) {
+		causes = refusals{d.Cause}
+	}
+	for _, cause := range causes {
+		if refusal, ok := errors.AsType[*BoltError](cause); ok && !errors.Is(d.Cause, ErrStopped) {
+			all = append(all, refusal)
+		}
+	}
+	return all
 }
-
-func (h history) isRetry() bool { return h.blamed|h.excused != 0 }
 
 // retry is a message that waits to be emitted again, or, if emit is nil, for the dead-letter handler.
 type retry[ID any] struct {
@@ -62,67 +60,38 @@ type retry[ID any] struct {
 	emit   func(ID, history)
 	cause  error
 	outage bool
-	due    time.Duration
-	order  uint64 // keeps those due together in the order they failed
-}
-
-type retryHeap[ID any] []*retry[ID]
-
-func (h retryHeap[ID]) Len() int      { return len(h) }
-func (h retryHeap[ID]) Swap(i, j int) { h[i], h[j] = h[j], h[i] }
-func (h retryHeap[ID]) Less(i, j int) bool {
-	return cmp.Or(cmp.Compare(h[i].due, h[j].due), cmp.Compare(h[i].order, h[j].order)) < 0
-}
-func (h *retryHeap[ID]) Push(r any) { *h = append(*h, r.(*retry[ID])) }
-func (h *retryHeap[ID]) Pop() any {
-	last := len(*h) - 1
-	r := (*h)[last]
-	*h = slices.Delete(*h, last, last+1)
-	return r
 }
 
 // retries is a spout task's state for Retry and DeadLetters.
 type retries[ID any] struct {
 	retrying    bool
-	policy      RetryPolicy
-	waiting     retryHeap[ID]
-	scheduled   uint64
+	waiting     dueQueue[*retry[ID]]
 	inOutage    int // of those waiting
 	retriesOpen int
 	givingUp    bool
 }
 
 func (b *spoutBook[ID]) schedule(r *retry[ID]) {
-	p := b.policy
-	r.outage = errors.Is(r.cause, ErrOutage)
-	switch {
-	case b.givingUp || errors.Is(r.cause, ErrStopped):
+	if b.givingUp || errors.Is(r.cause, ErrStopped) {
 		b.giveUp(r)
-	case r.outage || errors.Is(r.cause, errBystander):
-		r.excused = min(r.excused+1, 1<<20)
-		b.wait(r, backoff.Delay(int(r.excused), p.Backoff, min(p.MaxBackoff, maxOutageBackoff)))
-	default:
-		r.blamed = min(r.blamed+1, 1<<30)
-		if errors.Is(r.cause, ErrPermanent) || p.Attempts > 0 && int(r.blamed) >= p.Attempts {
-			r.emit = nil
-			b.wait(r, 0)
-		} else {
-			b.wait(r, backoff.Delay(int(r.blamed), p.Backoff, p.MaxBackoff))
-		}
+		return
 	}
+	wait, again := r.add(r.cause, *b.retry)
+	if r.outage = errors.Is(r.cause, ErrOutage); !again {
+		r.emit = nil
+	}
+	b.wait(r, wait)
 }
 
 func (b *spoutBook[ID]) wait(r *retry[ID], d time.Duration) {
-	b.scheduled++
-	r.due, r.order = after(b.now, d), b.scheduled
 	if r.outage {
 		b.inOutage++
 	}
-	heap.Push(&b.waiting, r)
+	b.waiting.add(r, after(b.now, d))
 }
 
 func (b *spoutBook[ID]) nextRetry() *retry[ID] {
-	r := heap.Pop(&b.waiting).(*retry[ID])
+	r := b.waiting.take()
 	if r.outage {
 		b.inOutage--
 	}
@@ -138,15 +107,15 @@ func (b *spoutBook[ID]) reject(value any, id ID, cause error) {
 // for new messages to be acked; they only have a limit among themselves, so that
 // a flood of them does not time out again.
 func (b *spoutBook[ID]) retryDue() time.Duration {
-	for len(b.waiting) > 0 && !b.run.aborted() {
-		first := b.waiting[0]
+	for b.waiting.len() > 0 && !b.run.aborted() {
+		first, due := b.waiting.first()
 		switch {
-		case first.due > b.now:
-			return first.due
+		case due > b.now:
+			return due
 		case first.emit == nil:
 			b.bury(b.nextRetry())
 			return b.now // the handler may be slow: look at the mail in between
-		case b.box.Blocked():
+		case b.box.Blocked(), b.probing.on && b.probeRoom() <= 0:
 			return never
 		case b.window != nil && b.retriesOpen >= b.window.Limit():
 			b.limited = true
@@ -175,11 +144,11 @@ func (b *spoutBook[ID]) bury(r *retry[ID]) {
 		b.tellFail(r.id, r.cause)
 		return
 	}
-	ctx := b.ctx
-	if b.givingUp {
-		ctx = context.WithoutCancel(ctx)
-	}
 	_, err := b.call(inHandler, func() error {
+		ctx := b.calls.ctx
+		if b.givingUp {
+			ctx = context.WithoutCancel(ctx)
+		}
 		b.run.handlerTurn <- struct{}{}
 		defer func() { <-b.run.handlerTurn }()
 		return handler(ctx, letter)
@@ -189,11 +158,15 @@ func (b *spoutBook[ID]) bury(r *retry[ID]) {
 	case err == nil:
 		b.publishDeadLetter(letter)
 		b.tell(inAck, func() error {
-			b.listener.Ack(r.id)
+			if listener, ok := unwrapped(b.instance).(DeadLetterListener[ID]); ok {
+				listener.DeadLettered(r.id, letter)
+			} else {
+				b.listener.Ack(r.id)
+			}
 			return nil
 		})
-	case errors.Is(err, ErrOutage) && !b.givingUp:
-		b.report(err)
+	case (errors.Is(err, ErrOutage) || b.calls.cancelled.Load()) && !b.givingUp:
+		b.report(b.calls.explain(err))
 		r.excused, r.outage = min(r.excused+1, 1<<20), true
 		b.wait(r, backoff.Outage(int(r.excused)))
 	default:
@@ -201,6 +174,14 @@ func (b *spoutBook[ID]) bury(r *retry[ID]) {
 		b.run.stop(b.errorIn(inHandler, err))
 		b.tellFail(r.id, r.cause)
 	}
+}
+
+// unwrapped returns the user's own instance.
+func unwrapped(instance any) any {
+	if wrapper, ok := instance.(hook.Wrapper); ok {
+		return wrapper.Wrapped()
+	}
+	return instance
 }
 
 // forgetful is a spout that cannot emit a message again in a later run.
@@ -218,7 +199,7 @@ func (b *spoutBook[ID]) giveUp(r *retry[ID]) {
 }
 
 func (b *spoutBook[ID]) dropRetries() {
-	for range len(b.waiting) {
+	for range b.waiting.len() {
 		b.giveUp(b.nextRetry())
 	}
 }

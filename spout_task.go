@@ -40,13 +40,20 @@ type spoutTask[T, ID any] struct {
 }
 
 // stopper is a spout with input in hand that it must emit before it stops.
-type stopper[T, ID any] interface{ stop(out *SpoutOutput[T, ID]) }
+type stopper[T, ID any] interface {
+	stop(out *SpoutOutput[T, ID])
+	// finish emits what came too late for stop. All else is settled by then.
+	finish(out *SpoutOutput[T, ID])
+}
 
 func newSpoutTask[T, ID any](n *node, index int, newInstance func(Task) (any, error)) {
 	r, s := n.run, &spoutTask[T, ID]{newInstance: newInstance}
 	owner, graves := len(r.mailboxes), new(ledger.Graves)
 	s.mailbox, s.ledger = flow.NewMailbox(), ledger.New(owner, max(len(r.bolts), 1), graves)
 	r.mailboxes, r.graves = append(r.mailboxes, s.mailbox), append(r.graves, graves)
+	r.owners, s.refused = append(r.owners, &s.task), map[uint32]*refusal{}
+	s.deadline = n.hasDeadline()
+	s.ledger.RenewOnProgress = !s.deadline
 	s.init(n, index, flow.NewSpoutOutbox(), s.mailbox.Bell, s)
 	s.burst, s.ackBatch = s.callNext, s.ackDone
 	s.box.Crowded = func() {
@@ -98,7 +105,9 @@ func (s *spoutTask[T, ID]) prepareSpout() bool {
 	s.listener = s.source
 	s.out = handleFor(&s.task, DefaultStream, func(p port[T]) *SpoutOutput[T, ID] { return &SpoutOutput[T, ID]{port: p, book: &s.spoutBook} })
 	s.retrying = !s.node.coordinator && (s.settings.retry != nil || s.settings.deadLetters != nil)
-	s.policy = valueOr(s.settings.retry, RetryPolicy{}).withDefaults()
+	if s.retrying {
+		s.retry = new(valueOr(s.settings.retry, RetryPolicy{}).withDefaults())
+	}
 	for _, q := range s.box.Targets() {
 		q.Watch(s.bell)
 	}
@@ -120,7 +129,8 @@ func (s *spoutTask[T, ID]) step() bool {
 	busy := s.readMail()
 	s.inspect()
 	s.limited = false
-	wake := s.retryDue()
+	wake := s.probe()
+	wake = min(wake, s.retryDue())
 
 	if s.wantsNext() && s.isDue() && s.room() > 0 && !s.blocked() {
 		s.setDry(false)
@@ -132,10 +142,17 @@ func (s *spoutTask[T, ID]) step() bool {
 	s.publish()
 
 	exhausted := s.eof || s.broken || s.stopping && !s.node.coordinator
-	if exhausted && s.ledger.Len() == 0 && len(s.waiting) == 0 {
+	if exhausted && s.ledger.Len() == 0 && s.waiting.len() == 0 {
 		s.stopping = s.stopping || !s.node.coordinator
 		s.setActive(false)
-		return s.ledger.Len() > 0 || len(s.waiting) > 0 // Deactivate may have emitted
+		if source, ok := s.instance.(stopper[T, ID]); ok && delivers(s.run.stopping) {
+			s.box.Flush()
+			s.setDry(true)
+			if _, err := s.callUnwatched(inRead, func() error { source.finish(s.out); return nil }); err != nil {
+				s.breakDown(inNext, err)
+			}
+		}
+		return s.ledger.Len() > 0 || s.waiting.len() > 0 // either may have emitted
 	}
 	if exhausted && !s.dry.Load() {
 		s.box.Flush()
@@ -175,9 +192,9 @@ func (s *spoutTask[T, ID]) setActive(active bool) {
 	if a, ok := s.instance.(Activator[T, ID]); ok && !s.broken {
 		s.tell(inToggle, func() error {
 			if active {
-				return a.Activate(s.ctx, s.out)
+				return a.Activate(s.calls.ctx, s.out)
 			}
-			return a.Deactivate(s.ctx, s.out)
+			return a.Deactivate(s.calls.ctx, s.out)
 		})
 	}
 }
@@ -206,6 +223,9 @@ func (s *spoutTask[T, ID]) isDue() bool {
 // next runs a burst of calls to Next, and decides when the next one is due.
 func (s *spoutTask[T, ID]) next() {
 	panicked, err := s.call(inNext, s.burst)
+	if err != nil && !panicked && s.calls.cancelled.Load() {
+		err = Outage(s.calls.explain(err))
+	}
 	if !panicked && !s.node.coordinator && errors.Is(err, ErrOutage) {
 		s.outages++
 		s.setOutage(err)
@@ -236,11 +256,11 @@ func (s *spoutTask[T, ID]) callNext() error {
 	for range burstCalls {
 		s.asked, s.wakeAt, s.signal = false, never, nil
 		s.callFrom = s.box.Emitted()
-		rejected := s.scheduled
-		if err := s.source.Next(s.ctx, s.out); err != nil {
+		rejected := s.waiting.added
+		if err := s.source.Next(s.calls.ctx, s.out); err != nil {
 			return err
 		}
-		if s.box.Emitted() == s.callFrom && s.scheduled == rejected {
+		if s.box.Emitted() == s.callFrom && s.waiting.added == rejected {
 			s.empty++
 			s.signs.Add(1)
 			return nil
@@ -277,8 +297,8 @@ func (s *spoutTask[T, ID]) rest(wake time.Duration) {
 }
 
 func (s *spoutTask[T, ID]) publish() {
-	s.pending.Store(uint64(s.ledger.Len() + len(s.waiting)))
-	s.spout.retrying.Store(uint64(len(s.waiting)))
+	s.pending.Store(uint64(s.ledger.Len() + s.waiting.len()))
+	s.spout.retrying.Store(uint64(s.waiting.len()))
 	if !s.node.coordinator {
 		s.spout.limit.Store(uint64(s.limit()))
 	}

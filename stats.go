@@ -77,6 +77,7 @@ type TaskStats struct {
 	Busy      float64 // share of the time spent working, not waiting for input or for room
 
 	Outage string             // the cause, while the task reports one
+	Hung   string             // the call that goes on without progress although its context has ended
 	Gauges map[string]float64 // from [Task.SetGauge]
 }
 
@@ -119,6 +120,7 @@ type LaneStats struct {
 	Committed int64 // the last txid committed
 	Commits   int64 // in this run
 	Replays   int64 // in this run
+	Records   int64 // in the batches committed in this run
 	Open      []BatchStats
 }
 

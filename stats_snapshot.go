@@ -2,8 +2,10 @@ package gale
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/gale/gale/internal/flow"
@@ -16,6 +18,7 @@ const recentPast = 5 * time.Second
 // spoutReport is what only a spout task publishes.
 type spoutReport struct {
 	retrying, limit flow.Word
+	tupleRetries    atomic.Int64 // its messages' tuples that wait at bolts
 	// Under task.reports.
 	oldest      []PendingMessage
 	deadLetters []DeadLetterStats
@@ -109,6 +112,7 @@ func (t *task) stats(c *ComponentStats) TaskStats {
 		Emitted: int64(t.box.Emitted()), Acked: int64(t.acked.Load()), Failed: int64(t.failed.Load()), Pending: int64(t.pending.Load()),
 		Retrying: int64(t.spout.retrying.Load()), PendingLimit: int64(t.spout.limit.Load()),
 	}
+	s.Retrying, s.Hung = min(s.Retrying+t.spout.tupleRetries.Load(), s.Pending), t.hung()
 	if t.queue != nil {
 		s.Skipped = int64(t.skipped.Load())
 		s.Queued, s.QueueFill = int64(t.queue.Backlog()), t.queue.Fill()
@@ -130,6 +134,18 @@ func (t *task) stats(c *ComponentStats) TaskStats {
 	return s
 }
 
+func (t *task) hung() string {
+	for _, w := range []*callWatch{&t.calls, t.reading.Load()} {
+		if w != nil && w.hung.Load() != nil {
+			return valueOr(w.hung.Load(), "")
+		}
+	}
+	if n := t.overdueCalls.Load(); n > 0 {
+		return fmt.Sprint(n, " asynchronous calls")
+	}
+	return ""
+}
+
 func (sum *TaskStats) add(s TaskStats) {
 	sum.Emitted += s.Emitted
 	sum.Acked += s.Acked
@@ -140,7 +156,7 @@ func (sum *TaskStats) add(s TaskStats) {
 	sum.PendingLimit += s.PendingLimit
 	sum.Queued += s.Queued
 	sum.QueueFill, sum.Busy = max(sum.QueueFill, s.QueueFill), max(sum.Busy, s.Busy)
-	sum.Outage = cmp.Or(sum.Outage, s.Outage)
+	sum.Outage, sum.Hung = cmp.Or(sum.Outage, s.Outage), cmp.Or(sum.Hung, s.Hung)
 	for name, value := range s.Gauges {
 		if sum.Gauges == nil {
 			sum.Gauges = map[string]float64{}

@@ -224,3 +224,16 @@ func TestTopologyFromRunTimeData(t *testing.T) {
 		wantEqual(t, "acked", top.Stats().Component("rows").Acked, 40)
 	})
 }
+
+type tickingSpout struct{ *reader }
+
+func (tickingSpout) Tick(context.Context, *spoutOut) error { return nil }
+
+func TestTickOnASpoutIsAMistake(t *testing.T) {
+	plain, blocking := gale.New("t"), gale.New("t")
+	gale.AddSpout(plain, "in", just(tickingSpout{new(reader)}))
+	gale.AddSpout(blocking, "in", gale.Blocking(just(tickingSpout{new(reader)})))
+	for _, top := range []*gale.Topology{plain, blocking} {
+		wantMention(t, tryRun(t, top), `spout "in"`, "Tick, which is never called on a spout")
+	}
+}

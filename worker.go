@@ -17,6 +17,7 @@ import (
 	"github.com/gale/gale/internal/flow"
 	"github.com/gale/gale/internal/histogram"
 	"github.com/gale/gale/internal/hook"
+	"github.com/gale/gale/internal/ledger"
 )
 
 // never is a time on the run's clock that does not come.
@@ -28,7 +29,7 @@ func after(now, d time.Duration) time.Duration { return now + min(d, never-now) 
 // task is what the goroutines of spouts and bolts have in common.
 type task struct {
 	_     flow.Pad
-	ctx   context.Context // the current instance's
+	calls callWatch
 	box   *flow.Outbox
 	acked flow.Word
 	// failed counts tuples for a bolt, and messages for a spout.
@@ -44,7 +45,8 @@ type task struct {
 	bell     flow.Bell
 	queue    *flow.Queue // bolts only
 
-	instance  any // nil when there is none to close
+	instance  any             // nil when there is none to close
+	ctx       context.Context // ends when it is closed
 	cancel    context.CancelFunc
 	alarm     *time.Timer
 	lastFlush time.Duration
@@ -68,7 +70,13 @@ type task struct {
 	spout    spoutReport
 	visits   []visit
 	visited  atomic.Bool // there are visits
-	_        flow.Pad
+
+	retry        *RetryPolicy                          // a spout's, if the engine retries for it; set in prepare
+	retries      tupleRetries                          // a bolt's
+	overdue      atomic.Pointer[map[ledger.Root]int32] // the tuples that a bolt has held for too long, by message
+	overdueCalls atomic.Int64                          // of an asynchronous bolt
+	reading      atomic.Pointer[callWatch]             // a blocking spout's
+	_            flow.Pad
 }
 
 // life is the body of a task's goroutine. However work ends, cleanUp follows.
@@ -129,6 +137,7 @@ func (t *task) start() {
 			t.rests.Start()
 			close(t.finished)
 		}()
+		defer t.calls.stop()
 		defer t.abortOnGoexit(t.life.cleanUp)
 		t.abortOnGoexit(t.life.work)
 	}()
@@ -145,8 +154,22 @@ func (t *task) abortOnGoexit(f func()) {
 	returned = true
 }
 
-// call runs user code, and turns a panic into a *PanicError.
+// call runs user code that may be given t.calls.ctx, and turns a panic into a *PanicError.
 func (t *task) call(method *string, f func() error) (panicked bool, err error) {
+	t.calls.enter()
+	defer t.calls.leave()
+	return t.callUnwatched(method, f)
+}
+
+// progress changes whenever a call emits, acks, extends or waits for room.
+func (t *task) progress() (uint64, *string) {
+	return uint64(t.box.Waits.Total()) + t.box.Emitted() + t.acked.Load() + t.failed.Load() + t.skipped.Load() + t.signs.Load(), t.calling.Load()
+}
+
+// hasWork reports whether a bolt's task has tuples to execute, now or after a wait.
+func (t *task) hasWork() bool { return t.queue.Backlog() > 0 || t.retries.count.Load() > 0 }
+
+func (t *task) callUnwatched(method *string, f func() error) (panicked bool, err error) {
 	if t.calling.Load() != method {
 		t.calling.Store(method)
 	}
@@ -161,12 +184,13 @@ func (t *task) call(method *string, f func() error) (panicked bool, err error) {
 	return false, f()
 }
 
-// prepare gets the task a new instance. If it cannot, it ends the run and reports false.
+// prepare gets the task its instance. If it cannot, it ends the run and reports false.
 func (t *task) prepare(newInstance func(Task) (any, error)) bool {
 	t.ctx, t.cancel = context.WithCancel(t.run.ctx)
+	t.calls.init(t, t.ctx, t.progress)
 	info := t.info
 	info.ctx = t.ctx
-	panicked, err := t.call(inPrepare, func() error {
+	panicked, err := t.callUnwatched(inPrepare, func() error {
 		instance, err := newInstance(info)
 		if err != nil {
 			return err
@@ -180,7 +204,7 @@ func (t *task) prepare(newInstance func(Task) (any, error)) bool {
 				return err
 			}
 		}
-		return errors.Join(append(t.node.methodMistakes(reflect.TypeOf(instance)), t.settings.mistakes()...)...)
+		return errors.Join(append(methodMistakes(reflect.TypeOf(instance), t.node.optional), t.settings.mistakes()...)...)
 	})
 	if err == nil {
 		return true
@@ -194,10 +218,10 @@ func (t *task) prepare(newInstance func(Task) (any, error)) bool {
 	return false
 }
 
-// closeInstance cleans up the current instance, if there is one.
+// closeInstance cleans up the instance, if there is one.
 func (t *task) closeInstance() (err error) {
 	if closer, ok := t.instance.(io.Closer); ok {
-		if _, err = t.call(inClose, closer.Close); err != nil {
+		if _, err = t.callUnwatched(inClose, closer.Close); err != nil {
 			t.report(err)
 			err = t.errorIn(inClose, err)
 		}

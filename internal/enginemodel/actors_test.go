@@ -20,20 +20,16 @@ type actor struct {
 	world  *world
 	task   gale.Task
 	writer *writer
+	// draining is set in Drain. What has no message there is retried, which the model leaves out.
+	draining bool
 }
 
 func (w *world) newActor(c *component, task gale.Task) *actor {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	// A task that is prepared afresh goes on with its dice and its sequence.
-	if w.actors[task.ID] == nil {
-		w.actors[task.ID] = &actor{c, rand.New(rand.NewPCG(w.seed, uint64(task.ID))), w, task, new(writer)}
-	}
-	return w.actors[task.ID]
+	return &actor{c, rand.New(rand.NewPCG(w.seed, uint64(task.ID))), w, task, new(writer), false}
 }
 
 func (a *actor) fork() *actor {
-	return &actor{a.component, rand.New(rand.NewPCG(a.Uint64(), 0)), a.world, a.task, new(writer)}
+	return &actor{a.component, rand.New(rand.NewPCG(a.Uint64(), 0)), a.world, a.task, new(writer), false}
 }
 
 func (a *actor) chance(p float64) bool { return p > 0 && a.Float64() < p }
@@ -74,8 +70,8 @@ func (a *actor) dawdle(ctx context.Context) {
 	}
 }
 
-func (a *actor) blame(d *delivery, err error, certain bool) error {
-	f := fault{a.name, a.task.Index, err, a.world.now(), certain}
+func (a *actor) blame(d *delivery, err error) error {
+	f := fault{a.name, a.task.Index, err, a.world.now()}
 	d.eachRoot(func(m *message) { m.faults = append(m.faults, f) })
 	return err
 }
@@ -163,10 +159,10 @@ func (b *basicBolt) Execute(ctx context.Context, in *tuple, out *gale.Emitter[*t
 	b.dawdle(ctx)
 	switch {
 	case b.chance(b.odds.fail):
-		return b.blame(d, newError(), true)
+		return b.blame(d, newError())
 	case b.chance(b.odds.panic):
 		b.world.count(sawPanic)
-		panic(b.blame(d, newError(), true))
+		panic(b.blame(d, newError()))
 	}
 	d.acked.set(b.world.now())
 	return nil
@@ -184,11 +180,7 @@ type manualBolt struct {
 	*actor
 	held    []heldTuple
 	workers sync.WaitGroup
-
-	mu sync.Mutex
-	// inFlight has what the engine takes the task to hold and held lacks: tuples
-	// dropped, which map to true, and those on other goroutines.
-	inFlight map[*delivery]bool
+	dropped []*delivery // the engine takes the task to hold them; not kept if asynchronous
 }
 
 func (b *manualBolt) Execute(ctx context.Context, in gale.Tuple[*tuple], out output) error {
@@ -200,9 +192,8 @@ func (b *manualBolt) Execute(ctx context.Context, in gale.Tuple[*tuple], out out
 	case b.chance(b.odds.panic):
 		b.crash(h)
 	case b.chance(b.odds.fail / 2):
-		return b.blame(h.delivery, newError(), true)
+		return b.blame(h.delivery, newError())
 	case b.kind == asyncKind:
-		b.setInFlight(h.delivery, false)
 		worker := b.fork()
 		b.workers.Go(func() { b.process(ctx, worker, out, h) })
 		b.dawdle(ctx)
@@ -219,23 +210,16 @@ func (b *manualBolt) Execute(ctx context.Context, in gale.Tuple[*tuple], out out
 	return nil
 }
 
-func (b *manualBolt) setInFlight(d *delivery, dropped bool) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.inFlight[d] = dropped
-}
-
 func (b *manualBolt) crash(current heldTuple) {
 	b.world.count(sawPanic)
 	err := newError()
 	for _, h := range append(b.held, current) {
-		_ = b.blame(h.delivery, err, true)
+		_ = b.blame(h.delivery, err)
 	}
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	for d, dropped := range b.inFlight {
-		_ = b.blame(d, err, dropped)
+	for _, d := range b.dropped {
+		_ = b.blame(d, err)
 	}
+	b.held, b.dropped = nil, nil
 	panic(err)
 }
 
@@ -253,21 +237,17 @@ func (b *manualBolt) process(ctx context.Context, a *actor, out output, tuples .
 	for _, h := range tuples {
 		switch {
 		case a.chance(a.odds.drop) && timesOut(h.roots):
-			b.setInFlight(h.delivery, true)
-			continue
+			if b.kind != asyncKind {
+				b.dropped = append(b.dropped, h.delivery)
+			}
 		case a.chance(a.odds.fail / 2):
-			out.Fail(h.anchor, a.blame(h.delivery, newError(), true))
+			out.Fail(h.anchor, a.blame(h.delivery, newError()))
 		default:
 			h.acked.set(a.world.now())
 			out.Ack(h.anchor)
 			if a.chance(0.02) {
 				out.Ack(h.anchor) // must change nothing
 			}
-		}
-		if b.kind == asyncKind {
-			b.mu.Lock()
-			delete(b.inFlight, h.delivery)
-			b.mu.Unlock()
 		}
 	}
 }
@@ -291,6 +271,9 @@ func emitChild(a *actor, out output, parents []heldTuple) {
 			}
 		}
 	}
+	if a.draining && len(roots) == 0 {
+		return
+	}
 	if slices.ContainsFunc(roots, func(m *message) bool { return m.owner.component != roots[0].owner.component }) {
 		a.world.count(sawJoinAcrossSpouts)
 	}
@@ -307,9 +290,13 @@ func emitChild(a *actor, out output, parents []heldTuple) {
 	})
 }
 
-func (b *manualBolt) Tick(ctx context.Context, out output) error { return b.Drain(ctx, out) }
-
 func (b *manualBolt) Drain(ctx context.Context, out output) error {
+	b.draining = true
+	defer func() { b.draining = false }()
+	return b.Tick(ctx, out)
+}
+
+func (b *manualBolt) Tick(ctx context.Context, out output) error {
 	if len(b.held) > 0 {
 		b.process(ctx, b.actor, out, b.held...)
 		b.held = nil

@@ -67,7 +67,6 @@ type world struct {
 	open       atomic.Int64
 
 	mu         sync.Mutex
-	actors     map[int]*actor
 	untracked  []*tuple
 	violations []string
 }
@@ -131,7 +130,7 @@ func explore(t *testing.T, c climate, defaultSeeds int, wanted ...event) {
 	var deliveries int64
 	ran := 0
 	for i := range cmp.Or(*seeds, defaultSeeds) {
-		w := &world{climate: c, seed: *firstSeed + uint64(i), tally: &seen, actors: map[int]*actor{}}
+		w := &world{climate: c, seed: *firstSeed + uint64(i), tally: &seen}
 		passed := t.Run(fmt.Sprint("seed=", w.seed), func(t *testing.T) {
 			if ran++; c.fakeTime {
 				synctest.Test(t, w.run)

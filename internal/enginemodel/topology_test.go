@@ -175,7 +175,7 @@ func (w *world) build() (*gale.Topology, error) {
 				every = w.tick
 			}
 			main = gale.AddBolt(t, c.name, in, func(task gale.Task) (*manualBolt, error) {
-				return &manualBolt{actor: w.newActor(c, task), inFlight: map[*delivery]bool{}}, nil
+				return &manualBolt{actor: w.newActor(c, task)}, nil
 			}, tasks, gale.TickEvery(every))
 		}
 		if len(c.streams) > 1 {

@@ -67,8 +67,6 @@ type fault struct {
 	task int
 	err  error
 	at   time.Duration
-	// certain is false for a panic that races with an ack on another goroutine.
-	certain bool
 }
 
 func (m *message) String() string { return fmt.Sprintf("message %d of %s", m.number, m.owner.name) }
@@ -115,7 +113,7 @@ func (w *world) end(m *message, heardBy *spout, cause error) {
 		w.violate("%v was fully acked at %v, and ended only at %v, with cause %v", m, finished, now, cause)
 	}
 	for _, f := range m.faults {
-		if w.fakeTime && f.certain && now > f.at {
+		if w.fakeTime && now > f.at {
 			w.violate("%v was failed by %s at %v, and ended only at %v, with cause %v", m, f.bolt, f.at, now, cause)
 		}
 	}

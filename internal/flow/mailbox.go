@@ -3,14 +3,28 @@ package flow
 import (
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/gale/gale/internal/ledger"
 )
 
-// Failure asks for a message to be failed.
+// Verdict is what a failed tuple means for its message.
+type Verdict uint8
+
+// The verdicts.
+const (
+	Failed  Verdict = iota // the message fails at once
+	Refused                // it fails when the rest of its tree is done
+	Retried                // it stays open, and the bolt gets the tuple again
+)
+
+// Failure reports a failed tuple of a message.
 type Failure struct {
-	Root  ledger.Root
-	Cause error
+	Root     ledger.Root
+	Cause    error
+	Verdict  Verdict
+	Attempts int32         // that a refused tuple has had
+	Wait     time.Duration // before a tuple is retried
 }
 
 // Mail is what bolts have reported to a spout task. The reader applies
@@ -36,10 +50,10 @@ type Mailbox struct {
 // NewMailbox returns an empty mailbox.
 func NewMailbox() *Mailbox { return &Mailbox{Bell: NewBell()} }
 
-// Fail posts a failure.
-func (m *Mailbox) Fail(root ledger.Root, cause error) {
+// Report posts a failure.
+func (m *Mailbox) Report(failure Failure) {
 	m.mu.Lock()
-	m.mail.Failures = append(m.mail.Failures, Failure{root, cause})
+	m.mail.Failures = append(m.mail.Failures, failure)
 	m.deliver()
 }
 

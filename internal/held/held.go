@@ -16,6 +16,9 @@ type Ref struct {
 	generation uint32
 }
 
+// Index is the entry's number, for what is kept beside the table.
+func (r Ref) Index() int { return int(r.index) }
+
 // State is what has become of a tuple.
 type State uint8
 

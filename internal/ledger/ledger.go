@@ -29,11 +29,17 @@ type Ledger struct {
 	fresh  []uint32 // opened since the last Stamp
 	graves *Graves
 	count  int
+	now    time.Duration // of the last Stamp
+
+	// RenewOnProgress makes every delta restart its message's timeout.
+	RenewOnProgress bool
 }
 
 // New returns an empty ledger that records failed messages in graves.
 func New(owner, bolts int, graves *Graves) *Ledger {
-	return &Ledger{owner: owner, bolts: bolts, graves: graves}
+	l := &Ledger{owner: owner, bolts: bolts, graves: graves}
+	l.grow() // the slot that FromDrain names
+	return l
 }
 
 // Len is the number of open messages.
@@ -77,7 +83,7 @@ func (l *Ledger) Stamp(now time.Duration) {
 			s.renewed = now
 		}
 	}
-	l.fresh = l.fresh[:0]
+	l.fresh, l.now = l.fresh[:0], now
 }
 
 // Apply counts deltas in order and appends the slots of completed messages to
@@ -95,6 +101,8 @@ func (l *Ledger) Apply(deltas []Delta, done []uint32) []uint32 {
 		if s.open += d.N; s.open == 0 {
 			l.end(i)
 			done = append(done, i)
+		} else if l.RenewOnProgress {
+			s.renewed = l.now
 		}
 	}
 	return done
@@ -110,11 +118,12 @@ func (l *Ledger) end(i uint32) {
 	}
 }
 
-func (l *Ledger) isOpen(r Root) bool { return l.slots[r.Slot()].generation == r.generation() }
+// IsOpen reports whether a message has not ended.
+func (l *Ledger) IsOpen(r Root) bool { return l.slots[r.Slot()].generation == r.generation() }
 
 // Fail ends a message and reports whether it was open.
 func (l *Ledger) Fail(r Root) bool {
-	if !l.isOpen(r) {
+	if !l.IsOpen(r) {
 		return false
 	}
 	i := r.Slot()
@@ -125,10 +134,10 @@ func (l *Ledger) Fail(r Root) bool {
 	return true
 }
 
-// Extend restarts the timeout of a message, if it is open.
-func (l *Ledger) Extend(r Root, now time.Duration) {
-	if l.isOpen(r) {
-		l.slots[r.Slot()].renewed = now
+// Extend restarts the timeout of an open message from the given time, unless it already runs from a later one.
+func (l *Ledger) Extend(r Root, from time.Duration) {
+	if s := &l.slots[r.Slot()]; l.IsOpen(r) && (s.renewed == unstamped || s.renewed < from) {
+		s.renewed = min(from, unstamped-1)
 	}
 }
 
@@ -151,11 +160,11 @@ func (l *Ledger) All() iter.Seq2[Root, time.Duration] {
 	}
 }
 
-// Holders yields the bolts that have unacked tuples of an open message.
-func (l *Ledger) Holders(r Root) iter.Seq[int] {
-	return func(yield func(int) bool) {
+// Holders yields the bolts that have unacked tuples of an open message, and how many.
+func (l *Ledger) Holders(r Root) iter.Seq2[int, int32] {
+	return func(yield func(int, int32) bool) {
 		for bolt, n := range l.row(r.Slot()) {
-			if n != 0 && !yield(bolt) {
+			if n != 0 && !yield(bolt, n) {
 				return
 			}
 		}

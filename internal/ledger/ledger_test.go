@@ -83,7 +83,7 @@ func TestAgainstExplicitTrees(t *testing.T) {
 					}
 					open++
 					want := slices.Compact(slices.Sorted(slices.Values(m.tuples)))
-					if got := slices.Collect(l.Holders(m.root)); !slices.Equal(got, want) {
+					if got := slices.Sorted(maps.Keys(maps.Collect(l.Holders(m.root)))); !slices.Equal(got, want) {
 						t.Fatalf("holders: %v, want %v", got, want)
 					}
 				}
@@ -115,7 +115,6 @@ func TestTimeoutsRunFromTheStampOrTheExtension(t *testing.T) {
 func TestGenerationsWrapAround(t *testing.T) {
 	var graves Graves
 	l := New(0, 1, &graves)
-	l.grow()
 	l.slots[0].generation = maxGeneration - 2
 	var earlier []Root
 	for range 6 {

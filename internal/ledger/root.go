@@ -15,7 +15,11 @@ const (
 	slotBits       = 24
 	ownerBits      = 12
 
-	maxGeneration = 1<<generationBits - 1
+	maxGeneration = 1<<generationBits - 2
+
+	// FromDrain marks the tuples that a Drain emitted, and their descendants. It
+	// travels like a root, but its generation is one that no message gets.
+	FromDrain Root = maxGeneration + 1
 
 	// MaxSlots is how many messages one spout task can have open.
 	MaxSlots = 1 << slotBits
@@ -40,7 +44,7 @@ func (r Root) Owner() int { return int(r >> (slotBits + generationBits)) }
 // Slot is r's place in its ledger.
 func (r Root) Slot() uint32 { return uint32(r>>generationBits) & (MaxSlots - 1) }
 
-func (r Root) generation() uint32 { return uint32(r) & maxGeneration }
+func (r Root) generation() uint32 { return uint32(r) & (1<<generationBits - 1) }
 
 // Delta reports N tuples of a message sent to a bolt, or, if negative, acked by it.
 type Delta struct {
