@@ -19,13 +19,18 @@ type redisConnection struct {
 	User     string           `job:"user" doc:"The user to log in as."`
 	Password string           `job:"password" doc:"The password, best from a variable."`
 	tlsSettings
+	AllowCleartext bool `job:"allow_cleartext" doc:"Lets the password go without TLS to a server that is not on loopback."`
 }
 
 func (c *component) redisOptions(s *redisConnection) []redis.Option {
 	if !strings.HasPrefix(string(s.URL), "redis://") && !strings.HasPrefix(string(s.URL), "rediss://") {
 		c.complain(&s.URL, "the url must begin with redis:// or rediss://")
 	}
-	return []redis.Option{redis.Login(s.User, s.Password), redis.TLS(c.tlsConfig(&s.tlsSettings))}
+	options := []redis.Option{redis.Login(s.User, s.Password), redis.TLS(c.tlsConfig(&s.tlsSettings))}
+	if s.AllowCleartext {
+		options = append(options, redis.AllowCleartext())
+	}
+	return options
 }
 
 type redisSpoutSettings struct {
@@ -35,6 +40,7 @@ type redisSpoutSettings struct {
 	Consumer   string        `job:"consumer" doc:"At least once: this process's name in the group. The default is the host's."`
 	ClaimAfter time.Duration `job:"claim_after" doc:"At least once: how long a consumer may be silent before its entries are taken over. The default is 30s."`
 	ReadToEnd  bool          `job:"read_to_end" doc:"Ends at the entries that were last when the run began."`
+	AllowLoss  bool          `job:"allow_loss" doc:"Goes on when entries were trimmed or deleted before they were processed."`
 	reading
 }
 
@@ -54,6 +60,13 @@ func addRedisSpout(c *component, s *redisSpoutSettings) {
 	if s.ReadToEnd {
 		options = append(options, redis.ReadToEnd())
 	}
+	if s.AllowLoss {
+		options = append(options, redis.AllowLoss())
+	}
+	group := cmp.Or(s.Group, c.settings.Name+"."+c.name)
+	if c.raisedBy != nil {
+		options = append(options, redis.StartAtGroup(group))
+	}
 	if !c.needFields(&s.reading, "fields of an entry") {
 		return
 	}
@@ -72,7 +85,7 @@ func addRedisSpout(c *component, s *redisSpoutSettings) {
 		return r, nil
 	}
 	stream := addSpout(c, feed[record.Record, redis.ID]{
-		plain:   redis.Spout(string(s.URL), cmp.Or(s.Group, c.settings.Name+"."+c.name), s.Streams, decode, options...),
+		plain:   redis.Spout(string(s.URL), group, s.Streams, decode, options...),
 		batches: redis.Source(string(s.URL), s.Streams, decode, options...),
 		letter:  showRecord(raw),
 	})
@@ -128,6 +141,9 @@ func addRedisSink(c *component, s *redisSinkSettings) {
 		return values[0], values[1], values[2], err
 	}
 	update := func(r record.Record, changes *redis.Changes) error {
+		if !c.unplaced {
+			changes.Place(placeOf(r))
+		}
 		switch key, value, field, err := evaluate(r); {
 		case err != nil:
 			return gale.Permanent(err)

@@ -4,15 +4,19 @@
 -- write. The line above makes a server that is full or read-only refuse it whole.
 --
 -- KEYS: the marker, if there is one, and then the key of each change.
--- ARGV: '1' if there is a marker; partition, lineage, txid, attempt; the least
---       attempt that the txid before may be at; then kind, field and value of each change.
--- Returns: nothing, or the reason for a refusal.
+-- ARGV: '1' if there is a marker; partition, lineage, txid, attempt; the least attempt
+--       that the txid before may be at; the mode; '1' to refuse a first batch that adds to
+--       what exists; then kind, field and value of each change.
+-- Modes: 'write'; 'wary', which also refuses a sum that comes near the limit; and 'peek',
+--        which writes nothing and returns what the cell of each change holds before the batch.
+-- Returns: nothing, or what a refusal is about ('value', 'doubt' or 'marker') and its reason.
 local marker = ARGV[1] == '1' and KEYS[1]
 local partition, lineage, txid, attempt, previousAttempt = ARGV[2], ARGV[3], tonumber(ARGV[4]), tonumber(ARGV[5]), tonumber(ARGV[6])
+local mode, doubt = ARGV[7], ARGV[8] == '1'
 local version = '1'
 local laneField, undoField = 'lane:' .. partition, 'undo:' .. partition
 
-local refusal
+local subject, refusal = 'marker', nil
 local function refuse(format, ...)
   refusal = string.format(format, ...)
   error(refusal)
@@ -47,34 +51,50 @@ local function nameOf(cell)
   return (cell.field and 'field ' .. quoted(cell.field) .. ' of key ' or 'key ') .. quoted(cell.key)
 end
 
-local function cellAt(key, field)
+local function load(key, field)
+  byKey[key] = byKey[key] or {}
   local fields = byKey[key]
-  if not fields then
-    fields = {}
-    byKey[key] = fields
-  elseif (fields[false] ~= nil) ~= (field == false) then
-    refuse('key %s is used both as a counter and as a hash; use a key for each', quoted(key))
-  end
   if not fields[field] then
     local value
     if field then value = redis.pcall('HGET', key, field) else value = redis.pcall('GET', key) end
-    if type(value) == 'table' then
-      if not string.find(value.err, '^WRONGTYPE') then error(value) end
-      refuse('key %s is not a %s; delete it, or use another key', quoted(key), field and 'hash' or 'counter')
-    end
-    fields[field] = { key = key, field = field, value = value, stored = value }
+    local misfit = type(value) == 'table'
+    if misfit and not string.find(value.err, '^WRONGTYPE') then error(value) end
+    value = not misfit and value
+    fields[field] = { key = key, field = field, value = value, stored = value, misfit = misfit, amounts = {} }
     cells[#cells + 1] = fields[field]
   end
   return fields[field]
 end
 
-local function add(cell, amount, sign)
+local function cellAt(key, field)
+  if byKey[key] and (byKey[key][false] ~= nil) ~= (field == false) then
+    refuse('key %s is used both as a counter and as a hash; use a key for each', quoted(key))
+  end
+  local cell = load(key, field)
+  if cell.misfit then refuse('key %s is not a %s; delete it, or use another key', quoted(key), field and 'hash' or 'counter') end
+  return cell
+end
+
+-- A cell's amounts lead from what is stored to its value, unless it has been set.
+local function add(cell, amount)
   local high, low = split(cell.value or '0')
   if not high then refuse('%s does not hold an integer; delete it, or count elsewhere', nameOf(cell)) end
   local moreHigh, moreLow = split(amount)
-  cell.value = join(high + sign * moreHigh, low + sign * moreLow)
-  if not cell.value then refuse('%s would overflow 64 bits; count in a larger unit', nameOf(cell)) end
+  cell.value = join(high + moreHigh, low + moreLow)
+  if not cell.value or mode == 'wary' and subject == 'value' and math.abs(high) > 4e9 then
+    refuse('%s would overflow 64 bits; count in a larger unit', nameOf(cell))
+  end
+  if cell.amounts then table.insert(cell.amounts, amount) end
 end
+
+local function subtract(cell, amount)
+  local high, low = split(amount)
+  local opposite = join(-high, -low)
+  if not opposite then add(cell, '1') end
+  add(cell, opposite or '9223372036854775807')
+end
+
+local function set(cell, value) cell.value, cell.amounts = value, nil end
 
 local function damaged()
   refuse('the marker %s is damaged; restore Redis from a backup, or delete the marker and the results and reset the state', quoted(marker))
@@ -103,7 +123,7 @@ local function checkMarker()
   if lane == 'accept' then return false end
   if not lane then
     if txid == 1 then return false end
-    refuse('txid %d is next, but Redis has no record of the batches before it: it lost its data, or this committer is new or renamed; reset the state and delete the results to count again, or, %s', txid, accept)
+    refuse('txid %d is next, but Redis has no record of the batches before it: it lost its data, or this committer is new; reset the state and delete the results to count again, or, %s', txid, accept)
   end
   lane = decoded(lane)
   local at, by = tonumber(lane.txid), tonumber(lane.attempt)
@@ -123,44 +143,56 @@ local function undo(steps)
   for _, step in ipairs(steps) do
     if type(step) ~= 'table' or #step ~= 5 or type(step[2]) ~= 'string' or type(step[4]) ~= 'string' then damaged() end
     if step[3] and type(step[3]) ~= 'string' then damaged() end
-    local cell = cellAt(step[2], step[3])
+    local cell = load(step[2], step[3])
     if step[1] == 'add' and split(step[4]) then
-      add(cell, step[4], -1)
+      -- One that has expired, or was replaced, has taken the amount with it.
+      if cell.value and split(cell.value) then subtract(cell, step[4]) end
       if cell.value == '0' and not step[5] then cell.value = false end
     elseif step[1] ~= 'set' or step[5] and type(step[5]) ~= 'string' then
       damaged()
     elseif cell.value == step[4] then
-      cell.value = step[5]
+      set(cell, step[5])
     end
   end
 end
 
 local function plan()
   if marker and checkMarker() then undo(decoded(redis.call('HGET', marker, undoField))) end
+  doubt = doubt and redis.call('EXISTS', marker) == 0
+  subject = 'value'
   local steps, first = {}, marker and 1 or 0
   for i = 1, #KEYS - first do
-    local kind, value = ARGV[4 + 3 * i], ARGV[6 + 3 * i]
-    local cell = cellAt(KEYS[first + i], kind ~= 'counter' and ARGV[5 + 3 * i])
-    if kind ~= 'set' then
+    local key, kind, value = KEYS[first + i], ARGV[6 + 3 * i], ARGV[8 + 3 * i]
+    local field = kind ~= 'counter' and ARGV[7 + 3 * i]
+    local cell = (mode == 'peek' and load or cellAt)(key, field)
+    if mode == 'peek' then
+      steps[i] = cell.misfit and 0 or cell.value
+    elseif kind ~= 'set' then
+      if doubt and cell.value then
+        subject = 'doubt'
+        refuse('%s exists', nameOf(cell))
+      end
       steps[#steps + 1] = { 'add', cell.key, cell.field, value, cell.value ~= false }
-      add(cell, value, 1)
+      add(cell, value)
     else
       -- Sums can be undone in any order. A value that another lane may have set since cannot.
       if partition == '' then steps[#steps + 1] = { 'set', cell.key, cell.field, value, cell.value } end
-      cell.value = value
+      set(cell, value)
     end
   end
+  if mode == 'peek' then return steps end
 
   local writes = {}
   for _, cell in ipairs(cells) do
-    if cell.value ~= cell.stored then
-      local write
-      if cell.field then
-        write = cell.value and { 'HSET', cell.key, cell.field, cell.value } or { 'HDEL', cell.key, cell.field }
-      else
-        write = cell.value and { 'SET', cell.key, cell.value, 'KEEPTTL' } or { 'DEL', cell.key }
-      end
-      writes[#writes + 1] = write
+    if cell.value == cell.stored then -- nothing to write
+    elseif not cell.value then
+      writes[#writes + 1] = cell.field and { 'HDEL', cell.key, cell.field } or { 'DEL', cell.key }
+    elseif not cell.field then
+      writes[#writes + 1] = { 'SET', cell.key, cell.value, 'KEEPTTL' }
+    elseif not (cell.amounts and cell.stored) then
+      writes[#writes + 1] = { 'HSET', cell.key, cell.field, cell.value }
+    else -- HSET would clear the field's expiry
+      for _, amount in ipairs(cell.amounts) do writes[#writes + 1] = { 'HINCRBY', cell.key, cell.field, amount } end
     end
   end
   if marker then
@@ -171,8 +203,9 @@ local function plan()
 end
 
 local planned, writes = pcall(plan)
-if refusal then return { refusal } end
+if refusal then return { subject, refusal } end
 if not planned then return redis.error_reply(type(writes) == 'table' and writes.err or writes) end
+if mode == 'peek' then return { 'cells', writes } end
 for _, write in ipairs(writes) do
   if not redis.acl_check_cmd(unpack(write)) then
     return redis.error_reply(string.format('NOPERM the user may not run %s on key %s, so nothing was written; grant that', write[1], quoted(write[2])))

@@ -38,12 +38,14 @@ func (m marker) on(partition string) marker { m.partition = partition; return m 
 
 func (a applier) try(m marker, update func(*Changes)) error {
 	var changes Changes
-	update(&changes)
+	if err := collect(&changes, func(_ int, c *Changes) error { update(c); return nil }, 0); err != nil {
+		return err
+	}
 	total := tally{}
 	if err := total.add(changes.list...); err != nil {
 		return err
 	}
-	return a.client.apply(a.t.Context(), total, m)
+	return a.client.apply(a.t.Context(), total, m, modeWrite)
 }
 
 func (a applier) must(m marker, update func(*Changes)) {
@@ -161,6 +163,33 @@ func TestReplayTakesThePlaceOfTheAttemptBefore(t *testing.T) {
 	}
 	if a.do("TTL", a.key("n")).(int64) < 0 {
 		t.Fatal("the counter lost its expiry")
+	}
+}
+
+func TestUndoPassesOverWhatHasExpired(t *testing.T) {
+	a := newApplier(sharedServer(t))
+	update := func(c *Changes) { c.Add(a.key("n"), 5); c.AddField(a.key("h"), "f", 5) }
+	a.must(a.at(1, 1), update)
+	a.must(a.at(2, 1), update)
+	a.do("PEXPIREAT", a.key("n"), 1)
+	a.do("PEXPIREAT", a.key("h"), 1)
+	a.must(a.at(2, 2), func(*Changes) {})
+	a.want(int64(0), "EXISTS", a.key("n"), a.key("h"))
+}
+
+// Only HINCRBY keeps a field's expiry, which servers have from 7.4 on.
+func TestSumsKeepAFieldsExpiry(t *testing.T) {
+	a := newApplier(sharedServer(t))
+	a.do("ACL", "SETUSER", "adder", "on", ">pw", "~*", "+@all", "-hset", "(+hset ~gale:commit:*)")
+	a.do("HSET", a.key("h"), "f", -1)
+	expiring := a.admin.Do(t.Context(), "HEXPIRE", a.key("h"), 1000, "FIELDS", 1, "f").Err() == nil
+	a = newApplier(a.server, Login("adder", "pw"))
+	for attempt, n := range []int64{math.MinInt64 + 1, 7} {
+		a.must(a.at(1, int64(attempt)), func(c *Changes) { c.AddField(a.key("h"), "f", n) })
+	}
+	a.want("6", "HGET", a.key("h"), "f")
+	if expiring && a.do("HTTL", a.key("h"), "FIELDS", 1, "f").([]any)[0].(int64) < 0 {
+		t.Fatal("the field lost its expiry")
 	}
 }
 

@@ -5,7 +5,8 @@
 -- ARGV: the group, this consumer, the most entries, the silence in ms that means
 --       death, and for how many ms this consumer has been watching; how the names
 --       of its kin begin, or '', and the silence that means death for one of them
---       that has not been heard at all, and so is most likely an earlier run.
+--       that has not been heard at all, and so is most likely an earlier run; '1' if
+--       it may pass over entries that no longer exist.
 -- Returns: entries, the ids of those that no longer exist, and 1 if entries are
 --          pending with a consumer that has not been heard in that time.
 local stream, group, me, count, fatal, watched = KEYS[1], ARGV[1], ARGV[2], ARGV[3], tonumber(ARGV[4]), tonumber(ARGV[5])
@@ -22,6 +23,13 @@ for _, list in ipairs(redis.call('XINFO', 'CONSUMERS', stream, group)) do
     local ids = {}
     for i, pending in ipairs(redis.call('XPENDING', stream, group, 'IDLE', limit, '-', '+', count, other.name)) do
       ids[i] = pending[1]
+    end
+    if ARGV[8] ~= '1' then -- XCLAIM would forget them
+      local gone = {}
+      for _, id in ipairs(ids) do
+        if #redis.call('XRANGE', stream, id, id) == 0 then gone[#gone + 1] = id end
+      end
+      if #gone > 0 then return { {}, gone, 1 } end
     end
     if #ids > 0 then
       local entries, found, gone = redis.call('XCLAIM', stream, group, me, 0, unpack(ids)), {}, {}

@@ -16,8 +16,6 @@ import (
 const (
 	connectTimeout = 5 * time.Second
 	replyTimeout   = 10 * time.Second
-	firstBackoff   = 50 * time.Millisecond
-	maxBackoff     = 2 * time.Second
 	oldestVersion  = 7 // the first to count a stream's entries, and to let a script check its rights
 )
 
@@ -56,8 +54,6 @@ func (c *client) describe(err error) error {
 	}
 	return described
 }
-
-func nextBackoff(last time.Duration) time.Duration { return min(max(2*last, firstBackoff), maxBackoff) }
 
 // do sends one command. A nil reply is no error.
 func (c *client) do(ctx context.Context, command ...any) (any, error) {

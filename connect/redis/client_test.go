@@ -116,3 +116,17 @@ func FuzzParseURL(f *testing.F) {
 		}
 	})
 }
+
+func TestPasswordNeedsTLSOffLoopback(t *testing.T) {
+	for url, refused := range map[string]bool{
+		"redis://:s3cr@db.invalid": true, "redis://:s3cr@192.0.2.1": true, "redis://:s3cr@localhost.invalid": true,
+		"rediss://:s3cr@db.invalid": false, "redis://db.invalid": false, "redis://:s3cr@localhost": false, "redis://:s3cr@[::1]": false,
+	} {
+		if _, err := parseURL(url, settings{}); (err != nil) != refused || refused && !strings.Contains(err.Error(), "AllowCleartext") {
+			t.Errorf("%s gave %v", url, err)
+		}
+		if _, err := parseURL(url, newSettings([]Option{AllowCleartext()})); err != nil {
+			t.Errorf("%s gave %v, though that is allowed", url, err)
+		}
+	}
+}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"math"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -247,4 +248,60 @@ func TestCommitterRejectsABadTuple(t *testing.T) {
 	galetest.Run(t, topology)
 	s.wantCounted(10, true)
 	s.want("1", "HGET", s.key("letters"), "10")
+}
+
+func TestCommitterSetsAsideWhatRedisRefuses(t *testing.T) {
+	type record struct {
+		Place int
+		Key   string
+		N     int64
+	}
+	records := []record{{0, "n", 5}, {1, "n", math.MaxInt64}, {2, "n", -10}, {3, "list", 1}, {4, "text", 1}, {5, "big", math.MaxInt64 - 1}, {6, "big", 2}, {7, "big", -3}, {8, "n", 1}}
+	for _, size := range []int{1, 2, 3, 100} {
+		t.Run(strconv.Itoa(size), func(t *testing.T) {
+			t.Parallel()
+			s := sharedServer(t)
+			s.do("RPUSH", s.key("list"), "x")
+			s.do("SET", s.key("text"), "x")
+			topology := gale.New(s.key("job"), quiet)
+			in := txn.AddSpout(topology, "in", failingEachCommitOnce(), txn.FromSlice(records), txn.BatchSize(size))
+			counted := txn.AddCommitter(topology, "count", in.Shuffle(), Committer(s.URL(), func(r record, c *Changes) error {
+				c.AddField(s.key("good"), "n", 1)
+				c.Add(s.key(r.Key), r.N)
+				c.Place(int64(r.Place), 0)
+				return nil
+			}), gale.Parallelism(3))
+			txn.AddCommitter(topology, "letters", txn.DeadLetters.Of(counted).Global(), Committer(s.URL(), func(l gale.DeadLetter, c *Changes) error {
+				c.Add(s.key("letters"), 1<<l.Value.(record).Place)
+				return nil
+			}))
+			galetest.Run(t, topology)
+			s.want(strconv.Itoa(1<<1+1<<3+1<<4+1<<6), "GET", s.key("letters"))
+			s.want("5", "HGET", s.key("good"), "n")
+			s.want("-4", "GET", s.key("n"))
+			s.want(strconv.Itoa(math.MaxInt64-4), "GET", s.key("big"))
+		})
+	}
+}
+
+func TestCommitterKeepsTheLatestPlace(t *testing.T) {
+	t.Parallel()
+	s := sharedServer(t)
+	topology := gale.New(s.key("job"), quiet)
+	in := txn.AddSpout(topology, "in", txn.NewMemoryStore(), txn.FromSlice([]int{1, 9, 2, 3, 4, 5, 6}))
+	txn.AddCommitter(topology, "set", in.Shuffle(), Committer(s.URL(), setLatest(s.key("h"))), gale.Parallelism(3))
+	galetest.Run(t, topology)
+	s.want("9", "HGET", s.key("h"), "f")
+}
+
+func TestCommitterWaitsForARevokedRight(t *testing.T) {
+	t.Parallel()
+	s := sharedServer(t)
+	s.do("ACL", "SETUSER", s.key("user"), "on", ">pw", "~*", "+@all", "-set")
+	topology := s.counting("redis://"+s.key("user")+":pw@"+s.Addr, txn.NewMemoryStore(), txn.FromSlice(numbers(0, 10)), 1, gale.Retry(gale.RetryPolicy{Attempts: 1}))
+	running := galetest.Start(t, topology)
+	running.Until(func() bool { return sourceStats(topology).Outage != "" })
+	s.do("ACL", "SETUSER", s.key("user"), "+set")
+	running.Wait()
+	s.wantCounted(10, true)
 }

@@ -49,6 +49,12 @@ func parseURL(raw string, s settings) (*goredis.Options, error) {
 		options.TLSConfig = cmp.Or(s.tls, &tls.Config{}).Clone()
 		options.TLSConfig.ServerName = cmp.Or(options.TLSConfig.ServerName, u.Hostname())
 	}
+	// No name is looked up: the answer could differ at the next connection.
+	loopback := strings.EqualFold(u.Hostname(), "localhost") || net.ParseIP(u.Hostname()).IsLoopback()
+	if options.Password != "" && options.TLSConfig == nil && !loopback && !s.allowCleartext {
+		return nil, errors.New("redis: without TLS the password would travel in the clear, and the server is not on loopback; " +
+			"use rediss://, or if you trust the network add AllowCleartext (allow_cleartext in a job)")
+	}
 	options.Dialer = quietly(goredis.NewDialer(options))
 	return options, nil
 }
@@ -125,12 +131,18 @@ func explainConnect(err error, withTLS bool) error {
 	return fmt.Errorf("%w; check the address, and use rediss:// if the server wants TLS", err)
 }
 
-func checkServer(hello []any) error {
-	facts := map[any]string{}
-	for i := 0; i+1 < len(hello); i += 2 {
-		facts[fmt.Sprint(hello[i])] = fmt.Sprint(hello[i+1])
+// fieldsOf makes a map of a reply that has names and values in turn.
+func fieldsOf(reply []any) map[any]any {
+	fields := map[any]any{}
+	for i := 0; i+1 < len(reply); i += 2 {
+		fields[fmt.Sprint(reply[i])] = reply[i+1]
 	}
-	major, _, _ := strings.Cut(facts["version"], ".")
+	return fields
+}
+
+func checkServer(hello []any) error {
+	facts := fieldsOf(hello)
+	major, _, _ := strings.Cut(fmt.Sprint(facts["version"]), ".")
 	switch version, _ := strconv.Atoi(major); {
 	case facts["mode"] == "cluster":
 		return errCluster

@@ -5,12 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/gale/gale"
+	"github.com/gale/gale/internal/backoff"
 )
 
 const (
@@ -50,7 +50,7 @@ type consumer struct {
 
 func newConsumer(task gale.Task, client *client, s settings, streams []string, group string, id identity) *consumer {
 	c := &consumer{
-		task: task, client: client, settings: s, group: group, identity: id, losses: losses{task: task}, size: 1,
+		task: task, client: client, settings: s, group: group, identity: id, losses: losses{task: task, allowed: s.allowLoss}, size: 1,
 		wakeSpout: make(chan struct{}, 1), wakeConsumer: make(chan struct{}, 1),
 		stop: make(chan struct{}), done: make(chan struct{}),
 	}
@@ -110,7 +110,7 @@ func (c *consumer) close() error {
 func (c *consumer) run() {
 	defer close(c.done)
 	ctx := c.task.Context()
-	for backoff := time.Duration(0); ; {
+	for outages := 0; ; {
 		wait, err := c.step(ctx)
 		wake := c.wakeConsumer
 		switch {
@@ -119,13 +119,13 @@ func (c *consumer) run() {
 			for _, m := range c.streams {
 				m.interrupted()
 			}
-			backoff = nextBackoff(backoff)
-			wait, wake = backoff/2+rand.N(backoff/2), nil
+			outages++
+			wait, wake = backoff.Outage(outages), nil
 		case err != nil:
 			c.handOver(nil, err)
 			return
-		case backoff > 0:
-			backoff = 0
+		case outages > 0:
+			outages = 0
 			c.task.SetOutage(nil)
 		}
 		select {
@@ -142,12 +142,16 @@ func (c *consumer) run() {
 // step does what is due, and returns how long to wait for the spout before the next.
 func (c *consumer) step(ctx context.Context) (wait time.Duration, err error) {
 	defer func() {
-		if errorCode(err) == "NOGROUP" {
-			c.task.ReportError(fmt.Errorf("%w: it was deleted, or the server lost its data, and unfinished entries may be lost; making group %q again", err, c.group))
-			for _, m := range c.streams {
-				m.joined = false
+		if errorCode(err) != "NOGROUP" {
+			return
+		}
+		wait, err = pace, nil
+		for _, m := range c.streams {
+			m.joined = false
+			// A server that has lost everything has also lost its list of groups, so join cannot tell.
+			if err == nil && errorCode(m.beat(ctx)) == "NOGROUP" {
+				err = c.losses.group(m.stream, c.group)
 			}
-			wait, err = pace, nil
 		}
 	}()
 	for _, m := range c.streams {

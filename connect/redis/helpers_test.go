@@ -3,6 +3,7 @@ package redis
 import (
 	"bytes"
 	"context"
+	"errors"
 	"io"
 	"log"
 	"log/slog"
@@ -121,6 +122,13 @@ func wantError(t testing.TB, err error, words string) {
 	t.Helper()
 	if err == nil || !strings.Contains(err.Error(), words) {
 		t.Fatalf("got error %v, want one with %q", err, words)
+	}
+}
+
+func wantLost(t testing.TB, err error, words string) {
+	t.Helper()
+	if wantError(t, err, words); !errors.Is(err, ErrLost) || !strings.Contains(err.Error(), "AllowLoss") {
+		t.Fatalf("%v is not ErrLost, or names no way on", err)
 	}
 }
 

@@ -11,8 +11,8 @@ import (
 
 const (
 	claimEvery     = 500 * time.Millisecond
-	reconnectGrace = 2 * maxBackoff
-	maxAcks        = 4096 // in one command
+	reconnectGrace = 4 * time.Second // longer than another consumer's backoff
+	maxAcks        = 4096            // in one command
 	// beyondAll is an id that no pending entry follows.
 	beyondAll = "18446744073709551615-0"
 )
@@ -49,7 +49,7 @@ func (m *membership) join(ctx context.Context) error {
 	if m.joined {
 		return nil
 	}
-	end, err := m.client.startStream(ctx, m.stream, m.group, m.settings.readToEnd)
+	end, err := m.client.startStream(ctx, m.stream, m.group, m.settings.readToEnd, &m.losses)
 	if err != nil {
 		return err
 	}
@@ -92,7 +92,9 @@ func (m *membership) next(ctx context.Context, count int) (entries []Entry, byte
 			fresh = append(fresh, entry)
 		}
 	}
-	m.losses.pending(m.stream, gone)
+	if lost := m.losses.pending(m.stream, gone); lost != nil {
+		return nil, 0, lost
+	}
 	m.unsent = append(m.unsent, gone...)
 	return fresh, bytes, err
 }
@@ -132,7 +134,7 @@ func (m *membership) claim(ctx context.Context, count int) ([]Entry, int, error)
 		kin = "" // watching began anew, so a worker that is unheard since may be no earlier run
 	}
 	reply, err := m.client.run(ctx, claimScript, []string{m.stream}, m.group, m.name, count,
-		fatal.Milliseconds(), watched.Milliseconds(), kin, reconnectGrace.Milliseconds())
+		fatal.Milliseconds(), watched.Milliseconds(), kin, reconnectGrace.Milliseconds(), m.losses.allowed)
 	if err != nil {
 		return nil, 0, inStream(m.stream, err)
 	}
@@ -147,11 +149,13 @@ func (m *membership) claim(ctx context.Context, count int) ([]Entry, int, error)
 }
 
 func (m *membership) readNew(ctx context.Context, count int) ([]Entry, int, error) {
-	s, err := m.client.readStream(ctx, m.stream, count, m.end, "group", m.group, m.name)
+	s, err := m.client.readStream(ctx, m.stream, count, m.end, "group", m.group, m.name, m.losses.allowed)
+	if err == nil {
+		err = m.losses.unread(m.stream, s)
+	}
 	if err != nil {
 		return nil, 0, err
 	}
-	m.losses.unread(m.stream, s)
 	m.delivered, m.caughtUp = s.id, s.ended
 	return s.entries, s.bytes, nil
 }

@@ -12,11 +12,13 @@ import (
 type Option func(*settings)
 
 type settings struct {
-	tls            *tls.Config
-	user, password string
-	consumer       string
-	claimAfter     time.Duration
-	readToEnd      bool
+	tls                       *tls.Config
+	user, password            string
+	consumer                  string
+	claimAfter                time.Duration
+	readToEnd                 bool
+	allowLoss, allowCleartext bool
+	startGroup                string
 }
 
 // TLS connects with these settings, such as a private authority or a client
@@ -41,6 +43,21 @@ func ClaimAfter(d time.Duration) Option { return func(s *settings) { s.claimAfte
 // ReadToEnd makes a [Spout] or a [Source] end after the entries that were there
 // when it began to read.
 func ReadToEnd() Option { return func(s *settings) { s.readToEnd = true } }
+
+// ErrLost matches the report that entries were gone before they were processed:
+// they were trimmed or deleted, or their stream or group was.
+var ErrLost = errors.New("input is lost")
+
+// AllowLoss makes a [Spout] or a [Source] report [ErrLost] in the log and the stats, count
+// the entries in [GaugeLost], and go on with what is left. Without it the run ends.
+func AllowLoss() Option { return func(s *settings) { s.allowLoss = true } }
+
+// StartAtGroup makes a [Source] take over from a consumer group: in a stream for which no position
+// is stored, it starts after what the group has finished. A group with pending entries is refused.
+func StartAtGroup(group string) Option { return func(s *settings) { s.startGroup = group } }
+
+// AllowCleartext lets a password go without TLS to a server that is not on loopback.
+func AllowCleartext() Option { return func(s *settings) { s.allowCleartext = true } }
 
 func newSettings(options []Option) settings {
 	s := settings{claimAfter: 30 * time.Second}

@@ -6,7 +6,8 @@
 --
 -- KEYS: the stream.
 -- ARGV: the most entries, the last id to read or '+', and then either
---       'group', its name and the consumer, or 'after', an id and seen (-1 if unknown).
+--       'group', its name, the consumer and '1' if it may pass over a loss, or
+--       'after', an id and seen (-1 if unknown).
 -- Returns: entries, id, seen, added, vanished (negative if the stream went back),
 --          and 1 if nothing is left to read.
 local stream, count, last, grouped = KEYS[1], tonumber(ARGV[1]), ARGV[2], ARGV[3] == 'group'
@@ -43,7 +44,7 @@ else
   id, seen = ARGV[4], tonumber(ARGV[5])
 end
 
-local following
+local from, following = id, nil
 if not info['first-entry'] or sortable(info['first-entry'][1]) > sortable(id) then following = info.length end
 
 local entries, wanted = {}, count
@@ -70,6 +71,12 @@ if following then
   seen = added - following
 end
 if seen >= 0 then seen = seen + #entries end
+
+if grouped and vanished ~= 0 and ARGV[6] ~= '1' then -- put all back, so that the next run finds the same
+  for _, entry in ipairs(entries) do redis.call('XACK', stream, ARGV[4], entry[1]) end
+  redis.call('XGROUP', 'SETID', stream, ARGV[4], from, 'ENTRIESREAD', string.format('%d', seen - #entries - vanished))
+  return { {}, from, 0, added, vanished, 0 }
+end
 
 -- Redis keeps this count too, but only estimates it once entries have been removed.
 if grouped and (#entries > 0 or seen ~= stored) then

@@ -2,12 +2,10 @@ package redis
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"slices"
 	"time"
 
 	"github.com/gale/gale"
+	"github.com/gale/gale/internal/bulk"
 )
 
 const (
@@ -21,6 +19,7 @@ const (
 //
 // An error from update fails the tuple. So does a change that Redis cannot make,
 // such as one to a key of another type: for good, and without the tuples around it.
+// Any other error is an outage.
 func Sink[T any](url string, update func(T, *Changes) error, options ...Option) func(gale.Task) (gale.Bolt[T, gale.None], error) {
 	s := newSettings(options)
 	return func(task gale.Task) (gale.Bolt[T, gale.None], error) {
@@ -31,118 +30,65 @@ func Sink[T any](url string, update func(T, *Changes) error, options ...Option) 
 		if err != nil {
 			return nil, err
 		}
-		task.SetDefault(gale.TickEvery(writeEvery))
-		return &sink[T]{client: client, task: task, update: update}, nil
+		return bulk.NewSink(task, &writer[T]{client: client, update: update, ends: []int{0}, recent: map[cell]place{}}, writeEvery), nil
 	}
 }
 
-type sink[T any] struct {
+// rememberedPlaces is far more than the tuples that can be on their way at once.
+const rememberedPlaces = 1 << 18
+
+type writer[T any] struct {
 	*client
-	task    gale.Task
 	update  func(T, *Changes) error
 	changes Changes
-	held    []heldTuple
-
-	down    error // why the last write failed
-	backoff time.Duration
-	retryAt time.Time
+	ends    []int // item i has the changes from ends[i] to ends[i+1]
+	// The places of the values that were set last, so that a straggler does not overwrite them.
+	recent, older map[cell]place
 }
 
-type heldTuple struct {
-	anchor   gale.Anchor
-	from, to int // in changes
-}
-
-func (s *sink[T]) Execute(ctx context.Context, in gale.Tuple[T], out *gale.Output[gale.None]) error {
-	from := len(s.changes.list)
-	if err := s.update(in.Value, &s.changes); err != nil {
-		s.changes.list = s.changes.list[:from]
-		return err
+func (w *writer[T]) Add(tuple T) (full bool, err error) {
+	if err = collect(&w.changes, w.update, tuple); err == nil {
+		w.ends = append(w.ends, len(w.changes.list))
 	}
-	if s.held = append(s.held, heldTuple{in.Anchor, from, len(s.changes.list)}); len(s.held) >= writeTuples {
-		s.flush(ctx, out)
-	}
-	return nil
+	return len(w.ends) > writeTuples, err
 }
 
-func (s *sink[T]) Tick(ctx context.Context, out *gale.Output[gale.None]) error {
-	s.flush(ctx, out)
-	return nil
-}
-
-func (s *sink[T]) Drain(ctx context.Context, out *gale.Output[gale.None]) error {
-	s.flush(ctx, out)
-	return nil
-}
-
-func (s *sink[T]) flush(ctx context.Context, out *gale.Output[gale.None]) {
-	// The replay of an expired tuple brings its changes again.
-	if live := slices.DeleteFunc(s.held, func(t heldTuple) bool { return out.Expired(t.anchor) }); len(live) > 0 {
-		s.settle(ctx, live, out)
-	}
-	clear(s.changes.list)
-	s.held, s.changes.list = s.held[:0], s.changes.list[:0]
-}
-
-// settle writes tuples and acks or fails them. A refusal has written nothing, so it can look for the culprits by halves.
-func (s *sink[T]) settle(ctx context.Context, tuples []heldTuple, out *gale.Output[gale.None]) {
-	err := s.write(ctx, tuples)
-	if half := len(tuples) / 2; half > 0 && errors.Is(err, gale.ErrPermanent) {
-		s.settle(ctx, tuples[:half], out)
-		s.settle(ctx, tuples[half:], out)
-		return
-	}
-	for _, t := range tuples {
-		if err == nil {
-			out.Ack(t.anchor)
-		} else {
-			out.Fail(t.anchor, err)
-		}
-	}
-}
-
-func (s *sink[T]) write(ctx context.Context, tuples []heldTuple) error {
+func (w *writer[T]) Write(ctx context.Context, items []int) error {
 	total := tally{}
-	for _, t := range tuples {
-		if err := total.add(s.changes.list[t.from:t.to]...); err != nil {
-			return err
+	for _, item := range items {
+		for _, c := range w.changes.list[w.ends[item]:w.ends[item+1]] {
+			if c.set && (isBehind(c, w.recent) || isBehind(c, w.older)) {
+				continue
+			}
+			if err := total.add(c); err != nil {
+				return err
+			}
 		}
 	}
 	if len(total) == 0 {
 		return nil
 	}
-	if time.Now().Before(s.retryAt) {
-		return s.down
+	// A write that is cut off may still take effect, and the next try would add again.
+	if err := w.apply(context.WithoutCancel(ctx), total, marker{}, modeWrite); err != nil {
+		return err
 	}
-	answered := warnIfSlow(s.task, s.client)
-	err := s.apply(ctx, total, marker{})
-	answered()
-	if err == nil || errors.Is(err, gale.ErrPermanent) {
-		s.down, s.backoff = nil, 0
-	} else {
-		// A revoked password or right is not the tuples' fault either.
-		err = gale.Outage(err)
-		s.down, s.backoff = err, nextBackoff(s.backoff)
-		s.retryAt = time.Now().Add(s.backoff)
+	if len(w.recent) >= rememberedPlaces {
+		w.recent, w.older = map[cell]place{}, w.recent
 	}
-	s.task.SetOutage(s.down)
-	return err
-}
-
-// warnIfSlow declares an outage if the server has not answered well before messages time out.
-func warnIfSlow(task gale.Task, c *client) (answered func()) {
-	patience := replyTimeout
-	if task.MessageTimeout > 0 {
-		patience = task.MessageTimeout / 2
-	}
-	warned := make(chan struct{})
-	timer := time.AfterFunc(patience, func() {
-		defer close(warned)
-		task.SetOutage(fmt.Errorf("redis: %s: no answer for %v", c.addr, patience))
-	})
-	return func() {
-		if !timer.Stop() {
-			<-warned
+	for cell, e := range total {
+		if e.set && e.place != (place{}) {
+			w.recent[cell] = e.place
 		}
 	}
+	return nil
+}
+
+func isBehind(c change, places map[cell]place) bool {
+	latest, known := places[c.cell]
+	return known && c.place.before(latest)
+}
+
+func (w *writer[T]) Clear() {
+	clear(w.changes.list)
+	w.changes.list, w.ends = w.changes.list[:0], w.ends[:1]
 }

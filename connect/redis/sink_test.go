@@ -1,6 +1,7 @@
 package redis
 
 import (
+	"strconv"
 	"testing"
 
 	"github.com/gale/gale"
@@ -40,12 +41,32 @@ func TestSinkWaitsWhileTheServerLoads(t *testing.T) {
 	gale.AddBolt(topology, "count", values.Shuffle(), Sink(p.url, countInto(s.prefix)))
 	running := galetest.Start(t, topology)
 	feed.Send(0, 1, 2)
-	running.Until(func() bool { return topology.Stats().Component("in").Failed > 6 })
-	if topology.Stats().Component("count").Outage == "" || len(feed.Acked()) > 0 {
-		t.Fatalf("no outage shows, or %v were acked unwritten", feed.Acked())
+	running.Until(func() bool { return topology.Stats().Component("count").Outage != "" })
+	if len(feed.Acked()) > 0 {
+		t.Fatalf("%v were acked unwritten", feed.Acked())
 	}
 	p.loading.Store(false)
 	running.Until(func() bool { return len(feed.Acked()) == 3 })
 	s.wantCounted(3, true)
 	running.Until(func() bool { return topology.Stats().Component("count").Outage == "" })
+}
+
+func setLatest(key string) func(int, *Changes) error {
+	return func(n int, c *Changes) error {
+		c.SetField(key, "f", strconv.Itoa(n))
+		c.Place(int64(n), 0)
+		return nil
+	}
+}
+
+func TestSinkKeepsTheLatestPlace(t *testing.T) {
+	t.Parallel()
+	s, feed, topology := sharedServer(t), galetest.NewOpenFeed[int](), gale.New("test", quiet)
+	gale.AddBolt(topology, "set", gale.AddSpout(topology, "in", feed.Spout).Shuffle(), Sink(s.URL(), setLatest(s.key("h"))))
+	running := galetest.Start(t, topology)
+	for i, values := range [][]int{{9, 3}, {5, 4}} {
+		feed.Send(values...)
+		running.Until(func() bool { return len(feed.Acked()) == 2*(i+1) })
+		s.want("9", "HGET", s.key("h"), "f")
+	}
 }

@@ -6,6 +6,7 @@ import (
 	"io"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/gale/gale"
 	"github.com/gale/gale/txn"
@@ -15,9 +16,13 @@ import (
 // partition. Its positions are in the [txn.Store]: it uses no consumer group and
 // writes nothing to Redis. An entry that decode refuses goes to [txn.DeadLetters].
 //
-// A replay is identical, so entries must stay in the stream until their batch has committed.
+// Entries must stay in the stream until their batch has committed: see [AllowLoss].
 func Source[T any](url string, streams []string, decode func(Entry) (T, error), options ...Option) txn.Source[T] {
 	s, streams := newSettings(options), slices.Clone(streams)
+	inputs := make([]string, len(streams))
+	for i, stream := range streams {
+		inputs[i] = "redis stream " + stream
+	}
 	return txn.Partitioned(func(task gale.Task) (*source[T], error) {
 		if err := checkInput(streams, decode != nil); err != nil {
 			return nil, err
@@ -26,15 +31,19 @@ func Source[T any](url string, streams []string, decode func(Entry) (T, error), 
 		if err != nil {
 			return nil, err
 		}
+		reading := txn.ReadingOf(task.Context())
 		r := &source[T]{
-			client: client, task: task, decode: decode, readToEnd: s.readToEnd,
-			names: streams, streams: map[string]*progress{}, losses: losses{task: task},
+			client: client, task: task, decode: decode, readToEnd: s.readToEnd || reading.ToEnd,
+			names: streams, streams: map[string]*progress{}, losses: losses{task: task, allowed: s.allowLoss},
+		}
+		if !reading.FromStart {
+			r.startGroup = s.startGroup
 		}
 		for _, name := range streams {
 			r.streams[name] = &progress{size: 16, committed: -1}
 		}
 		return r, nil
-	})
+	}).Named(inputs...)
 }
 
 const positionVersion = 1
@@ -63,12 +72,13 @@ func (p position) resolved(stream string) (position, error) {
 
 type source[T any] struct {
 	*client
-	task      gale.Task
-	decode    func(Entry) (T, error)
-	readToEnd bool
-	names     []string
-	streams   map[string]*progress
-	losses    losses
+	task       gale.Task
+	decode     func(Entry) (T, error)
+	readToEnd  bool
+	startGroup string
+	names      []string
+	streams    map[string]*progress
+	losses     losses
 }
 
 type progress struct {
@@ -81,7 +91,7 @@ func (s *source[T]) Partitions(ctx context.Context) ([]string, error) {
 	for _, name := range s.names {
 		if p := s.streams[name]; p.end == "" {
 			var err error
-			if p.end, err = s.startStream(ctx, name, "", s.readToEnd); err != nil {
+			if p.end, err = s.startStream(ctx, name, "", s.readToEnd, &s.losses); err != nil {
 				return nil, err
 			}
 		}
@@ -89,16 +99,45 @@ func (s *source[T]) Partitions(ctx context.Context) ([]string, error) {
 	return s.names, nil
 }
 
+// resolve starts a stream that has no position after what the start group has finished.
+func (s *source[T]) resolve(ctx context.Context, stream string, p position) (position, error) {
+	start, err := p.resolved(stream)
+	if p != (position{}) || s.startGroup == "" {
+		return start, err
+	}
+	groups, err := s.do(ctx, "XINFO", "GROUPS", stream)
+	if err != nil && !strings.Contains(err.Error(), "no such key") {
+		return start, inStream(stream, err)
+	}
+	list, _ := groups.([]any)
+	for _, item := range list {
+		switch group := fieldsOf(item.([]any)); {
+		case group["name"] != s.startGroup:
+		case group["pending"] != int64(0):
+			return start, fmt.Errorf("redis: stream %q: the group %q has %d pending entries, which may or may not have been counted; "+
+				"let the earlier release finish them, or settle them with XPENDING and XACK", stream, s.startGroup, group["pending"])
+		default:
+			start.ID = group["last-delivered-id"].(string)
+			if seen, known := group["entries-read"].(int64); known {
+				start.Seen = seen
+			}
+		}
+	}
+	return start, nil
+}
+
 func (s *source[T]) Read(ctx context.Context, stream string, from position, limit int) (part txn.Part[T, position], err error) {
-	if from, err = from.resolved(stream); err != nil {
+	if from, err = s.resolve(ctx, stream, from); err != nil {
 		return part, err
 	}
 	p := s.streams[stream]
 	read, err := s.readStream(ctx, stream, min(limit, p.size), p.end, "after", from.ID, from.Seen)
+	if err == nil {
+		err = s.losses.unread(stream, read)
+	}
 	if err != nil {
 		return part, err
 	}
-	s.losses.unread(stream, read)
 	if len(read.entries) > 0 {
 		p.size = fitting(len(read.entries), read.bytes)
 	}
@@ -114,9 +153,9 @@ func (s *source[T]) Read(ctx context.Context, stream string, from position, limi
 	return part, nil
 }
 
-// Reread leaves it to package txn to refuse a stretch that has lost entries.
+// Reread leaves it to package txn to refuse a stretch that has lost entries, unless that is allowed.
 func (s *source[T]) Reread(ctx context.Context, stream string, from, to position) (part txn.Part[T, position], err error) {
-	if from, err = from.resolved(stream); err != nil {
+	if from, err = s.resolve(ctx, stream, from); err != nil {
 		return part, err
 	}
 	if part.End, err = to.resolved(stream); err != nil {
@@ -133,6 +172,9 @@ func (s *source[T]) Reread(ctx context.Context, stream string, from, to position
 		}
 		s.decodeInto(&part, entries, bytes)
 		after = entries[len(entries)-1].ID.Entry
+	}
+	if read := int64(len(part.Records) + len(part.Rejected)); s.losses.allowed && read != part.End.Seen-max(from.Seen, 0) {
+		return part, txn.ErrChanged // reading anew counts what is lost
 	}
 	return part, nil
 }

@@ -23,13 +23,13 @@ func sourceStats(topology *gale.Topology) gale.ComponentStats {
 }
 
 func TestSourceCountsUnreadEntriesThatAreGone(t *testing.T) {
-	testRemovals(t, func(s *server, stream string) func() (int, gale.ComponentStats) {
+	testRemovals(t, func(s *server, stream string) reader {
 		store := txn.NewMemoryStore()
-		return func() (int, gale.ComponentStats) {
+		return func(options ...Option) (int, gale.ComponentStats, error) {
 			s.do("DEL", s.key("times"))
-			topology := s.counting(s.URL(), store, s.source(stream), 1, txn.BatchSize(4))
-			galetest.Run(s.t, topology)
-			return int(s.do("HLEN", s.key("times")).(int64)), sourceStats(topology)
+			topology := s.counting(s.URL(), store, Source(s.URL(), []string{stream}, number, append(options, ReadToEnd())...), 1, txn.BatchSize(4))
+			err := run(s.t, topology)
+			return int(s.do("HLEN", s.key("times")).(int64)), sourceStats(topology), err
 		}
 	})
 }
@@ -59,6 +59,8 @@ func TestSourceRefusesAnOpenBatchThatLostEntries(t *testing.T) {
 	wantError(t, run(t, s.counting(s.URL(), stopping, s.source(stream), 1)), "injected")
 	s.do("XTRIM", stream, "MAXLEN", 8)
 	wantError(t, run(t, s.counting(s.URL(), store, s.source(stream), 1)), "now has 8")
+	galetest.Run(t, s.counting(s.URL(), store, Source(s.URL(), []string{stream}, number, ReadToEnd(), AllowLoss()), 1))
+	s.want("44", "GET", s.key("sum"))
 }
 
 func TestSourceReportsAStreamThatWentBack(t *testing.T) {
@@ -67,10 +69,26 @@ func TestSourceReportsAStreamThatWentBack(t *testing.T) {
 	stream := s.fill(s.key("s"), 0, 10)
 	galetest.Run(t, s.counting(s.URL(), store, s.source(stream), 1))
 	s.do("DEL", stream)
-	topology := s.counting(s.URL(), store, s.source(s.fill(stream, 10, 15)), 1)
+	wantLost(t, run(t, s.counting(s.URL(), store, Source(s.URL(), []string{stream}, number), 1)), "has gone back")
+	wantLost(t, run(t, s.counting(s.URL(), store, s.source(s.fill(stream, 10, 15)), 1)), "has gone back")
+	topology := s.counting(s.URL(), store, Source(s.URL(), []string{stream}, number, ReadToEnd(), AllowLoss()), 1)
 	galetest.Run(t, topology)
 	wantReported(t, sourceStats(topology), "has gone back")
 	s.wantCounted(15, true)
+}
+
+func TestSourceTakesOverFromAGroup(t *testing.T) {
+	t.Parallel()
+	s, store := sharedServer(t), txn.NewMemoryStore()
+	stream := s.fill(s.key("s"), 0, 5)
+	source := Source(s.URL(), []string{stream, s.fill(s.key("other"), 100, 101)}, number, ReadToEnd(), StartAtGroup("g"))
+	s.leavePending(stream, "old", 3)
+	wantError(t, run(t, s.counting(s.URL(), txn.NewMemoryStore(), Source(s.URL(), []string{stream}, number, StartAtGroup("g")), 1)), "3 pending entries")
+	s.do("XACK", stream, "g", idOf(0), idOf(1), idOf(2))
+	for range 2 {
+		galetest.Run(t, s.counting(s.URL(), store, source, 1))
+		s.want("107", "GET", s.key("sum"))
+	}
 }
 
 func TestSourceRejectsAnUndecodableEntry(t *testing.T) {

@@ -113,9 +113,17 @@ func TestClaimsFromTheDead(t *testing.T) {
 	stream := s.fill(s.key("s"), 0, 20)
 	s.leavePending(stream, "gale/dead", 10)
 	s.do("XDEL", stream, idOf(3))
-	r := newReading(s.URL(), stream, ClaimAfter(time.Second), ReadToEnd())
+	var values []int
+	for range 2 {
+		r := newReading(s.URL(), stream, Consumer("me"), ClaimAfter(time.Second))
+		wantLost(t, run(t, r.Topology), "from 4-0 to 4-0 are lost")
+		values = append(values, r.got.Values()...)
+	}
+	r := newReading(s.URL(), stream, Consumer("me"), ClaimAfter(time.Second), ReadToEnd(), AllowLoss())
 	galetest.Run(t, r.Topology)
-	r.got.Want(t, slices.Delete(numbers(0, 20), 3, 4)...)
+	if values = slices.Sorted(slices.Values(append(values, r.got.Values()...))); !slices.Equal(values, slices.Delete(numbers(0, 20), 3, 4)) {
+		t.Fatalf("got %v, want all but 3", values)
+	}
 	wantReported(t, r.in(), "from 4-0 to 4-0 are lost")
 	r.wantLost(t, 1)
 	if consumers := s.do("XINFO", "CONSUMERS", stream, "g").([]any); len(consumers) != 1 || s.pending(stream) != 0 {
@@ -178,7 +186,8 @@ func TestReportsOwnPendingEntriesThatAreGone(t *testing.T) {
 	stream := s.fill(s.key("s"), 0, 10)
 	s.leavePending(stream, "gale/me/test/in/0", 5)
 	s.do("XTRIM", stream, "MAXLEN", 7)
-	r := newReading(s.URL(), stream, Consumer("me"), ReadToEnd())
+	wantLost(t, run(t, newReading(s.URL(), stream, Consumer("me"), ReadToEnd()).Topology), "while pending")
+	r := newReading(s.URL(), stream, Consumer("me"), ReadToEnd(), AllowLoss())
 	galetest.Run(t, r.Topology)
 	r.got.Want(t, numbers(3, 10)...)
 	wantReported(t, r.in(), "while pending")
@@ -202,8 +211,10 @@ var removals = map[string]struct {
 	"DeleteBothSides": {[][]any{{"XDEL", idOf(2), idOf(20)}}, 1},
 }
 
-// testRemovals takes a function that reads to the end, and returns how many records it got and the reader's stats.
-func testRemovals(t *testing.T, newReader func(s *server, stream string) func() (int, gale.ComponentStats)) {
+// reader reads to the end, and returns how many records it got and the reader's stats.
+type reader = func(...Option) (int, gale.ComponentStats, error)
+
+func testRemovals(t *testing.T, newReader func(s *server, stream string) reader) {
 	for name, c := range removals {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -213,8 +224,14 @@ func testRemovals(t *testing.T, newReader func(s *server, stream string) func() 
 			read := newReader(s, stream)
 			want := func(records, lost int) {
 				t.Helper()
-				got, stats := read()
-				if got != records || stats.Gauges[GaugeLost] != float64(lost) || (len(stats.Errors) > 0) != (lost > 0) {
+				before := 0
+				for range 2 * min(lost, 1) { // a refusal lasts
+					got, _, err := read()
+					before += got
+					wantLost(t, err, "entries are lost")
+				}
+				got, stats, err := read(AllowLoss())
+				if got += before; err != nil || got != records || stats.Gauges[GaugeLost] != float64(lost) || (len(stats.Errors) > 0) != (lost > 0) {
 					t.Fatalf("got %d records and %v lost, want %d and %d; errors: %v", got, stats.Gauges[GaugeLost], records, lost, stats.Errors)
 				}
 			}
@@ -231,11 +248,11 @@ func testRemovals(t *testing.T, newReader func(s *server, stream string) func() 
 }
 
 func TestSpoutCountsUnreadEntriesThatAreGone(t *testing.T) {
-	testRemovals(t, func(s *server, stream string) func() (int, gale.ComponentStats) {
-		return func() (int, gale.ComponentStats) {
-			r := newReading(s.URL(), stream, ReadToEnd())
-			galetest.Run(s.t, r.Topology)
-			return len(r.got.Values()), r.in()
+	testRemovals(t, func(s *server, stream string) reader {
+		return func(options ...Option) (int, gale.ComponentStats, error) {
+			r := newReading(s.URL(), stream, append(options, Consumer("me"), ReadToEnd())...)
+			err := run(s.t, r.Topology)
+			return len(r.got.Values()), r.in(), err
 		}
 	})
 }
@@ -310,13 +327,31 @@ func TestSpoutReportsALostGroup(t *testing.T) {
 	t.Parallel()
 	s := sharedServer(t)
 	stream := s.fill(s.key("s"), 0, 5)
-	r := newReading(s.URL(), stream)
+	r := newReading(s.URL(), stream, AllowLoss())
 	galetest.Start(t, r.Topology)
 	r.await(t, 5)
 	s.do("DEL", stream)
 	s.fill(stream, 5, 10)
 	r.await(t, 10)
 	wantReported(t, r.in(), "lost its data")
+}
+
+func TestLostGroupIsNoFirstRun(t *testing.T) {
+	t.Parallel()
+	s := sharedServer(t)
+	stream := s.fill(s.key("s"), 0, 5)
+	r, done := newReading(s.URL(), stream), make(chan error, 1)
+	go func() { done <- run(t, r.Topology) }()
+	r.await(t, 5)
+	s.do("XGROUP", "DESTROY", stream, "g")
+	wantLost(t, <-done, `the group "g" is gone`)
+
+	next := newReading(s.URL(), stream, ReadToEnd())
+	wantLost(t, run(t, next.Topology), `the group "g" is gone`)
+	next.got.Want(t)
+	next = newReading(s.URL(), stream, ReadToEnd(), AllowLoss())
+	galetest.Run(t, next.Topology)
+	next.got.Want(t, numbers(0, 5)...)
 }
 
 func TestSpoutStopsDuringAnOutage(t *testing.T) {
