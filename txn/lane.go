@@ -115,7 +115,7 @@ func (l *lane) named(err error) error {
 	if err == nil {
 		return nil
 	}
-	if errors.Is(err, ErrFenced) && !l.assigned {
+	if errors.Is(err, ErrFenced) && !errors.Is(err, gale.ErrPermanent) && !l.assigned {
 		return fmt.Errorf("lane %q: %w; run one process per store and topology name", l.id, err)
 	}
 	return fmt.Errorf("lane %q: %w", l.id, err)

@@ -27,7 +27,7 @@ func newTopology(name string) *gale.Topology {
 // wordCount commits one word a batch, and runs the functions in each transaction after the count.
 func wordCount(name string, db *sqldb.DB, words []string, then ...func(context.Context, *sqldb.Tx) error) *gale.Topology {
 	t := newTopology(name)
-	in := txn.AddSpout(t, "in", db, txn.FromSlice(words), txn.BatchSize(1))
+	in := txn.AddSpout(t, "in", db, txn.FromSlice(words).Named(name), txn.BatchSize(1))
 	counted := txn.AddCommitter(t, "count", in.Shuffle(),
 		sqldb.Upsert(db, "words", sqldb.Text("word", func(w string) string { return w }).Key(), sqldb.Count[string]("count")))
 	txn.AddCommitter(t, "then", counted.Global(), txn.PerAttempt(func(txn.Attempt) statements { return statements{db, then} }))

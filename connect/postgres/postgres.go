@@ -4,19 +4,23 @@ package postgres
 
 import (
 	"context"
+	"crypto/tls"
+	"database/sql"
 	"errors"
 	"fmt"
 	"io/fs"
 	"math"
 	"net"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/stdlib"
 
-	"github.com/gale/gale/connect/internal/dialect"
 	"github.com/gale/gale/connect/sqldb"
 )
 
@@ -40,6 +44,7 @@ const (
 	defaultFreezeTimeout = 30 * time.Second
 	connectTimeout       = 5 * time.Second
 	idleConnections      = 8
+	maxIdleTime          = 15 * time.Second
 )
 
 // Open connects to the database that url names, in either of libpq's forms:
@@ -50,7 +55,8 @@ const (
 // The PG environment variables and the password file fill in what is missing.
 // Tables are looked for along the search_path, and created in its first schema.
 // Commits wait for the disk whatever the server's default, unless url sets
-// synchronous_commit.
+// synchronous_commit. Of several hosts, the one that takes writes is used. A
+// password goes in the clear only to loopback, unless url sets require_auth.
 //
 // A wrong address or password is an error at once, and so is state that is newer
 // or damaged. Once Open has returned, a lost connection is an outage, and is
@@ -67,6 +73,17 @@ func Open(ctx context.Context, url string, options ...Option) (*sqldb.DB, error)
 	if err != nil {
 		return nil, err
 	}
+	configure(config, url, s.readOnly)
+	name := fmt.Sprintf("postgres: %s/%s", net.JoinHostPort(config.Host, strconv.Itoa(int(config.Port))), config.Database)
+	session, err := connect(ctx, config)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %s: %w", name, remedy(err), err)
+	}
+	return sqldb.New(ctx, describe(name, session, s))
+}
+
+// configure adds our defaults to what url has set.
+func configure(config *pgx.ConnConfig, url string, readOnly bool) {
 	if config.ConnectTimeout == 0 {
 		config.ConnectTimeout = connectTimeout
 	}
@@ -75,19 +92,76 @@ func Open(ctx context.Context, url string, options ...Option) (*sqldb.DB, error)
 	}
 	// Otherwise the server takes our text to be in its own encoding.
 	config.RuntimeParams["client_encoding"] = "UTF8"
-	if s.readOnly {
+	if !strings.Contains(url, "default_query_exec_mode") {
+		config.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe // which names no statements, as a pooler needs
+	}
+	if config.RequireAuth == "" {
+		config.AfterNetConnect = guardPassword
+	}
+	if readOnly {
 		config.RuntimeParams["default_transaction_read_only"] = "on"
+		return
 	}
-	name := fmt.Sprintf("postgres: %s/%s", net.JoinHostPort(config.Host, strconv.Itoa(int(config.Port))), config.Database)
-	pool := stdlib.OpenDB(*config)
+	// After a failover, connections must leave the server that no longer takes writes.
+	if config.ValidateConnect == nil {
+		config.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsReadWrite
+	}
+	keepsConnection := config.OnPgError
+	config.OnPgError = func(c *pgconn.PgConn, err *pgconn.PgError) bool {
+		return err.Code != readOnlyServer && keepsConnection(c, err)
+	}
+}
+
+// guardPassword keeps a password from crossing a network in the clear. It judges
+// each connection, since sslmode=prefer goes on without TLS if the server has none.
+func guardPassword(_ context.Context, config *pgconn.Config, conn net.Conn) (net.Conn, error) {
+	_, safe := conn.(*tls.Conn)
+	switch peer := conn.RemoteAddr().(type) {
+	case *net.UnixAddr:
+		safe = true
+	case *net.TCPAddr:
+		safe = safe || peer.IP.IsLoopback()
+	}
+	// The config is this connection's own copy.
+	if config.RequireAuth = "!password"; safe {
+		config.RequireAuth = ""
+	}
+	return conn, nil
+}
+
+// pooled are the settings that PgBouncer keeps for each client.
+var pooled = []string{"application_name", "client_encoding", "datestyle", "timezone", "standard_conforming_strings"}
+
+func connect(ctx context.Context, config *pgx.ConnConfig) (s session, err error) {
+	params := config.RuntimeParams
+	_, s.ownSync = params["synchronous_commit"]
+	s.ownSync = s.ownSync || strings.Contains(params["options"], "synchronous_commit")
+	s.local = map[string]string{}
+	if path, set := params["search_path"]; set {
+		s.local["search_path"] = path // a pooler may be told to ignore it
+	}
+	if s.pool, err = openPool(ctx, config); err == nil || !strings.Contains(err.Error(), "unsupported startup parameter") {
+		return s, err
+	}
+	for name, value := range params {
+		if name != "options" && !slices.Contains(pooled, strings.ToLower(name)) {
+			s.local[name] = value
+			delete(params, name)
+		}
+	}
+	s.pool, err = openPool(ctx, config)
+	return s, err
+}
+
+func openPool(ctx context.Context, config *pgx.ConnConfig) (*sql.DB, error) {
+	pool := stdlib.OpenDB(*config.Copy())
 	pool.SetMaxIdleConns(idleConnections)
+	// Those to a server that has gone silent then cost one timeout, not one each.
+	pool.SetConnMaxIdleTime(maxIdleTime)
 	if err := reach(ctx, pool.PingContext, config.ConnectTimeout); err != nil {
-		return nil, errors.Join(fmt.Errorf("%s: %s: %w", name, remedy(err), err), pool.Close())
+		return nil, errors.Join(err, pool.Close())
 	}
-	_, ownSync := config.RuntimeParams["synchronous_commit"]
-	ownSync = ownSync || strings.Contains(config.RuntimeParams["options"], "synchronous_commit")
-	db, err := dialect.NewDB(ctx, describe(name, pool, s, ownSync))
-	return db.(*sqldb.DB), err
+	return pool, nil
 }
 
 // reach connects, and waits a little for a server that answers that it is starting.
@@ -100,18 +174,27 @@ func reach(ctx context.Context, ping func(context.Context) error, patience time.
 }
 
 func remedy(err error) string {
-	switch code := codeOf(err); {
+	timeout, _ := errors.AsType[net.Error](err)
+	switch code, text := codeOf(err), strings.ToLower(err.Error()); {
+	case strings.Contains(text, "require_auth check failed"):
+		return "the server asks for a login that is not allowed, such as a password in the clear; use TLS with sslmode=verify-full, or allow it with require_auth=password"
+	case strings.Contains(text, "read only connection"):
+		return "the server takes no writes; give the primary's address, or those of all servers, separated by commas"
 	case strings.HasPrefix(code, "28"):
 		return "the server refused the login; check the user, the password and sslmode"
 	case code == "3D000":
 		return "there is no such database; check its name, or create it"
 	case code != "":
 		return "the server refused the connection"
-	case strings.Contains(strings.ToLower(err.Error()), "tls"):
+	case errors.Is(err, context.DeadlineExceeded) || timeout != nil && timeout.Timeout():
+		return "the server does not answer; check the address, and that the server is running and not paused"
+	case strings.Contains(text, "tls"):
 		return "TLS failed; check sslmode and sslrootcert"
 	}
 	return "cannot connect; check the address, and that the server is running"
 }
+
+var semicolonPassword = regexp.MustCompile(`(?i);\s*(password|pwd)\s*=`)
 
 // parse shows nothing of a url that it cannot read: there is no telling which part is the password.
 func parse(url string) (*pgx.ConnConfig, error) {
@@ -135,6 +218,10 @@ func parse(url string) (*pgx.ConnConfig, error) {
 			}
 		}
 		return nil, errors.New("postgres: cannot read the URL; " + want)
+	}
+	// In .NET's form, with semicolons, one value takes in all that follow.
+	if strings.Contains(config.Host, ";") || semicolonPassword.MatchString(config.Database+config.User) {
+		return nil, errors.New("postgres: cannot read the URL, whose settings are separated by semicolons; " + want)
 	}
 	return config, nil
 }

@@ -76,6 +76,7 @@ func TestUnreadableURL(t *testing.T) {
 		"postgres://ann:hunter2@127.0.0.1:99999/db":                                     "port",
 		"postgres://ann:hunter2@127.0.0.1/db?sslmode=yes":                               "sslmode",
 		"postgres://ann:hunter2@127.0.0.1/db?sslmode=verify-full&sslrootcert=/none.pem": "none.pem",
+		"host=127.0.0.1;port=1;password=hunter2":                                        "semicolons",
 		"host=127.0.0.1 password='a hunter2":                                            "cannot read",
 	} {
 		wantRefusal(t, url, want)

@@ -4,61 +4,70 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 	"unsafe"
 
 	"github.com/gale/gale"
 	"github.com/gale/gale/connect/internal/dialect"
+	"github.com/gale/gale/internal/aggregate"
 	"github.com/gale/gale/txn"
 )
 
 // Insert returns a committer that adds a row to a table for each tuple, exactly
 // once. The columns have no roles. The batch spout's store must be db.
 //
-// The table is created if it is missing; one that exists is refused if it could
-// change a value. A tuple that the database cannot hold goes to [txn.Reject]. A
-// row that breaks a constraint of yours ends the run, and its batch stays uncommitted.
+// The table is created if it is missing; one that exists is refused if it cannot
+// keep that guarantee. A tuple with a value that the table would change or refuse
+// goes to [txn.Reject], and the rest of its batch commits.
 func Insert[T any](db *DB, table string, columns ...Column[T]) func(gale.Task) (func(txn.Attempt) txn.Committer[T, gale.None], error) {
-	columns = stored(columns)
+	columns = slices.Clone(columns)
 	return func(task gale.Task) (func(txn.Attempt) txn.Committer[T, gale.None], error) {
-		t, err := prepareCommitter(db, table, columns, task, false)
+		c, err := prepareCommitter(db, table, columns, task, false)
 		if err != nil {
 			return nil, err
 		}
-		return func(txn.Attempt) txn.Committer[T, gale.None] { return &inserter[T]{table: t, columns: columns} }, nil
+		return c.newGatherer, nil
 	}
 }
 
 // Upsert returns a committer that keeps one row for each key, and combines each
 // tuple into its row exactly once. One or more columns are the [Column.Key]; each
-// of the others is a [Count], or has Sum, Min, Max or Replace. It is otherwise
-// like [Insert].
+// of the others is a [Count], or has Sum, Min, Max, Replace or Latest. It is
+// otherwise like [Insert].
 //
 // Tasks combine their tuples in memory, and their rows are merged at the commit,
-// so any grouping that sends a tuple to one task will do. Only Replace needs
-// the input grouped by the key. A sum that overflows ends the run.
+// so any grouping that sends a tuple to one task will do, except as
+// [Column.Replace] says. A tuple that would make a sum overflow is rejected.
 func Upsert[T any](db *DB, table string, columns ...Column[T]) func(gale.Task) (func(txn.Attempt) txn.Committer[T, gale.None], error) {
-	columns = stored(columns)
+	columns = slices.Clone(columns)
 	return func(task gale.Task) (func(txn.Attempt) txn.Committer[T, gale.None], error) {
-		t, err := prepareCommitter(db, table, columns, task, true)
+		c, err := prepareCommitter(db, table, columns, task, true)
 		if err != nil {
 			return nil, err
 		}
-		model := upserter[T]{table: t, columns: columns, lastSize: new(int)}
-		model.onlyCounts = !slices.ContainsFunc(t.fields, func(f field) bool { return f.role != dialect.Key && !f.count })
-		if len(t.keys) == 1 {
-			model.textKey = columns[t.keys[0]].text
+		model := combiner[T]{committer: c, onlyCounts: c.plan.OnlyCounts(), lastSize: new(int)}
+		if f := c.fields[c.keys[0]]; len(c.keys) == 1 && f.held() == dialect.Text && f.form.Canonical == nil {
+			model.textKey = c.columns[c.keys[0]].text
 		}
-		return func(txn.Attempt) txn.Committer[T, gale.None] {
-			u, size := model, *model.lastSize
-			u.tally, u.scratch, u.cells = newTally(size), make([]cell, len(columns)), make([]cell, 0, size*len(columns))
-			return &u
+		return func(a txn.Attempt) txn.Committer[T, gale.None] {
+			if a.Singly || c.constrained {
+				return c.newGatherer(a)
+			}
+			b := model
+			b.groups, b.scratch.Values = aggregate.NewTable(c.plan, *b.lastSize), make([]aggregate.Value, len(c.fields))
+			return &b
 		}, nil
 	}
 }
 
-func prepareCommitter[T any](db *DB, name string, columns []Column[T], task gale.Task, keyed bool) (*table, error) {
-	t, err := newTable(db, name, columns, task)
+// committer is what a task's attempts share.
+type committer[T any] struct {
+	*reader[T]
+	// combined is set if a tuple may stand for several records, unless the attempt is Singly.
+	combined bool
+}
+
+func prepareCommitter[T any](db *DB, name string, columns []Column[T], task gale.Task, keyed bool) (*committer[T], error) {
+	t, err := newReader(db, name, columns, task)
 	switch {
 	case err != nil:
 		return nil, err
@@ -67,108 +76,129 @@ func prepareCommitter[T any](db *DB, name string, columns []Column[T], task gale
 	case !keyed && len(t.keys) > 0:
 		return nil, t.named(errors.New("an Insert has no key; use Upsert"))
 	}
-	return t, t.prepare(task)
-}
-
-// stage hands one task's rows to the batch's transaction.
-func (t *table) stage(ctx context.Context, cells []cell, keys []string) error {
-	width := len(t.fields)
-	rows := make([]row, len(cells)/width)
-	for i := range rows {
-		rows[i] = row{table: t, cells: cells[i*width:][:width]}
-		if keys != nil {
-			rows[i].key = keys[i]
+	t.inBatches = true
+	if err := t.checkOrder(task); err != nil {
+		return nil, err
+	}
+	if _, letters := any(*new(T)).(gale.DeadLetter); !letters {
+		if err := t.declare(task); err != nil {
+			return nil, err
 		}
 	}
-	return t.db.borrow(ctx, func(b *batchTx) error {
-		b.staged = append(b.staged, stage{t, rows})
-		return nil
+	if err := t.prepare(task); err != nil {
+		return nil, err
+	}
+	db.committed.Store(t.id(t.found.Name), true)
+	return &committer[T]{reader: t, combined: belowBatchBolt(task.Plan(), task.Component)}, nil
+}
+
+func (*committer[T]) CommitPhase() {}
+
+func letterOf[T any](tuple T, cause error, out *gale.Emitter[gale.None]) gale.DeadLetter {
+	return gale.DeadLetter{Stream: out.Source().Stream, Value: tuple, Cause: cause}
+}
+
+// refuse sets a tuple aside, unless good records could go with it.
+func (c *committer[T]) refuse(ctx context.Context, tuple T, cause error, singly bool, out *gale.Emitter[gale.None]) error {
+	if c.combined && !singly {
+		return txn.Isolate(cause)
+	}
+	return txn.Reject(ctx, out, letterOf(tuple, cause, out))
+}
+
+// gatherer keeps each tuple as a row of its own.
+type gatherer[T any] struct {
+	*committer[T]
+	singly bool
+	rows   []row
+}
+
+func (c *committer[T]) newGatherer(a txn.Attempt) txn.Committer[T, gale.None] {
+	return &gatherer[T]{committer: c, singly: a.Singly}
+}
+
+var errNeedsRecords = errors.New("its constraints must see each record")
+
+func (g *gatherer[T]) Execute(ctx context.Context, in T, out *gale.Emitter[gale.None]) error {
+	if g.constrained && g.combined && !g.singly {
+		return txn.Isolate(g.named(errNeedsRecords))
+	}
+	r, err := g.rowOf(in)
+	if err != nil {
+		return g.refuse(ctx, in, err, g.singly, out)
+	}
+	if g.singly {
+		r.letter = new(letterOf(in, nil, out))
+	}
+	g.rows = append(g.rows, r)
+	return nil
+}
+
+func (g *gatherer[T]) FinishBatch(ctx context.Context, out *gale.Emitter[gale.None]) error {
+	return g.db.borrow(ctx, func(b *batchTx) error {
+		if b.staged = append(b.staged, stage{table: g.table, rows: g.rows}); !g.singly {
+			return nil
+		}
+		return b.sift(ctx, g.table, func(letter gale.DeadLetter) error { return txn.Reject(ctx, out, letter) })
 	})
 }
 
-func reject[T any](ctx context.Context, tuple T, cause error, out *gale.Emitter[gale.None]) error {
-	return txn.Reject(ctx, out, gale.DeadLetter{Stream: out.Source().Stream, Value: tuple, Cause: cause})
+// combiner keeps one row for each key. It knows nothing of the tuples' order, so
+// it gives up, with [txn.Isolate], where that order could decide on an overflow.
+type combiner[T any] struct {
+	textKey    func(T) string // set if the key is one Text, which then needs no encoding
+	onlyCounts bool
+	groups     *aggregate.Table
+
+	*committer[T]
+	swings   []float64 // by group, the share of their range that its sums may have crossed
+	scratch  aggregate.Row
+	key      []byte
+	lastSize *int // groups in the task's last batch
 }
 
-type inserter[T any] struct {
-	table   *table
-	columns []Column[T]
-	cells   []cell // row after row
+// maxSwing is what all tasks together may move a sum that is in the middle half of its range.
+const maxSwing = 0.49
+
+func (c *combiner[T]) Execute(ctx context.Context, in T, out *gale.Emitter[gale.None]) error {
+	if c.onlyCounts && c.textKey != nil && c.groups.Recount(c.textKey(in)) {
+		return nil
+	}
+	return c.combine(ctx, in, out)
 }
 
-func (*inserter[T]) CommitPhase() {}
-
-func (w *inserter[T]) Execute(ctx context.Context, in T, out *gale.Emitter[gale.None]) error {
-	start := len(w.cells)
-	w.cells = append(w.cells, make([]cell, len(w.columns))...)
-	readRow(w.columns, in, w.cells[start:])
-	if err := w.table.checkRow(w.cells[start:]); err != nil {
-		w.cells = w.cells[:start]
-		return reject(ctx, in, err, out)
+func (c *combiner[T]) combine(ctx context.Context, in T, out *gale.Emitter[gale.None]) error {
+	if err := c.read(in, &c.scratch); err != nil {
+		return c.refuse(ctx, in, err, false, out)
+	}
+	values := c.scratch.Values
+	key := values[c.keys[0]].Text
+	if c.textKey == nil {
+		c.key = c.appendKey(c.key[:0], values)
+		key = unsafe.String(unsafe.SliceData(c.key), len(c.key)) // Add copies what it keeps
+	}
+	group, err := c.groups.Add(key, c.scratch)
+	if err == nil && len(c.bounded) > 0 {
+		if group == len(c.swings) {
+			c.swings = append(c.swings, 0)
+		}
+		for _, i := range c.bounded {
+			c.swings[group] += c.fields[i].share(&values[i])
+		}
+		if c.swings[group]*float64(c.tasks) > maxSwing {
+			err = errNearLimit
+		}
+	}
+	if err != nil {
+		return txn.Isolate(c.named(err))
 	}
 	return nil
 }
 
-func (w *inserter[T]) FinishBatch(ctx context.Context, _ *gale.Emitter[gale.None]) error {
-	return w.table.stage(ctx, w.cells, nil)
-}
-
-type upserter[T any] struct {
-	textKey    func(T) string // set if the key is one Text, which then needs no encoding
-	onlyCounts bool           // a tuple with a known key has nothing more to read
-	tally      tally
-
-	table    *table
-	columns  []Column[T]
-	cells    []cell // row after row
-	scratch  []cell
-	key      []byte
-	lastSize *int // rows in the task's last batch
-}
-
-func (*upserter[T]) CommitPhase() {}
-
-func (u *upserter[T]) Execute(ctx context.Context, in T, out *gale.Emitter[gale.None]) error {
-	if u.textKey == nil || !u.onlyCounts {
-		return u.combine(ctx, in, out)
-	}
-	if _, known := u.tally.count(u.textKey(in)); known {
+func (c *combiner[T]) FinishBatch(ctx context.Context, _ *gale.Emitter[gale.None]) error {
+	*c.lastSize = c.groups.Len()
+	return c.db.borrow(ctx, func(b *batchTx) error {
+		b.staged = append(b.staged, stage{table: c.table, groups: c.groups})
 		return nil
-	}
-	return u.combine(ctx, in, out)
-}
-
-func (u *upserter[T]) combine(ctx context.Context, in T, out *gale.Emitter[gale.None]) error {
-	t := u.table
-	readRow(u.columns, in, u.scratch)
-	if err := t.checkRow(u.scratch); err != nil {
-		return reject(ctx, in, err, out)
-	}
-	key := u.scratch[t.keys[0]].text
-	if u.textKey == nil {
-		u.key = t.appendKey(u.key[:0], u.scratch)
-		key = unsafe.String(unsafe.SliceData(u.key), len(u.key)) // copied below, if it is kept
-	}
-	at, known := u.tally.count(key)
-	if !known {
-		u.tally.add(strings.Clone(key))
-		u.cells = append(u.cells, u.scratch...)
-		return nil
-	}
-	if u.onlyCounts {
-		return nil
-	}
-	return gale.Permanent(t.named(t.mergeRow(u.cells[at*len(u.scratch):], u.scratch)))
-}
-
-func (u *upserter[T]) FinishBatch(ctx context.Context, _ *gale.Emitter[gale.None]) error {
-	for i, f := range u.table.fields {
-		if f.count {
-			for at, count := range u.tally.counts {
-				u.cells[at*len(u.scratch)+i].number = count
-			}
-		}
-	}
-	*u.lastSize = len(u.tally.keys)
-	return u.table.stage(ctx, u.cells, u.tally.keys)
+	})
 }

@@ -123,28 +123,6 @@ func TestEveryKindIsKept(t *testing.T) {
 	})
 }
 
-func TestOverflowEndsTheRun(t *testing.T) {
-	onBoth(t, func(t *testing.T, b backend) {
-		db := b.fresh(t)
-		for i, split := range splits {
-			for j, pair := range [][2]int64{{math.MaxInt64, 1}, {math.MinInt64, -1}} {
-				table := fmt.Sprint("sums", i, "_", j)
-				err := feed(t, db, []sale{{units: pair[0]}, {units: pair[1]}}, split.batchSize, split.tasks, sqldb.Upsert(db, table, region.Key(), units("u").Sum()))
-				if split.batchSize == 1 {
-					wantError(t, err, "txid 2", `"out"`, table, pick(b, "does not fit in 64 bits", "out of range"))
-					wantRows(t, db, "SELECT u FROM "+table, fmt.Sprint(pair[0]))
-				} else {
-					wantError(t, err, "txid 1", `"out"`, table, "does not fit in 64 bits")
-					wantRows(t, db, "SELECT u FROM "+table)
-				}
-				if !errors.Is(err, gale.ErrPermanent) {
-					t.Errorf("%v is not permanent", err)
-				}
-			}
-		}
-	})
-}
-
 func TestSumRefusesAStoredValueThatIsNoNumber(t *testing.T) {
 	db := onSQLite.fresh(t)
 	exec(t, db, `CREATE TABLE t (region TEXT PRIMARY KEY, u INTEGER, a TEXT); INSERT INTO t VALUES ('', 'many', '1,5')`)
@@ -240,10 +218,8 @@ func TestExistingTableIsChecked(t *testing.T) {
 		for i, c := range []struct{ columns, want string }{
 			{"Region VARCHAR(9) UNIQUE, u INTEGER, a EXACT, note TEXT NOT NULL DEFAULT 'x'", ""},
 			{"region TEXT PRIMARY KEY, u BIGINT", `no column "a"`},
-			{"region TEXT PRIMARY KEY, u BIGINT, a REAL", `column "a" has the type`},
-			{"region TEXT PRIMARY KEY, u BIGINT, a NUMERIC(10,2)", `column "a" has the type`},
-			{"region TEXT PRIMARY KEY, u BIGINT, a INTEGER", `column "a" has the type`},
-			{"region TEXT PRIMARY KEY, u DOUBLE PRECISION, a EXACT", `column "u" has the type`},
+			{"region TEXT PRIMARY KEY, u BIGINT, a BOOLEAN", `column "a" has the type`},
+			{"region TEXT PRIMARY KEY, u TEXT, a EXACT", `column "u" has the type`},
 			{"region NUMERIC PRIMARY KEY, u BIGINT, a EXACT", `column "region" has the type`},
 			{"region TEXT, u BIGINT, a EXACT", `unique index on exactly ("region")`},
 			{"region TEXT PRIMARY KEY, u BIGINT, a EXACT, note TEXT NOT NULL", `"note" is NOT NULL`},
@@ -282,7 +258,7 @@ func TestValuesThatCannotBeHeld(t *testing.T) {
 			wantRows(t, db, "SELECT * FROM words", "fine|2", words[4]+"|1")
 			wantRows(t, db, "SELECT topology, component, value, encoding, cause LIKE '%not UTF-8%', cause LIKE '%index takes%' FROM dead_letters",
 				"t|count|"+strconv.Quote(words[1])+"|quoted|1|0", "t|count|"+strconv.Quote(words[2])+"|quoted|1|0", "t|count|"+words[3]+"|text|0|1")
-			wantError(t, feed(t, db, words, 10, 1, countWords(db, "words")), `column "word"`, `"nul\x00"`, "txn.DeadLetters")
+			wantError(t, feed(t, db, words, 10, 1, countWords(db, "again")), `column "word"`, `"nul\x00"`, "txn.DeadLetters")
 			exec(t, db, "CREATE TABLE short (s VARCHAR(3))") // would cut off the spaces
 			wantError(t, feed(t, db, []string{"abc  "}, 1, 1, sqldb.Insert(db, "short", sqldb.Text("s", itself[string]))), "3 characters")
 		}

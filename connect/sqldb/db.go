@@ -20,8 +20,9 @@ type DB struct {
 	d *dialect.Database
 	// writer makes this process's transactions queue here, where the database has
 	// one lock for all and would have them poll for it.
-	writer chan struct{}
-	views  sync.Map // by table, the name of its numeric view
+	writer    chan struct{}
+	views     sync.Map // by table, the name of its numeric view
+	committed sync.Map // has the tableID of each ready committer
 }
 
 var _ txn.Store = (*DB)(nil)
@@ -35,11 +36,9 @@ func init() {
 	})
 }
 
-func init() {
-	dialect.NewDB = func(ctx context.Context, database *dialect.Database) (any, error) { return newDB(ctx, database) }
-}
-
-func newDB(ctx context.Context, database *dialect.Database) (*DB, error) {
+// New is how packages sqlite and postgres make a DB. It refuses state that is
+// newer or damaged, and then closes the pool.
+func New(ctx context.Context, database *dialect.Database) (*DB, error) {
 	db := &DB{d: database}
 	if database.OneWriter {
 		db.writer = make(chan struct{}, 1)
@@ -53,15 +52,6 @@ func newDB(ctx context.Context, database *dialect.Database) (*DB, error) {
 // SQL returns the pool of connections, for queries and for setting up tables.
 // What goes through it is no part of any batch: in a committer, use [DB.InTransaction].
 func (db *DB) SQL() *sql.DB { return db.d.Pool }
-
-// NumericView returns the name of the view that shows a table's decimals as
-// numbers, or "" if it has none. A SQLite table with a [Decimal] gets one when a
-// topology starts writing to it. It may be called after Close.
-func (db *DB) NumericView(table string) string {
-	view, _ := db.views.Load(table)
-	name, _ := view.(string)
-	return name
-}
 
 // Close closes the connections. Call it after the topology's Run has returned.
 func (db *DB) Close() error { return db.d.Pool.Close() }
@@ -129,7 +119,7 @@ func (db *DB) write(ctx context.Context, f func(*sql.Tx) error) error {
 
 // read runs f on a snapshot.
 func (db *DB) read(ctx context.Context, f func(*sql.Tx) error) error {
-	tx, err := db.d.Pool.BeginTx(ctx, &db.d.Snapshot)
+	tx, err := db.d.BeginRead(ctx)
 	if err != nil {
 		return db.explain(err)
 	}
@@ -145,30 +135,19 @@ func orEnded(ctx context.Context, err error) error {
 	return err
 }
 
-// query scans each row that a query selects into a new V, whose fields are listed by a function.
+// query is [dialect.Select] for gale's own tables.
 func query[V any](ctx context.Context, q dialect.Querier, fields func(*V) []any, statement string, args ...any) ([]V, error) {
-	rows, err := q.QueryContext(ctx, statement, args...)
-	if err != nil {
-		return nil, err
+	all, err := dialect.Select(ctx, q, fields, statement, args...)
+	if _, unreadable := errors.AsType[*dialect.ScanError](err); unreadable {
+		return nil, damaged("%v", err)
 	}
-	defer rows.Close()
-	var all []V
-	for rows.Next() {
-		var v V
-		if err := rows.Scan(fields(&v)...); err != nil {
-			if rows.Err() != nil {
-				return nil, rows.Err()
-			}
-			return nil, damaged("%v", err)
-		}
-		all = append(all, v)
-	}
-	return all, rows.Err()
+	return all, err
 }
 
 // columnsOf returns a table's columns, or none if it does not exist.
 func (db *DB) columnsOf(ctx context.Context, q dialect.Querier, table string) ([]dialect.Column, error) {
-	return query(ctx, q, func(c *dialect.Column) []any { return []any{&c.Name, &c.Type, &c.Required, &c.MaxChars} }, db.d.ColumnsQuery, table)
+	found, err := db.d.Find(ctx, q, table)
+	return found.Columns, err
 }
 
 // lockSchema is needed because PostgreSQL's CREATE TABLE IF NOT EXISTS fails when two race.

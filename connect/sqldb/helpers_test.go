@@ -2,6 +2,7 @@ package sqldb_test
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
 	"log/slog"
 	"path/filepath"
@@ -23,13 +24,13 @@ func TestMain(m *testing.M) { testservice.Main(m) }
 // backend is one of the two databases.
 type backend struct {
 	name   string
-	create func(*testing.T) (address string)
+	create func(testing.TB) (address string)
 	open   func(ctx context.Context, address string, readOnly bool) (*sqldb.DB, error)
 }
 
 var (
 	onSQLite = backend{"sqlite",
-		func(t *testing.T) string { return filepath.Join(t.TempDir(), "gale.db") },
+		func(t testing.TB) string { return filepath.Join(t.TempDir(), "gale.db") },
 		func(ctx context.Context, path string, readOnly bool) (*sqldb.DB, error) {
 			if readOnly {
 				return sqlite.Open(ctx, path, sqlite.ReadOnly())
@@ -37,7 +38,7 @@ var (
 			return sqlite.Open(ctx, path)
 		}}
 	onPostgres = backend{"postgres",
-		func(t *testing.T) string {
+		func(t testing.TB) string {
 			return testservice.Shared(t, testservice.StartPostgres, testservice.Config{}).Database(t)
 		},
 		func(ctx context.Context, url string, readOnly bool) (*sqldb.DB, error) {
@@ -62,7 +63,7 @@ func pick[V any](b backend, forSQLite, forPostgres V) V {
 	return forPostgres
 }
 
-func (b backend) connect(t *testing.T, address string) *sqldb.DB {
+func (b backend) connect(t testing.TB, address string) *sqldb.DB {
 	t.Helper()
 	db, err := b.open(t.Context(), address, false)
 	must(t, err)
@@ -70,9 +71,9 @@ func (b backend) connect(t *testing.T, address string) *sqldb.DB {
 	return db
 }
 
-func (b backend) fresh(t *testing.T) *sqldb.DB { return b.connect(t, b.create(t)) }
+func (b backend) fresh(t testing.TB) *sqldb.DB { return b.connect(t, b.create(t)) }
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
@@ -88,7 +89,7 @@ func wantError(t *testing.T, err error, parts ...string) {
 	}
 }
 
-func exec(t *testing.T, db *sqldb.DB, statement string) {
+func exec(t testing.TB, db *sqldb.DB, statement string) {
 	t.Helper()
 	_, err := db.SQL().Exec(statement)
 	must(t, err)
@@ -142,10 +143,16 @@ type committer[T any] = func(gale.Task) (func(txn.Attempt) txn.Committer[T, gale
 
 // feed gives records to a committer in batches, shuffled over its tasks.
 func feed[T any](t *testing.T, db *sqldb.DB, records []T, batchSize, tasks int, prepare committer[T]) error {
-	topology := newTopology(fmt.Sprint("feed", time.Now().UnixNano()))
-	in := txn.AddSpout(topology, "in", db, txn.FromSlice(records), txn.BatchSize(batchSize))
+	topology, in := newFeed(db, records, batchSize)
 	txn.AddCommitter(topology, "out", inTurn(in), prepare, gale.Parallelism(tasks))
 	return topology.Run(t.Context())
+}
+
+// newFeed returns a topology that is new to the database, and its spout's stream.
+func newFeed[T any](db *sqldb.DB, records []T, batchSize int) (*gale.Topology, gale.Stream[T]) {
+	name := "feed" + rand.Text()
+	topology := newTopology(name)
+	return topology, txn.AddSpout(topology, "in", db, txn.FromSlice(records).Named(name), txn.BatchSize(batchSize))
 }
 
 // inTurn gives each task every nth tuple, which Shuffle does not promise.

@@ -44,13 +44,14 @@ func (db *DB) recordedName(name string) string {
 
 // look needs no right to read a table that is only inserted into.
 func (t *table) look(ctx context.Context, tx *sql.Tx) (txn.Contents, error) {
-	switch columns, err := t.db.columnsOf(ctx, tx, t.name); {
-	case err != nil || len(columns) == 0:
+	found, err := t.db.d.Find(ctx, tx, t.name)
+	switch {
+	case err != nil || !found.Exists():
 		return txn.Missing, err
 	case len(t.keys) == 0:
 		return txn.Unknown, nil
 	}
-	if filled, err := exists(ctx, tx, `SELECT 1 FROM `+dialect.Quote(t.name)); err != nil || filled {
+	if filled, err := exists(ctx, tx, `SELECT 1 FROM `+found.SQL); err != nil || filled {
 		return txn.Filled, err
 	}
 	return txn.Empty, nil
@@ -108,24 +109,23 @@ func (db *DB) noteFilled(ctx context.Context, tx *sql.Tx, tables []string) error
 // clear copies the rows aside, since some of their input may be gone. A table that
 // still fits is emptied, so that the user's types, indexes and rights stay. Any other is dropped.
 func (t *table) clear(ctx context.Context) (kept string, err error) {
-	db, name := t.db, dialect.Quote(t.name)
+	db := t.db
 	err = db.write(ctx, func(tx *sql.Tx) error {
 		if err := db.lockSchema(ctx, tx); err != nil {
 			return err
 		}
-		existing, err := db.columnsOf(ctx, tx, t.name)
-		if err != nil {
+		if t.found, err = db.d.Find(ctx, tx, t.name); err != nil {
 			return err
 		}
-		if len(existing) > 0 {
+		if t.found.Exists() {
 			if kept, err = t.copyAside(ctx, tx); err != nil {
 				return err
 			}
 			statement := `DROP TABLE `
-			if t.fits(ctx, tx, existing) {
+			if t.fits(ctx, tx) {
 				statement = `DELETE FROM `
 			}
-			if _, err := tx.ExecContext(ctx, statement+name); err != nil {
+			if _, err := tx.ExecContext(ctx, statement+t.found.SQL); err != nil {
 				return err
 			}
 		}
@@ -135,26 +135,26 @@ func (t *table) clear(ctx context.Context) (kept string, err error) {
 }
 
 // fits reports whether the table that exists has our columns and our key.
-func (t *table) fits(ctx context.Context, tx *sql.Tx, existing []dialect.Column) bool {
-	if _, err := tx.ExecContext(ctx, "SAVEPOINT gale_fits"); err != nil || t.match(existing) != nil {
+func (t *table) fits(ctx context.Context, tx *sql.Tx) bool {
+	if _, err := tx.ExecContext(ctx, "SAVEPOINT gale_fits"); err != nil || t.match(t.found.Columns) != nil {
 		return false
 	}
-	_, err := tx.ExecContext(ctx, "EXPLAIN "+t.insertStatement(1), make([]any, len(t.fields))...)
+	_, err := tx.ExecContext(ctx, "EXPLAIN "+t.statement(0, 1), make([]any, len(t.fields))...)
 	_, _ = tx.ExecContext(ctx, "ROLLBACK TO SAVEPOINT gale_fits") // if it fails, so does the next statement
 	return err == nil
 }
 
 func (t *table) copyAside(ctx context.Context, tx *sql.Tx) (copied string, err error) {
-	if filled, err := exists(ctx, tx, `SELECT 1 FROM `+dialect.Quote(t.name)); !filled {
+	if filled, err := exists(ctx, tx, `SELECT 1 FROM `+t.found.SQL); !filled {
 		return "", err
 	}
 	stem := strings.ToValidUTF8(t.name[:min(len(t.name), t.db.d.MaxNameBytes-len("_old_1000"))], "")
 	for n := 1; ; n++ {
 		copied = fmt.Sprintf("%s_old_%d", stem, n)
-		if taken, err := t.db.columnsOf(ctx, tx, copied); err != nil {
+		if place, err := t.db.d.Find(ctx, tx, copied); err != nil {
 			return "", err
-		} else if len(taken) == 0 {
-			_, err = tx.ExecContext(ctx, `CREATE TABLE `+dialect.Quote(copied)+` AS SELECT * FROM `+dialect.Quote(t.name))
+		} else if !place.Exists() {
+			_, err = tx.ExecContext(ctx, `CREATE TABLE `+place.SQL+` AS SELECT * FROM `+t.found.SQL)
 			return "table " + copied, err
 		}
 	}

@@ -1,15 +1,18 @@
 package sqldb
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
-	"errors"
 	"fmt"
+	"hash/maphash"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/gale/gale"
-	"github.com/gale/gale/internal/batch"
+	"github.com/gale/gale/internal/aggregate"
+	"github.com/gale/gale/internal/bulk"
 )
 
 // SinkOption is a setting for a [Sink].
@@ -32,13 +35,13 @@ const (
 //
 // The columns are as for [Insert] or, if one is a Key, as for [Upsert]. A
 // replayed tuple is written again: it adds a second row, or counts twice in a
-// Count or a Sum, and with Replace it can take the place of a later value. Min and
-// Max come out the same.
+// Count or a Sum. Min, Max and Latest come out the same, and so does Replace if a
+// [Place] is given, for which each task remembers the keys that it has lately written.
 //
-// In an outage tuples fail with [gale.Outage], which uses up no attempts. A row
-// that the database refuses fails alone, with [gale.Permanent].
+// A row that the database refuses for its values fails alone, with [gale.Permanent].
+// Any other error is an outage, through which the task keeps its tuples.
 func Sink[T any](db *DB, table string, columns []Column[T], options ...SinkOption) func(gale.Task) (gale.Bolt[T, gale.None], error) {
-	columns = stored(columns)
+	columns = slices.Clone(columns)
 	settings := sinkSettings{rows: defaultBulkSize}
 	for _, option := range options {
 		option(&settings)
@@ -47,155 +50,114 @@ func Sink[T any](db *DB, table string, columns []Column[T], options ...SinkOptio
 		if settings.rows < 1 {
 			return nil, fmt.Errorf("sqldb: BulkSize is %d, want 1 or more", settings.rows)
 		}
-		t, err := newTable(db, table, columns, task)
+		r, err := newReader(db, table, columns, task)
 		if err == nil {
-			err = t.prepare(task)
+			err = r.checkOrder(task)
+		}
+		if err == nil {
+			err = r.prepare(task)
 		}
 		if err != nil {
 			return nil, err
 		}
-		task.SetDefault(gale.TickEvery(defaultBulkWait))
-		// A database that does not answer must count as down before the messages time out.
-		patience := batch.Allowance{Least: task.MessageTimeout / 2}
-		return &sink[T]{sinkSettings: settings, task: task, table: t, columns: columns, patience: patience}, nil
+		return bulk.NewSink(task, &sink[T]{sinkSettings: settings, reader: r}, defaultBulkWait), nil
 	}
 }
 
+// sink is a [bulk.Writer].
 type sink[T any] struct {
 	sinkSettings
-	task    gale.Task
-	table   *table
-	columns []Column[T]
-
-	held     []heldRow
-	bytes    int
-	outage   error
-	patience batch.Allowance
-	// retryAt is when to ask the database again. Until then tuples fail at once,
-	// so that a server which does not answer holds up no queue.
-	retryAt time.Time
+	*reader[T]
+	held    []row
+	bytes   int
+	written lastWritten
 }
 
-type heldRow struct {
-	row
-	anchor gale.Anchor
+func (s *sink[T]) Add(tuple T) (full bool, err error) {
+	r, err := s.rowOf(tuple)
+	if err != nil {
+		return false, gale.Permanent(err)
+	}
+	s.held, s.bytes = append(s.held, r), s.bytes+r.textBytes()
+	return len(s.held) >= s.rows || s.bytes >= maxStatementBytes, nil
 }
 
-func (s *sink[T]) Execute(ctx context.Context, in gale.Tuple[T], out *gale.Output[gale.None]) error {
-	cells := make([]cell, len(s.columns))
-	readRow(s.columns, in.Value, cells)
-	if err := s.table.checkRow(cells); err != nil {
+func (s *sink[T]) Clear() {
+	clear(s.held)
+	s.held, s.bytes = s.held[:0], 0
+}
+
+func (s *sink[T]) Write(ctx context.Context, items []int) error {
+	tuples := make([]row, len(items))
+	for i, item := range items {
+		tuples[i] = s.held[item]
+	}
+	sortByPlace(tuples)
+	remembers := s.replaces && s.placed
+	steps, err := s.steps(tuples)
+	for i := 0; i < len(steps) && remembers; i++ {
+		if s.written.supersedes(&steps[i]) {
+			steps[i].how |= stale
+		}
+	}
+	if err == nil {
+		err = s.db.write(ctx, func(tx *sql.Tx) error { return newRowWriter(tx).write(ctx, steps) })
+	}
+	if s.db.isBadData(err) {
 		return gale.Permanent(err)
 	}
-	s.held = append(s.held, heldRow{row{table: s.table, key: string(s.table.appendKey(nil, cells)), cells: cells}, in.Anchor})
-	if s.bytes += textBytes(cells); len(s.held) >= s.rows || s.bytes >= maxStatementBytes {
-		s.flush(ctx, out)
+	if err == nil && remembers {
+		s.written.note(steps)
 	}
-	return nil
-}
-
-func (s *sink[T]) Tick(ctx context.Context, out *gale.Output[gale.None]) error {
-	s.flush(ctx, out)
-	return nil
-}
-
-func (s *sink[T]) Drain(ctx context.Context, out *gale.Output[gale.None]) error {
-	return s.Tick(ctx, out)
-}
-
-func (s *sink[T]) flush(ctx context.Context, out *gale.Output[gale.None]) {
-	// The messages of expired tuples are being replayed, so writing them would only make duplicates.
-	held := slices.DeleteFunc(s.held, func(h heldRow) bool { return out.Expired(h.anchor) })
-	// With no rows, the write finds out whether the outage is over.
-	if len(held) > 0 || s.outage != nil {
-		s.settle(ctx, held, out)
-	}
-	clear(held)
-	s.held, s.bytes = held[:0], 0
-}
-
-// settle acks or fails each row. It finds those that the database refuses by halving.
-func (s *sink[T]) settle(ctx context.Context, held []heldRow, out *gale.Output[gale.None]) {
-	err := s.write(ctx, held, out)
-	if s.table.db.isBadData(err) {
-		if half := len(held) / 2; half > 0 {
-			s.settle(ctx, held[:half], out)
-			s.settle(ctx, held[half:], out)
-			return
-		}
-		err = gale.Permanent(err)
-	}
-	for _, h := range held {
-		if err == nil {
-			out.Ack(h.anchor)
-		} else {
-			out.Fail(h.anchor, err)
-		}
-	}
-}
-
-// write commits rows, and keeps track of an outage.
-func (s *sink[T]) write(ctx context.Context, held []heldRow, out *gale.Output[gale.None]) error {
-	if s.outage != nil && time.Now().Before(s.retryAt) {
-		return s.outage
-	}
-	rows := make([]row, len(held))
-	for i, h := range held {
-		rows[i] = h.row
-	}
-	limited, patience := ctx, s.patience.Limit()
-	if patience > 0 {
-		var cancel func()
-		limited, cancel = context.WithTimeout(ctx, patience)
-		defer cancel()
-	}
-	start, began := time.Now(), false
-	err := s.keepingAlive(held, out, func() error {
-		return s.table.db.write(limited, func(tx *sql.Tx) error {
-			began = true
-			return writeRows(limited, tx, rows)
-		})
-	})
-	if len(rows) > 0 && began && (err == nil || limited.Err() != nil) {
-		s.patience.Observe(time.Since(start))
-	}
-	switch {
-	case err == nil || ctx.Err() != nil:
-	case limited.Err() != nil:
-		err = s.silence(patience)
-	case !began: // a refused login, for one, is no fault of the rows
-		err = gale.Outage(err)
-	}
-	if errors.Is(err, gale.ErrOutage) {
-		s.outage, s.retryAt = err, time.Now().Add(outagePause)
-	} else {
-		s.outage = nil
-	}
-	s.task.SetOutage(s.outage)
 	return err
 }
 
-func (s *sink[T]) silence(d time.Duration) error {
-	return gale.Outage(fmt.Errorf("%s: no answer within %v", s.table.db.d.Name, d.Round(time.Millisecond)))
+// lastWritten remembers which tuple holds each key's row. It forgets a key only
+// when it has many, and has not written that one for an hour, by when no replay is left.
+type lastWritten struct {
+	recent, older map[keyHash]mark
+	since         time.Time // when recent was begun
 }
 
-// keepingAlive calls write. If that may outlast the message timeout, the rows'
-// messages are extended meanwhile, and those queued behind them are excused.
-func (s *sink[T]) keepingAlive(held []heldRow, out *gale.Output[gale.None], write func() error) error {
-	if s.patience.Limit() == s.patience.Least {
-		return write()
+type keyHash [2]uint64
+
+var keySeeds = [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}
+
+func hashOf(key string) keyHash {
+	return keyHash{maphash.String(keySeeds[0], key), maphash.String(keySeeds[1], key)}
+}
+
+type mark struct {
+	place  aggregate.Place
+	latest *aggregate.Value // if a column has that role
+}
+
+// supersedes reports whether a later tuple than a row's has been written with its key.
+func (w *lastWritten) supersedes(r *row) bool {
+	key := hashOf(r.key)
+	m, known := w.recent[key]
+	if !known {
+		m, known = w.older[key]
 	}
-	done := make(chan error, 1)
-	go func() { done <- write() }()
-	for start := time.Now(); ; {
-		for _, h := range held {
-			out.Extend(h.anchor)
-		}
-		select {
-		case err := <-done:
-			return err
-		case <-time.After(s.patience.Least):
-			s.task.SetOutage(s.silence(time.Since(start)))
+	order := 0
+	if m.latest != nil {
+		order = r.table.fields[r.table.latest].compared().Compare(m.latest, &r.Values[r.table.latest])
+	}
+	return known && cmp.Or(order, m.place.Compare(r.Place)) > 0
+}
+
+func (w *lastWritten) note(rows []row) {
+	if w.recent == nil || len(w.recent) > 1<<18 && time.Since(w.since) > time.Hour {
+		w.recent, w.older, w.since = map[keyHash]mark{}, w.recent, time.Now()
+	}
+	for i := range rows {
+		if r := &rows[i]; !w.supersedes(r) {
+			m := mark{place: r.Place}
+			if at := r.table.latest; at >= 0 {
+				m.latest = new(r.Values[at])
+				m.latest.Text = strings.Clone(m.latest.Text)
+			}
+			w.recent[hashOf(r.key)] = m
 		}
 	}
 }

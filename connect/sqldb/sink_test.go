@@ -118,7 +118,7 @@ func TestSinkWaitsOutAnOutage(t *testing.T) {
 
 	server.Crash()
 	s.send(101, 200)
-	waitFor(t, "several failures of each message", func() bool { return down(s) && s.Stats().Component("out").Failed > 500 })
+	waitFor(t, "the outage to show", func() bool { return down(s) })
 	must(t, server.Start())
 	s.awaitAcks(t, 200)
 	waitFor(t, "the outage to clear", func() bool { return !down(s) })
@@ -129,23 +129,62 @@ func TestSinkWaitsOutAnOutage(t *testing.T) {
 	}
 }
 
-func TestSinkWaitsOutARefusedLogin(t *testing.T) {
-	db, admin := onPostgres.fresh(t), onPostgres.fresh(t)
-	name := selectRows(t, db, "SELECT current_database()")[0]
-	s := startSink(t, sqldb.Sink(db, "t", numbers))
-	s.send(1, 1)
-	s.awaitAcks(t, 1)
-
-	exec(t, admin, "ALTER DATABASE "+name+" ALLOW_CONNECTIONS false")
-	db.SQL().SetMaxIdleConns(0)
-	s.send(2, 2)
-	waitFor(t, "a failure", func() bool { return s.Stats().Component("out").Failed > 0 })
-	exec(t, admin, "ALTER DATABASE "+name+" ALLOW_CONNECTIONS true")
-	s.finish(t)
-	if len(s.letters) > 0 {
-		t.Fatalf("a good row became a dead letter: %v", s.letters[0].Cause)
+func TestSinkBlamesNoRowForTheServersTrouble(t *testing.T) {
+	for _, c := range []struct {
+		on                 backend
+		harm, mend, outage string
+	}{
+		{onPostgres, "ALTER DATABASE THIS ALLOW_CONNECTIONS false", "ALTER DATABASE THIS ALLOW_CONNECTIONS true", "not currently accepting"},
+		{onPostgres, "ALTER SEQUENCE t_id_seq MINVALUE 0 MAXVALUE 1", "ALTER SEQUENCE t_id_seq NO MAXVALUE", "2200H"},
+		{onPostgres, raising("program_limit_exceeded"), "DROP TRIGGER trouble ON t", "54000"},
+		{onPostgres, raising("query_canceled"), "DROP TRIGGER trouble ON t", "57014"},
+		{onPostgres, raising("insufficient_privilege"), "DROP TRIGGER trouble ON t", "42501"},
+		{onSQLite, "ALTER TABLE t RENAME TO u", "ALTER TABLE u RENAME TO t", "no such table"},
+	} {
+		db := c.on.fresh(t)
+		admin := db
+		exec(t, db, "CREATE TABLE t (n BIGINT, id SERIAL)")
+		s := startSink(t, sqldb.Sink(db, "t", numbers))
+		s.send(1, 1)
+		s.awaitAcks(t, 1)
+		if strings.Contains(c.harm, "THIS") {
+			name := strings.NewReplacer("THIS", selectRows(t, db, "SELECT current_database()")[0])
+			admin, c.harm, c.mend = c.on.fresh(t), name.Replace(c.harm), name.Replace(c.mend)
+			db.SQL().SetMaxIdleConns(0)
+		}
+		exec(t, admin, c.harm)
+		s.send(2, 3)
+		waitFor(t, c.outage, func() bool { return strings.Contains(s.Stats().Component("out").Outage, c.outage) })
+		exec(t, admin, c.mend)
+		if s.finish(t); len(s.letters) > 0 {
+			t.Fatalf("a good row became a dead letter: %v", s.letters[0].Cause)
+		}
+		wantRows(t, db, "SELECT n FROM t", "1", "2", "3")
 	}
-	wantRows(t, db, "SELECT * FROM t", "1", "2")
+}
+
+// raising makes each write to the table t fail with a condition's code.
+func raising(condition string) string {
+	return `CREATE FUNCTION trouble() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE ` + condition + `; END';
+		CREATE TRIGGER trouble BEFORE INSERT ON t EXECUTE FUNCTION trouble()`
+}
+
+func TestSinkKeepsTheLatestThroughAReplay(t *testing.T) {
+	key, place := sqldb.Bool("k", func(int64) bool { return true }).Key(), sqldb.Place(func(n int64) (int64, int64) { return 0, n })
+	onBoth(t, func(t *testing.T, b backend) {
+		db := b.fresh(t)
+		for table, columns := range map[string][]sqldb.Column[int64]{
+			"placed": {key, place, numbers[0].Replace(), sqldb.Count[int64]("count")},
+			"tied":   {key, place, numbers[0].Replace(), sqldb.Count[int64]("count"), sqldb.Int("tens", func(n int64) int64 { return n / 10 }).Latest()},
+		} {
+			s := startSink(t, sqldb.Sink(db, table, columns, sqldb.BulkSize(2)))
+			for _, n := range []int64{1, 12, 14, 13, 2, 11, 13} {
+				s.in <- n
+			}
+			s.finish(t)
+			wantRows(t, db, "SELECT n, count FROM "+table, "14|7")
+		}
+	})
 }
 
 func TestSinkCountsSilenceAsAnOutage(t *testing.T) {

@@ -142,11 +142,27 @@ func readState(ctx context.Context, tx *sql.Tx, lane txn.Lane, lock string) (txn
 // lockClaimed locks the lane if the claim is its latest, and returns its txid.
 func (db *DB) lockClaimed(ctx context.Context, tx *sql.Tx, claim txn.Claim) (txid int64, err error) {
 	state, err := readLane(ctx, tx, claim.Lane, db.d.LockRows)
-	if err == nil && (state.Claim != claim || state.Epoch == 0) {
+	if err == nil && state.Lineage == claim.Lineage && state.Epoch > 0 && state.Epoch < claim.Epoch {
+		err = wentBack("its lane is at epoch %d, and was at %d", state.Epoch, claim.Epoch)
+	} else if err == nil && (state.Claim != claim || state.Epoch == 0) {
 		err = fmt.Errorf("%w: epoch %d is not the lane's latest", txn.ErrFenced, claim.Epoch)
 	}
 	return state.TxID, err
 }
+
+// wentBack is the error for a database that has lost what it once confirmed.
+func wentBack(format string, args ...any) error {
+	return gale.Permanent(wentBackError(fmt.Sprintf(format, args...)))
+}
+
+type wentBackError string
+
+func (e wentBackError) Error() string {
+	return "the store went back, as after a failover to a standby that was behind, or a restore: " + string(e) +
+		"; its results agree with its positions, so run again to read the lost input anew"
+}
+
+func (wentBackError) Is(target error) bool { return target == txn.ErrFenced }
 
 // fencedIfEmpty turns an error into ErrFenced if the database has no state, and so no claim.
 func (db *DB) fencedIfEmpty(ctx context.Context, err error) error {
@@ -163,13 +179,20 @@ func (db *DB) fencedIfEmpty(ctx context.Context, err error) error {
 // Save implements [txn.Store].
 func (db *DB) Save(ctx context.Context, claim txn.Claim, batch txn.OpenBatch) error {
 	return db.fencedIfEmpty(ctx, db.write(ctx, func(tx *sql.Tx) error {
-		if _, err := db.lockClaimed(ctx, tx, claim); err != nil {
+		last, err := db.lockClaimed(ctx, tx, claim)
+		if err == nil && batch.TxID > last+1 {
+			err = tx.QueryRowContext(ctx, `SELECT coalesce(max(txid), $4) FROM gale_batches`+ofLane, laneArgs(claim.Lane, last)...).Scan(&last)
+		}
+		if err != nil {
 			return err
+		}
+		if batch.TxID > last+1 {
+			return wentBack("it knows of txid %d, and txid %d is next", last, batch.TxID)
 		}
 		if _, err := tx.ExecContext(ctx, `DELETE FROM gale_batches`+ofLane+` AND txid >= $4`, laneArgs(claim.Lane, batch.TxID)...); err != nil {
 			return err
 		}
-		_, err := tx.ExecContext(ctx, `INSERT INTO gale_batches (topology, spout, part, txid, metadata) VALUES ($1, $2, $3, $4, $5)`,
+		_, err = tx.ExecContext(ctx, `INSERT INTO gale_batches (topology, spout, part, txid, metadata) VALUES ($1, $2, $3, $4, $5)`,
 			laneArgs(claim.Lane, batch.TxID, string(batch.Metadata))...)
 		return err
 	}))
@@ -193,6 +216,9 @@ func (db *DB) advance(ctx context.Context, tx *sql.Tx, commit txn.Commit) error 
 	txid, err := db.lockClaimed(ctx, tx, commit.Claim)
 	if err != nil {
 		return err
+	}
+	if txid < commit.TxID-1 {
+		return wentBack("its last commit is txid %d, and was %d", txid, commit.TxID-1)
 	}
 	if txid != commit.TxID-1 {
 		return fmt.Errorf("%w: txid %d does not follow %d", txn.ErrFenced, commit.TxID, txid)

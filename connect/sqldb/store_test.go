@@ -159,7 +159,7 @@ func countShuffled(ctx context.Context, b backend, address string, worker, batch
 		}
 	}
 	topology := newTopology(fmt.Sprint("worker", worker))
-	in := txn.AddSpout(topology, "in", db, txn.FromSlice(words), txn.BatchSize(keys))
+	in := txn.AddSpout(topology, "in", db, txn.FromSlice(words).Named(fmt.Sprint(worker)), txn.BatchSize(keys))
 	tables := []string{"a", "b", "a"}
 	for i := range tables {
 		txn.AddCommitter(topology, fmt.Sprint("count", i), inTurn(in), countWords(db, tables[(i+worker)%len(tables)]), gale.Parallelism(2))

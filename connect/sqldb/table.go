@@ -1,17 +1,14 @@
 package sqldb
 
 import (
-	"context"
-	"database/sql"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/gale/gale"
 	"github.com/gale/gale/connect/internal/dialect"
-	"github.com/gale/gale/txn"
+	"github.com/gale/gale/internal/aggregate"
 )
 
 // table is what one component writes to a table. Each of its tasks has a copy.
@@ -20,49 +17,71 @@ type table struct {
 	name      string
 	fields    []field
 	keys      []int // indexes in fields
+	latest    int   // likewise, or -1
 	replaces  bool
+	placed    bool
+	inBatches bool // it is a committer's, not a Sink's
+	topology  string
 	component string
 	tasks     int
+
+	// These are set by prepare.
+	found   dialect.Table
+	plan    *aggregate.Plan
+	bounded []int // the Sums that have a range
+	// constrained is set if the database could refuse a tuple, and yet take a row in which it is combined with others.
+	constrained bool
 }
 
-// newTable checks what can be checked without the database.
-func newTable[T any](db *DB, name string, columns []Column[T], task gale.Task) (*table, error) {
+// reader makes a table's rows of tuples.
+type reader[T any] struct {
+	*table
+	columns []Column[T]
+	place   func(T) (major, minor int64)
+}
+
+// newReader checks what can be checked without the database.
+func newReader[T any](db *DB, name string, columns []Column[T], task gale.Task) (*reader[T], error) {
 	if db == nil {
 		return nil, errors.New("sqldb: the DB is nil; get one from sqlite.Open or postgres.Open")
 	}
-	t := &table{db: db, name: name, component: task.Component, tasks: task.Count}
+	t := &table{db: db, name: name, latest: -1, topology: task.Topology, component: task.Component, tasks: task.Count}
+	r := &reader[T]{table: t}
 	mistakes := []error{db.checkName(name)}
-	for _, state := range stateTables {
-		if strings.EqualFold(name, state.name) {
-			mistakes = append(mistakes, errors.New("gale keeps its own state there; choose another name"))
-		}
-	}
-	if len(columns) == 0 || len(columns) > db.d.MaxParameters {
-		mistakes = append(mistakes, fmt.Errorf("%d columns are given, want 1 or more, within the database's limit", len(columns)))
+	if schema, bare, dotted := strings.Cut(name, "."); dotted && db.checkName(schema) == nil && db.checkName(bare) == nil {
+		mistakes = nil
 	}
 	keyed := slices.ContainsFunc(columns, func(c Column[T]) bool { return c.role == dialect.Key })
-	for i, c := range columns {
-		err := errors.Join(db.checkName(c.name), c.checkRole(keyed))
-		if c.value == nil && !c.count {
-			err = errors.New("its function is nil")
+	for _, c := range columns {
+		if c.place != nil {
+			if t.placed {
+				mistakes = append(mistakes, errors.New("a Place is given twice"))
+			}
+			r.place, t.placed = c.place, true
+			continue
 		}
-		if slices.ContainsFunc(t.fields, func(f field) bool { return db.sameName(f.name, c.name) }) {
+		err := errors.Join(db.checkName(c.name), c.checkRole(keyed))
+		switch {
+		case c.value == nil && c.instant == nil && !c.count:
+			err = errors.New("its function is nil")
+		case slices.ContainsFunc(t.fields, func(f field) bool { return db.sameName(f.name, c.name) }):
 			err = errors.New("it is given twice")
+		case c.latest && (t.latest >= 0 || c.role != dialect.Replace):
+			err = errors.New("only one column can be Latest, and it takes no other role")
+		case c.latest:
+			t.latest = len(t.fields)
+		case c.role == dialect.Key:
+			t.keys = append(t.keys, len(t.fields))
 		}
 		if err != nil {
 			mistakes = append(mistakes, fmt.Errorf("column %q: %w", c.name, err))
 		}
-		if c.role == dialect.Key {
-			t.keys = append(t.keys, i)
-		}
-		t.fields, t.replaces = append(t.fields, c.field), t.replaces || c.role == dialect.Replace
+		r.columns, t.fields, t.replaces = append(r.columns, c), append(t.fields, c.field), t.replaces || c.role == dialect.Replace
 	}
-	if t.replaces {
-		if err := txn.NeedOneOwner(task); err != nil {
-			mistakes = append(mistakes, fmt.Errorf("a column has Replace: %w", err))
-		}
+	if len(t.fields) == 0 || len(t.fields) > db.d.MaxParameters {
+		mistakes = append(mistakes, fmt.Errorf("%d columns are given, want 1 or more, within the database's limit", len(t.fields)))
 	}
-	return t, t.named(errors.Join(mistakes...))
+	return r, t.named(errors.Join(mistakes...))
 }
 
 func (t *table) named(err error) error {
@@ -105,120 +124,65 @@ func (f *field) checkRole(keyed bool) error {
 	return nil
 }
 
-const outagePause = 500 * time.Millisecond
-
-// prepare creates the table if it is missing, and checks it. It waits out an outage.
-func (t *table) prepare(task gale.Task) error {
-	ctx := task.Context()
-	for {
-		err := t.ensure(ctx)
-		if !errors.Is(err, gale.ErrOutage) {
-			task.SetOutage(nil)
-			return t.named(err)
-		}
-		task.SetOutage(err)
-		if pause(ctx, outagePause) != nil {
-			return t.named(err)
-		}
-	}
-}
-
-func (t *table) ensure(ctx context.Context) error {
-	db := t.db
-	return db.write(ctx, func(tx *sql.Tx) error {
-		if err := db.lockSchema(ctx, tx); err != nil {
-			return err
-		}
-		existing, err := db.columnsOf(ctx, tx, t.name)
-		if err != nil {
-			return err
-		}
-		if len(existing) == 0 {
-			_, err := tx.ExecContext(ctx, t.createStatement())
-			return err
-		}
-		if err := t.match(existing); err != nil {
-			return err
-		}
-		// Planning the statement shows whether the key has its unique index.
-		rows, err := tx.QueryContext(ctx, "EXPLAIN "+t.insertStatement(1), make([]any, len(t.fields))...)
-		if err == nil {
-			err = errors.Join(rows.Close(), rows.Err())
-		}
-		if err != nil && strings.Contains(err.Error(), "ON CONFLICT") {
-			return fmt.Errorf("it needs a primary key or a unique index on exactly (%s): %w", t.keyList(), err)
-		}
-		return err
-	})
-}
-
-// match checks that the table which exists takes our rows as they are.
-func (t *table) match(existing []dialect.Column) error {
-	var mistakes []error
-	for i := range t.fields {
-		f := &t.fields[i]
-		at := slices.IndexFunc(existing, func(c dialect.Column) bool { return t.db.sameName(c.Name, f.name) })
-		switch {
-		case at < 0:
-			mistakes = append(mistakes, fmt.Errorf("it has no column %q; add one of type %s", f.name, t.db.d.Types[f.kind]))
-		case !t.db.d.Holds(existing[at].Type, f.kind):
-			mistakes = append(mistakes, fmt.Errorf("its column %q has the type %s, which could change a %v or lose digits of it; make it %s",
-				f.name, existing[at].Type, f.kind, t.db.d.Types[f.kind]))
-		default:
-			f.maxChars = existing[at].MaxChars
-		}
-	}
-	for _, c := range existing {
-		if c.Required && !slices.ContainsFunc(t.fields, func(f field) bool { return t.db.sameName(c.Name, f.name) }) {
-			mistakes = append(mistakes, fmt.Errorf("its column %q is NOT NULL and gets no value; give it one, or a default", c.Name))
-		}
-	}
-	return errors.Join(mistakes...)
-}
-
-// checkRow says why the database cannot hold a row.
-func (t *table) checkRow(cells []cell) error {
-	d := t.db.d
+// read fills a row, whose values have their room, or says why the table cannot hold the tuple.
+func (r *reader[T]) read(tuple T, row *aggregate.Row) error {
+	d := r.db.d
 	rowBytes, keyBytes := 0, 0
-	for i := range t.fields {
-		f, c := &t.fields[i], &cells[i]
-		if err := f.check(c, d.StrictText); err != nil {
-			return t.named(fmt.Errorf("column %q: %w", f.name, err))
+	for i := range r.columns {
+		c, f, v := &r.columns[i], &r.fields[i], &row.Values[i]
+		var err error
+		switch {
+		case c.count:
+			*v = aggregate.Value{Number: 1}
+		case c.nullable && c.isNull(tuple):
+			*v = aggregate.Value{Null: true}
+		case c.instant != nil:
+			err = f.fitTime(c.instant(tuple), v)
+		default:
+			*v = c.value(tuple)
+			err = f.fit(v, d.StrictText)
 		}
-		if rowBytes += len(c.text); f.role == dialect.Key {
-			keyBytes += len(c.text)
+		if err != nil {
+			return r.named(fmt.Errorf("column %q: %w", f.name, err))
+		}
+		if rowBytes += len(v.Text); f.role == dialect.Key {
+			keyBytes += len(v.Text)
 		}
 	}
 	switch {
 	case rowBytes > maxRowBytes:
-		return t.named(fmt.Errorf("the row has %d bytes, and the limit is %d", rowBytes, maxRowBytes))
+		return r.named(fmt.Errorf("the row has %d bytes, and the limit is %d", rowBytes, maxRowBytes))
 	case d.MaxKeyBytes > 0 && keyBytes > d.MaxKeyBytes:
-		return t.named(fmt.Errorf("the key %s has %d bytes, and this database's index takes %d; shorten it, or use its hash", t.showKey(cells), keyBytes, d.MaxKeyBytes))
+		return r.named(fmt.Errorf("the key %s has %d bytes, and this database's index takes %d; shorten it, or use its hash", r.showKey(row.Values), keyBytes, d.MaxKeyBytes))
+	}
+	if r.placed {
+		row.Place.Major, row.Place.Minor = r.place(tuple)
 	}
 	return nil
 }
 
-func (t *table) appendKey(key []byte, cells []cell) []byte {
+// rowOf returns a tuple as a row of its own.
+func (r *reader[T]) rowOf(tuple T) (row, error) {
+	own := row{table: r.table, Row: aggregate.Row{Values: make([]aggregate.Value, len(r.fields))}}
+	err := r.read(tuple, &own.Row)
+	if err == nil {
+		var room [64]byte
+		own.key = string(r.appendKey(room[:0], own.Values))
+	}
+	return own, err
+}
+
+func (t *table) appendKey(key []byte, values []aggregate.Value) []byte {
 	for _, i := range t.keys {
-		key = t.fields[i].appendKey(key, &cells[i])
+		key = t.fields[i].compared().AppendKey(key, &values[i])
 	}
 	return key
 }
 
-func (t *table) showKey(cells []cell) string {
-	var values []string
+func (t *table) showKey(values []aggregate.Value) string {
+	var shown []string
 	for _, i := range t.keys {
-		values = append(values, excerpt(fmt.Sprint(t.fields[i].argument(&cells[i]))))
+		shown = append(shown, excerpt(fmt.Sprint(t.fields[i].argument(&values[i]))))
 	}
-	return strings.Join(values, ", ")
-}
-
-// mergeRow combines a later row into an earlier one with the same key.
-func (t *table) mergeRow(into, later []cell) error {
-	for i := range t.fields {
-		if err := t.fields[i].merge(&into[i], &later[i]); err != nil {
-			return fmt.Errorf("column %q, key %s: %w", t.fields[i].name, t.showKey(into), err)
-		}
-	}
-	return nil
+	return strings.Join(shown, ", ")
 }

@@ -12,19 +12,16 @@ import (
 
 // batchTx is the transaction that commits one batch.
 type batchTx struct {
-	db *DB
-	tx *writeTx
+	db     *DB
+	tx     *writeTx
+	writer *rowWriter // nil until the transaction is borrowed
 	// staged has the rows of the ready committers, which are written together so
 	// that they can be merged and put in order.
 	staged []stage
+	taken  []tableID // those whose rows have left staged
+	filled []string  // the tables with a key that got rows
 	// failure is the first error. It dooms the transaction on SQLite as on PostgreSQL.
 	failure error
-}
-
-// stage is the rows of one task.
-type stage struct {
-	table *table
-	rows  []row
 }
 
 func (b *batchTx) fail(err error) error {
@@ -34,39 +31,17 @@ func (b *batchTx) fail(err error) error {
 	return b.failure
 }
 
-// flush writes the rows of the committers whose tasks have all handed theirs in, or else all rows.
-func (b *batchTx) flush(ctx context.Context, all bool) error {
-	if b.failure != nil {
-		return b.failure
-	}
-	arrived := map[string]int{}
-	for _, s := range b.staged {
-		arrived[s.table.component]++
-	}
-	var rows []row
-	var waiting []stage
-	for _, s := range b.staged {
-		if all || arrived[s.table.component] == s.table.tasks {
-			rows = append(rows, s.rows...)
-		} else {
-			waiting = append(waiting, s)
-		}
-	}
-	b.staged = waiting
-	err := orEnded(ctx, writeRows(ctx, b.tx, rows))
-	if b.db.isBadData(err) {
-		err = gale.Permanent(err)
-	}
-	return b.fail(b.db.explain(err))
-}
-
 func (b *batchTx) Commit(ctx context.Context) error {
 	defer context.AfterFunc(ctx, b.tx.end)()
 	defer func() { _ = b.tx.rollBack() }()
 	if err := b.flush(ctx, true); err != nil {
 		return err
 	}
-	return b.db.explain(orEnded(ctx, orEnded(b.tx.life, b.tx.Commit())))
+	err := b.db.noteFilled(ctx, b.tx.Tx, b.filled)
+	if err == nil {
+		err = b.tx.Commit()
+	}
+	return b.blame(ctx, orEnded(b.tx.life, err))
 }
 
 func (b *batchTx) Rollback(ctx context.Context) error {
@@ -80,6 +55,9 @@ func (db *DB) borrow(ctx context.Context, f func(*batchTx) error) error {
 		b, ok := tx.(*batchTx)
 		if !ok || b.db != db {
 			return gale.Permanent(fmt.Errorf("sqldb: the batch spout keeps its state elsewhere, so a write to %s would not commit with the batch; give this same DB to txn.AddSpout", db.d.Name))
+		}
+		if b.writer == nil {
+			b.writer = newRowWriter(b.tx.Tx)
 		}
 		return f(b)
 	})

@@ -73,12 +73,12 @@ func TestIgnoredErrorCommitsNothing(t *testing.T) {
 	})
 }
 
-func TestBrokenConstraintEndsTheRun(t *testing.T) {
+func TestRefusedRowEndsARunThatKeepsNoDeadLetters(t *testing.T) {
 	onBoth(t, func(t *testing.T, b backend) {
 		db := b.fresh(t)
 		exec(t, db, "CREATE TABLE t (n BIGINT CHECK (n < 4))")
 		err := feed(t, db, []int64{1, 2, 3, 4}, 2, 1, sqldb.Insert(db, "t", sqldb.Int("n", itself[int64])))
-		wantError(t, err, "txid 2", `bolt "out"`, `table "t"`, "constraint")
+		wantError(t, err, "txid 2", `bolt "out"`, `table "t"`, "constraint", "txn.DeadLetters")
 		if !errors.Is(err, gale.ErrPermanent) {
 			t.Errorf("%v is not permanent", err)
 		}

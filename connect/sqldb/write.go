@@ -10,151 +10,192 @@ import (
 	"math/bits"
 	"slices"
 	"strings"
+
+	"github.com/gale/gale"
+	"github.com/gale/gale/internal/aggregate"
 )
 
 // row is a row on its way to a table.
 type row struct {
-	table *table
-	key   string // empty if the table has none
-	cells []cell
+	aggregate.Row
+	table  *table
+	key    string // empty if the table has none
+	round  int    // a key's rows are written in this order, each in a statement of its own
+	how    manner
+	letter *gale.DeadLetter // of the tuple, in an attempt that looks for bad ones
 }
 
 const (
-	// A statement takes a power of two rows, so that only a few are ever prepared.
-	maxStatementRows  = 256
+	// A statement with a parameter for each value takes a power of two rows, so that only a few are ever prepared.
+	maxPreparedRows   = 256
+	maxArrayRows      = 8192
 	maxStatementBytes = 8 << 20
 )
 
-// preparer is a transaction. Its statements are closed when it ends.
-type preparer interface {
-	PrepareContext(ctx context.Context, query string) (*sql.Stmt, error)
-}
+var errNearLimit = errors.New("a sum is near the end of its column's range")
 
-var errTwoOwners = errors.New("two tasks got the same key, so Replace cannot tell which value came last; group the input by the table's key")
-
+// isBadData reports whether an error may be the fault of a tuple's values.
 func (db *DB) isBadData(err error) bool {
-	return err != nil && (errors.Is(err, errOverflow) || errors.Is(err, errTwoOwners) || db.d.BadData(err))
-}
-
-// writeRows writes in the order of table and key, so that transactions which
-// share rows lock them in the same order. It leaves rows as they are.
-func writeRows(ctx context.Context, tx preparer, rows []row) error {
-	rows, err := mergeRows(rows)
-	if err != nil {
-		return err
-	}
-	type shape struct {
-		component string
-		rows      int
-	}
-	statements := map[shape]*sql.Stmt{}
-	var args []any
-	for len(rows) > 0 {
-		t, n := rows[0].table, statementRows(rows)
-		statement := statements[shape{t.component, n}]
-		if statement == nil {
-			if statement, err = tx.PrepareContext(ctx, t.insertStatement(n)); err != nil {
-				return t.failed(err)
-			}
-			statements[shape{t.component, n}] = statement
-		}
-		args = args[:0]
-		for _, r := range rows[:n] {
-			for i := range t.fields {
-				args = append(args, t.fields[i].argument(&r.cells[i]))
-			}
-		}
-		if _, err := statement.ExecContext(ctx, args...); err != nil {
-			return t.failed(err)
-		}
-		rows = rows[n:]
-	}
-	return nil
+	return err != nil && (errors.Is(err, aggregate.ErrOverflow) || errors.Is(err, errNearLimit) || db.d.BadData(err))
 }
 
 func (t *table) failed(err error) error {
 	return fmt.Errorf("bolt %q writing to table %q: %w", t.component, t.name, err)
 }
 
-// place stands for a row while sorting. Most comparisons need only the start of
-// the key, and so do not touch the row.
-type place struct {
-	table    int // rank among the tables' names
-	keyStart uint64
-	index    int
+// rowWriter writes rows in one transaction.
+type rowWriter struct {
+	tx         *sql.Tx
+	statements map[statementID]execFunc
+	args       []any
 }
 
-// sortRows orders by table, key, component and arrival.
-func sortRows(rows []row) []place {
+type statementID struct {
+	component string
+	how       manner
+	rows      int
+}
+
+type execFunc func(ctx context.Context, args ...any) (sql.Result, error)
+
+func newRowWriter(tx *sql.Tx) *rowWriter {
+	return &rowWriter{tx: tx, statements: map[statementID]execFunc{}}
+}
+
+// write goes in the order of table and key, so that transactions which share rows
+// lock them in the same order. It leaves rows as they are.
+func (w *rowWriter) write(ctx context.Context, rows []row) error {
+	for sorted := sortRows(rows); len(sorted) > 0; {
+		n := statementRows(sorted)
+		t, how := sorted[0].table, sorted[0].how
+		written, err := w.exec(ctx, how, sorted[:n])
+		switch {
+		case err != nil || written == int64(n):
+		case how&update != 0:
+			_, err = w.exec(ctx, how&^update, sorted[:n])
+		case how&blind != 0:
+			err = errNearLimit
+		}
+		if err != nil {
+			return t.failed(err)
+		}
+		sorted = sorted[n:]
+	}
+	return nil
+}
+
+func (w *rowWriter) exec(ctx context.Context, how manner, rows []*row) (written int64, err error) {
+	t := rows[0].table
+	id := statementID{t.component, how, len(rows)}
+	if t.db.d.Arrays != nil {
+		id.rows = 1
+	}
+	if w.statements[id] == nil {
+		if w.statements[id], err = w.prepare(ctx, t, id); err != nil {
+			return 0, err
+		}
+	}
+	result, err := w.statements[id](ctx, w.arguments(rows)...)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected()
+}
+
+func (w *rowWriter) prepare(ctx context.Context, t *table, id statementID) (execFunc, error) {
+	text := t.statement(id.how, id.rows)
+	if t.db.d.Arrays != nil {
+		// It is short, and a pooler would lose track of a prepared one.
+		return func(ctx context.Context, args ...any) (sql.Result, error) {
+			return w.tx.ExecContext(ctx, text, args...)
+		}, nil
+	}
+	statement, err := w.tx.PrepareContext(ctx, text) // closed when the transaction ends
+	if err != nil {
+		return nil, err
+	}
+	return statement.ExecContext, nil
+}
+
+func (w *rowWriter) arguments(rows []*row) []any {
+	t := rows[0].table
+	w.args = w.args[:0]
+	for _, r := range rows {
+		for i := range t.fields {
+			w.args = append(w.args, t.fields[i].argument(&r.Values[i]))
+		}
+	}
+	if t.db.d.Arrays != nil {
+		return t.db.d.Arrays(w.args, len(t.fields))
+	}
+	return w.args
+}
+
+// sortRows orders by table, round, key, component and arrival.
+func sortRows(rows []row) []*row {
 	var names []string
-	for i, r := range rows {
-		if i == 0 || r.table != rows[i-1].table {
-			names = append(names, r.table.name)
+	for i := range rows {
+		if i == 0 || rows[i].table != rows[i-1].table {
+			names = append(names, rows[i].table.found.SQL)
 		}
 	}
 	slices.Sort(names)
 	names = slices.Compact(names)
-	places := make([]place, len(rows))
-	for i, r := range rows {
-		var start [8]byte
-		copy(start[:], r.key)
-		places[i] = place{slices.Index(names, r.table.name), binary.BigEndian.Uint64(start[:]), i}
+	// Most comparisons need only the start of the key, and so do not touch the row.
+	type handle struct {
+		table, round int
+		keyStart     uint64
+		index        int
 	}
-	slices.SortFunc(places, func(a, b place) int {
-		if a.table != b.table {
+	handles := make([]handle, len(rows))
+	for i := range rows {
+		var start [8]byte
+		copy(start[:], rows[i].key)
+		handles[i] = handle{slices.Index(names, rows[i].table.found.SQL), rows[i].round, binary.BigEndian.Uint64(start[:]), i}
+	}
+	slices.SortFunc(handles, func(a, b handle) int {
+		switch {
+		case a.table != b.table:
 			return a.table - b.table
-		}
-		if a.keyStart != b.keyStart {
+		case a.round != b.round:
+			return a.round - b.round
+		case a.keyStart != b.keyStart:
 			return cmp.Compare(a.keyStart, b.keyStart)
 		}
 		x, y := &rows[a.index], &rows[b.index]
 		return cmp.Or(strings.Compare(x.key, y.key), strings.Compare(x.table.component, y.table.component), a.index-b.index)
 	})
-	return places
-}
-
-// mergeRows returns the rows in order, with one for all those of a component that have the same key.
-func mergeRows(rows []row) ([]row, error) {
-	merged := make([]row, 0, len(rows))
-	for _, p := range sortRows(rows) {
-		r := rows[p.index]
-		t := r.table
-		if len(merged) == 0 || len(t.keys) == 0 {
-			merged = append(merged, r)
-			continue
-		}
-		last := &merged[len(merged)-1]
-		if last.key != r.key || last.table.component != t.component {
-			merged = append(merged, r)
-			continue
-		}
-		if t.replaces && last.table != t {
-			return nil, t.failed(fmt.Errorf("key %s: %w", t.showKey(r.cells), errTwoOwners))
-		}
-		last.cells = slices.Clone(last.cells)
-		if err := t.mergeRow(last.cells, r.cells); err != nil {
-			return nil, t.failed(err)
-		}
+	sorted := make([]*row, len(rows))
+	for i, h := range handles {
+		sorted[i] = &rows[h.index]
 	}
-	return merged, nil
+	return sorted
 }
 
 // statementRows says how many of the first rows go in one statement.
-func statementRows(rows []row) int {
-	t := rows[0].table
-	limit := min(len(rows), maxStatementRows, t.db.d.MaxParameters/len(t.fields))
-	n, bytes := 1, textBytes(rows[0].cells)
-	for ; n < limit && rows[n].table.component == t.component; n++ {
-		if bytes += textBytes(rows[n].cells); bytes > maxStatementBytes {
+func statementRows(rows []*row) int {
+	first, d := rows[0], rows[0].table.db.d
+	limit := min(len(rows), maxArrayRows)
+	if first.how&update != 0 {
+		return 1
+	} else if d.Arrays == nil {
+		limit = min(limit, maxPreparedRows, d.MaxParameters/len(first.Values))
+	}
+	n, bytes := 1, first.textBytes()
+	for ; n < limit && rows[n].table.component == first.table.component && rows[n].how == first.how && rows[n].round == first.round; n++ {
+		if bytes += rows[n].textBytes(); bytes > maxStatementBytes {
 			break
 		}
+	}
+	if d.Arrays != nil {
+		return n
 	}
 	return 1 << (bits.Len(uint(n)) - 1)
 }
 
-func textBytes(cells []cell) (bytes int) {
-	for i := range cells {
-		bytes += len(cells[i].text)
+func (r *row) textBytes() (bytes int) {
+	for i := range r.Values {
+		bytes += len(r.Values[i].Text)
 	}
 	return bytes
 }

@@ -20,57 +20,65 @@ func describe(name string, pool *sql.DB, readOnly bool) *dialect.Database {
 		OneWriter: true, FoldsNames: true, MaxNameBytes: 1024, MaxParameters: 32766,
 		Types: map[dialect.Kind]string{
 			dialect.Text: "TEXT", dialect.Int: "INTEGER", dialect.Float: "REAL", dialect.Bool: "INTEGER",
-			dialect.Bytes: "BLOB", dialect.Decimal: "TEXT", dialect.Time: "TEXT",
+			dialect.Bytes: "BLOB", dialect.Decimal: "TEXT", dialect.Time: "TEXT", dialect.Bucket: "TEXT",
 		},
 		KeyedTableSuffix: " WITHOUT ROWID",
-		// An INTEGER PRIMARY KEY numbers itself.
-		ColumnsQuery: `SELECT name, type, "notnull" AND dflt_value IS NULL AND NOT (pk AND upper(type) = 'INTEGER'), 0 FROM pragma_table_info($1)`,
-		Snapshot:     sql.TxOptions{ReadOnly: true},
-		BeginWrite:   func(ctx context.Context) (*sql.Tx, error) { return pool.BeginTx(ctx, nil) },
-		Holds:        holds,
-		Parameter:    func(int, dialect.Kind) string { return "?" },
-		Combine:      combine,
-		Mark:         mark,
-		BadData:      badData,
+		Find:             find,
+		NumericView:      numericView,
+		BeginRead:        func(ctx context.Context) (*sql.Tx, error) { return pool.BeginTx(ctx, &sql.TxOptions{ReadOnly: true}) },
+		BeginWrite:       func(ctx context.Context) (*sql.Tx, error) { return pool.BeginTx(ctx, nil) },
+		FormOf:           formOf,
+		Rows:             rows,
+		Combine:          combine,
+		Mark:             mark,
+		BadData:          badData,
 	}
 }
 
-// holds follows SQLite's rules of affinity, by which a column's declared type
+func rows(types []string, n int) string {
+	row := "(" + strings.Repeat(",?", len(types))[1:] + ")"
+	return "VALUES " + strings.Repeat(","+row, n)[1:]
+}
+
+// formOf follows SQLite's rules of affinity, by which a column's declared type
 // converts what is stored in it: "007" becomes 7 in any numeric column.
-func holds(declared string, kind dialect.Kind) bool {
+func formOf(column dialect.Column, kind dialect.Kind) (form dialect.Form, holds bool) {
 	has := func(parts ...string) bool {
 		for _, part := range parts {
-			if strings.Contains(strings.ToUpper(declared), part) {
+			if strings.Contains(strings.ToUpper(column.Type), part) {
 				return true
 			}
 		}
 		return false
 	}
-	var text, floating bool
+	var text, untyped, floating bool
 	switch {
 	case has("INT"):
 	case has("CHAR", "CLOB", "TEXT"):
 		text = true
-	case has("BLOB") || declared == "":
-		return true
+	case has("BLOB") || column.Type == "":
+		untyped = true
 	case has("REAL", "FLOA", "DOUB"): //nolint:misspell // SQLite matches these four letters
 		floating = true
 	}
-	switch kind {
-	case dialect.Text, dialect.Decimal:
-		return text
-	case dialect.Int, dialect.Bool:
-		return !text && !floating
-	case dialect.Float:
-		return !text
-	default:
-		return true // bytes are never converted, and a time does not look like a number
+	switch {
+	case floating && (kind == dialect.Int || kind == dialect.Decimal):
+		return dialect.Form{Float: true, Refuses: []dialect.Role{dialect.Key}}, true
+	case kind == dialect.Text, kind == dialect.Decimal:
+		return form, text || untyped
+	case kind == dialect.Int:
+		return dialect.Form{Range: dialect.IntRange(64)}, !text
+	case kind == dialect.Bool:
+		return form, !text && !floating
+	case kind == dialect.Float:
+		return form, !text
 	}
+	return form, true // bytes are never converted, and a time does not look like a number
 }
 
 func combine(kind dialect.Kind, role dialect.Role, stored, added string) string {
 	switch {
-	case kind == dialect.Decimal:
+	case kind == dialect.Decimal, kind == dialect.Float && role == dialect.Sum:
 		return fmt.Sprintf("gale_decimal(%d, %s, %s)", role, stored, added)
 	case role == dialect.Sum:
 		// SQLite turns a sum that overflows into a float, and takes text for 0. Only those cases call Go.

@@ -3,6 +3,7 @@ package sqlite
 import (
 	"database/sql/driver"
 	"fmt"
+	"math"
 	"strings"
 	"sync"
 
@@ -33,7 +34,7 @@ func addInts(_ *sqlite.FunctionContext, args []driver.Value) (driver.Value, erro
 	case !isInt:
 		return nil, fmt.Errorf("%s: the table holds %#v where an integer should be", refusal, stored)
 	}
-	return nil, fmt.Errorf("%s: the sum of %d and %d does not fit in 64 bits; make the column a Decimal", refusal, stored, added)
+	return nil, fmt.Errorf("%s: the sum of %d and %d does not fit in 64 bits", refusal, stored, added)
 }
 
 // combineDecimals takes a role, the stored value and the added one.
@@ -58,6 +59,9 @@ func combineDecimals(_ *sqlite.FunctionContext, args []driver.Value) (driver.Val
 	case int64(dialect.Max):
 		return dialect.FormatDecimal(decimal.Max(stored, added)), nil
 	}
+	if _, floating := args[2].(float64); floating {
+		return stored.Add(added).InexactFloat64(), nil
+	}
 	return dialect.FormatDecimal(stored.Add(added)), nil
 }
 
@@ -65,6 +69,11 @@ func parseDecimal(value driver.Value) (decimal.Decimal, error) {
 	switch v := value.(type) {
 	case int64:
 		return decimal.NewFromInt(v), nil
+	case float64:
+		// Its shortest spelling is the exact sum so far, while that has at most 15 digits.
+		if !math.IsInf(v, 0) {
+			return decimal.NewFromFloat(v), nil
+		}
 	case string:
 		// We write no exponent, and a large one would take all memory to spell out.
 		if d, err := decimal.NewFromString(v); err == nil && !strings.ContainsAny(v, "eE") {

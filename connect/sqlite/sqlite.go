@@ -16,7 +16,6 @@ import (
 	"time"
 
 	"github.com/gale/gale"
-	"github.com/gale/gale/connect/internal/dialect"
 	"github.com/gale/gale/connect/sqldb"
 )
 
@@ -50,8 +49,7 @@ func Open(ctx context.Context, path string, options ...Option) (*sqldb.DB, error
 	}
 	pool := sql.OpenDB(connector(source))
 	database := describe("sqlite: "+path, pool, s.readOnly)
-	opened, err := dialect.NewDB(ctx, database)
-	db := opened.(*sqldb.DB)
+	db, err := sqldb.New(ctx, database)
 	if err != nil || s.readOnly {
 		return db, err
 	}
@@ -61,7 +59,7 @@ func Open(ctx context.Context, path string, options ...Option) (*sqldb.DB, error
 	return db, nil
 }
 
-var connectionString = regexp.MustCompile(`://|password=|:[^/\\]*@`)
+var connectionString = regexp.MustCompile(`(?i)://|(password|pwd)\s*=|(^|[;/\\])\s*(host|server|data source)\s*=[^/\\]*;|:[^/\\]*@`)
 
 func (s settings) dataSource(path string) (string, error) {
 	if connectionString.MatchString(path) {

@@ -60,13 +60,15 @@ func stateFile(t *testing.T, statements string) []byte {
 func TestWrongPath(t *testing.T) {
 	dir := t.TempDir()
 	for path, want := range map[string]string{
-		"":                                   "name of a file",
-		":memory:":                           "NewMemoryStore",
-		dir:                                  "it is a folder",
-		filepath.Join(dir, "none", "a.db"):   "its folder is missing",
-		"mysql://ann:hunter2@localhost/db":   "is a URL",
-		"postgres:/ann:hunter2@localhost/db": "is a URL",
-		"host=localhost password=hunter2":    "connection string",
+		"":                                       "name of a file",
+		":memory:":                               "NewMemoryStore",
+		dir:                                      "it is a folder",
+		filepath.Join(dir, "none", "a.db"):       "its folder is missing",
+		"mysql://ann:hunter2@localhost/db":       "is a URL",
+		"postgres:/ann:hunter2@localhost/db":     "is a URL",
+		"Host=127.0.0.1;Port=1;Password=hunter2": "connection string",
+		"Server=127.0.0.1;Database=x":            "connection string",
+		"host=localhost password=hunter2":        "connection string",
 	} {
 		_, err := sqlite.Open(t.Context(), path)
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") || errors.Is(err, gale.ErrOutage) {

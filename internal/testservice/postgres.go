@@ -2,6 +2,7 @@ package testservice
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"net/url"
 	"os"
@@ -17,6 +18,7 @@ type Postgres struct {
 	*Server
 	bin       string
 	databases atomic.Int64
+	primary   *Postgres // of a standby
 }
 
 // StartPostgres starts a PostgreSQL server.
@@ -31,6 +33,26 @@ func StartPostgres(config Config) (*Postgres, error) {
 	}
 	return p, nil
 }
+
+// StartStandby starts a copy of the server, and returns once no commit on the
+// server ends before the copy has it. Give it to [Own].
+func (p *Postgres) StartStandby(config Config) (_ *Postgres, err error) {
+	standby := &Postgres{bin: p.bin, primary: p}
+	if standby.Server, err = newServer("standby", config, standby.setUp); err != nil {
+		return nil, err
+	}
+	err = p.exec(p.url("postgres"), "ALTER SYSTEM SET synchronous_standby_names = '*'", "SELECT pg_reload_conf()", `
+		DO $$ BEGIN WHILE NOT EXISTS (SELECT FROM pg_stat_replication WHERE sync_state = 'sync') LOOP
+			PERFORM pg_sleep(0.02), pg_stat_clear_snapshot();
+		END LOOP; END $$`)
+	if err != nil {
+		return nil, errors.Join(err, standby.Close())
+	}
+	return standby, nil
+}
+
+// Promote makes a standby take writes.
+func (p *Postgres) Promote() error { return p.exec(p.url("postgres"), "SELECT pg_promote()") }
 
 // findPostgres returns the folder of the server's programs. Debian and Red Hat
 // keep them off the PATH.
@@ -57,7 +79,7 @@ func (p *Postgres) setUp(s *Server) (launch, error) {
 		method = "scram-sha-256"
 	}
 	for name, content := range map[string]string{
-		"hba.conf": fmt.Sprintf("%s all all 127.0.0.1/32 %s\n", connection, method),
+		"hba.conf": fmt.Sprintf("%s all,replication all 127.0.0.1/32 %s\n", connection, method),
 		"password": cmp.Or(s.config.Password, "unused"),
 	} {
 		if err := os.WriteFile(s.path(name), []byte(content), 0o600); err != nil {
@@ -68,9 +90,13 @@ func (p *Postgres) setUp(s *Server) (launch, error) {
 	if err != nil {
 		return launch{}, err
 	}
-	err = runTool(s.command(owner, filepath.Join(p.bin, "initdb"), "-D", s.path("data"), "-U", User,
-		"-A", "scram-sha-256", "--pwfile", s.path("password"), "-E", "UTF8", "--locale=C", "--no-sync"))
-	if err != nil {
+	fill := []string{filepath.Join(p.bin, "initdb"), "-U", User, "-A", "scram-sha-256", "--pwfile", s.path("password"), "-E", "UTF8", "--locale=C"}
+	ready := "database system is ready to accept connections"
+	if p.primary != nil {
+		fill = []string{filepath.Join(p.bin, "pg_basebackup"), "-d", p.primary.url("postgres"), "--write-recovery-conf", "--checkpoint=fast"}
+		ready = "started streaming WAL from primary"
+	}
+	if err := runTool(s.command(owner, append(fill, "-D", s.path("data"), "--no-sync")...)); err != nil {
 		return launch{}, err
 	}
 	args := []string{filepath.Join(p.bin, "postgres"), "-D", s.path("data"), "-h", "127.0.0.1", "-p", s.port(),
@@ -88,7 +114,7 @@ func (p *Postgres) setUp(s *Server) (launch, error) {
 	return launch{
 		args:      args,
 		account:   owner,
-		readyLine: "database system is ready to accept connections",
+		readyLine: ready,
 		stop:      syscall.SIGINT,
 		crash:     syscall.SIGQUIT,
 	}, nil
@@ -125,6 +151,10 @@ func (p *Postgres) url(database string) string {
 	return u.String()
 }
 
-func (p *Postgres) exec(url, statement string) error {
-	return runTool(p.command(nil, filepath.Join(p.bin, "psql"), "--no-psqlrc", "--no-password", "-c", statement, url))
+func (p *Postgres) exec(url string, statements ...string) error {
+	args := []string{filepath.Join(p.bin, "psql"), "--no-psqlrc", "--no-password", "--set=ON_ERROR_STOP=on", "-d", url}
+	for _, statement := range statements {
+		args = append(args, "-c", statement)
+	}
+	return runTool(p.command(nil, args...))
 }

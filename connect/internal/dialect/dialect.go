@@ -2,9 +2,11 @@
 package dialect
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"strings"
+	"time"
 
 	"github.com/shopspring/decimal"
 
@@ -23,10 +25,11 @@ const (
 	Bytes
 	Decimal
 	Time
+	Bucket // a Time that is given as text
 )
 
 func (k Kind) String() string {
-	return [...]string{"Text", "Int", "Float", "Bool", "Bytes", "Decimal", "Time"}[k]
+	return [...]string{"Text", "Int", "Float", "Bool", "Bytes", "Decimal", "Time", "Bucket"}[k]
 }
 
 // Role is what a column does when two rows have the same key.
@@ -42,13 +45,67 @@ const (
 	Replace
 )
 
+// Table describes a table, which may be missing.
+type Table struct {
+	Name    string // without its schema
+	SQL     string // its name in a statement
+	Columns []Column
+	// Parents are the names of the tables that its foreign keys refer to.
+	Parents           []string
+	Unlogged, Foreign bool // of itself or a partition
+	// CheckAtOnce and CheckLater, if set, end in a semicolon. Between them, the
+	// constraints that would wait for the commit judge each statement.
+	CheckAtOnce, CheckLater string
+}
+
+// Exists reports whether the table was found.
+func (t Table) Exists() bool { return len(t.Columns) > 0 }
+
 // Column describes a column that exists.
 type Column struct {
 	Name     string
-	Type     string
+	Type     string // for a domain, its base
+	Enum     bool
+	NotNull  bool
 	Required bool // an insert must give it a value
-	MaxChars int  // 0 for no limit
+	Checked  bool // a CHECK, a domain or an enum may refuse a value
+	Linked   bool // it is in a foreign key or a unique index
+	Indexed  bool
+	Lax      bool // a unique index on it takes different texts to be equal
 }
+
+// Form is how a column keeps the values of a kind.
+type Form struct {
+	// Parameter is the type of a statement's parameter, where the database wants one.
+	Parameter string
+	// Refuses has the roles for which the type is not exact.
+	Refuses  []Role
+	MaxChars int // 0 for no limit
+	// Canonical, if set, returns the one spelling of a text's value, or false if the type would not keep it.
+	Canonical func(string) (string, bool)
+	Range     *Range // nil for no limit
+	Float     bool   // an Int or a Decimal becomes the nearest floating-point number
+	// Step is the precision of a type for times, up to Day.
+	Step time.Duration
+}
+
+// Day is the Step of a date.
+const Day = 24 * time.Hour
+
+// Range is the numbers that a type holds.
+type Range struct {
+	Least, Most decimal.Decimal
+	Scale       int32 // digits after the point
+}
+
+// IntRange is the range of an integer with that many bits.
+func IntRange(bits int) *Range {
+	least := int64(-1) << (bits - 1)
+	return &Range{Least: decimal.NewFromInt(least), Most: decimal.NewFromInt(^least)}
+}
+
+// Has reports whether a number lies between the range's ends.
+func (r *Range) Has(d decimal.Decimal) bool { return d.Cmp(r.Least) >= 0 && d.Cmp(r.Most) <= 0 }
 
 // Querier is a pool or a transaction.
 type Querier interface {
@@ -79,20 +136,26 @@ type Database struct {
 	LockRows string
 	// LockSchema, if set, is a statement that makes those who create tables take turns.
 	LockSchema string
-	// ColumnsQuery selects the fields of a Column for each column of the table named $1.
-	ColumnsQuery string
-	// Snapshot starts a transaction whose reads agree with each other.
-	Snapshot sql.TxOptions
 
+	// Find looks a table up. The name is taken whole if a table has it, or no
+	// schema is named as its part before the first dot.
+	Find func(ctx context.Context, q Querier, name string) (Table, error)
+	// NumericView, if set, makes a view that shows columns of decimals as numbers, and returns its name.
+	NumericView func(ctx context.Context, q Querier, table Table, decimals []string) (string, error)
+	// BeginRead starts a transaction whose reads agree with each other.
+	BeginRead func(ctx context.Context) (*sql.Tx, error)
 	// BeginWrite starts a transaction that lasts no longer than ctx.
 	BeginWrite func(ctx context.Context) (*sql.Tx, error)
 	// Evict, if set, ends the session that has the lane locked, if its client has been silent for too long.
 	Evict func(ctx context.Context, lane txn.Lane) error
-	// Holds reports whether a column of the declared type keeps every value of a kind as it is.
-	Holds func(declared string, kind Kind) bool
-	// Parameter is the placeholder of a statement's nth parameter, from 1.
-	Parameter func(n int, kind Kind) string
-	// Combine is the expression for the Sum, Min or Max of two others, passing over a NULL.
+	// FormOf says how a column keeps the values of a kind, or reports that it cannot.
+	FormOf func(column Column, kind Kind) (Form, bool)
+	// Rows is a query for n rows of parameters, which have the types given.
+	Rows func(types []string, n int) string
+	// Arrays, if set, makes one parameter for each column of values that come row
+	// after row. Rows is then the same for any n.
+	Arrays func(values []any, columns int) []any
+	// Combine is the expression for the Sum, Min or Max of two others, passing over a NULL. Of equals it is the first.
 	Combine func(kind Kind, role Role, stored, added string) string
 	// Mark marks an error that may pass as an outage, and explains those that need it.
 	Mark func(err error) error
@@ -106,6 +169,30 @@ func Quote(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`
 // FormatDecimal keeps the zeros after the point, as NUMERIC does: 1.25 + 1.25 is 2.50.
 func FormatDecimal(d decimal.Decimal) string { return d.StringFixed(max(-d.Exponent(), 0)) }
 
-// NewDB checks a database's state and returns it as a *sqldb.DB, which is nil
-// after an error. Package sqldb sets it, and so has no constructor to export.
-var NewDB func(context.Context, *Database) (any, error)
+// Select scans each row of a query into a new V, whose fields are listed by a function.
+func Select[V any](ctx context.Context, q Querier, fields func(*V) []any, statement string, args ...any) (all []V, _ error) {
+	rows, err := q.QueryContext(ctx, statement, args...)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		var v V
+		if err := rows.Scan(fields(&v)...); err != nil {
+			return nil, cmp.Or(rows.Err(), error(&ScanError{err}))
+		}
+		all = append(all, v)
+	}
+	return all, rows.Err()
+}
+
+// ScanError is the error for a stored value that is not of the type wanted.
+type ScanError struct{ error }
+
+// Fields lists a Column's fields for Select, in their order.
+func (c *Column) Fields() []any {
+	return []any{&c.Name, &c.Type, &c.Enum, &c.NotNull, &c.Required, &c.Checked, &c.Linked, &c.Indexed, &c.Lax}
+}
+
+// One lists the only field of a single value, for Select.
+func One[V any](v *V) []any { return []any{v} }

@@ -8,7 +8,7 @@ import (
 )
 
 var (
-	remote      = regexp.MustCompile(`(?i:^\s*(postgres(ql)?|rediss?):)|(^|\s)(host|hostaddr|dbname|user|password|service)\s*=|:[^/\\]+@`)
+	remote      = regexp.MustCompile(`(?i:^\s*(postgres(ql)?|rediss?):)|(^|\s)(host|hostaddr|dbname|user|password|service)\s*=|(?i:(^|;)\s*(host|server|data source|password|pwd)\s*=)|:[^/\\]+@`)
 	plainlyPath = regexp.MustCompile(`^(\.{0,2}|~|[A-Za-z]:)[/\\]`)
 )
 

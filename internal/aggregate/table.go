@@ -1,0 +1,79 @@
+package aggregate
+
+import "strings"
+
+// Table holds one row for each key. Its groups are numbered from 0, in the order of their keys' arrival.
+type Table struct {
+	plan   *Plan
+	keys   keys
+	values []Value // group after group
+	places []Place // by group
+}
+
+// NewTable returns an empty table with room for size groups.
+func NewTable(plan *Plan, size int) *Table {
+	return &Table{plan: plan, keys: newKeys(size), values: make([]Value, 0, size*len(plan.columns)), places: make([]Place, 0, size)}
+}
+
+// Len is the number of groups.
+func (t *Table) Len() int { return len(t.places) }
+
+// Key returns a group's key.
+func (t *Table) Key(group int) string { return t.keys.list[group] }
+
+// Recount is the quick way to add a tuple where [Plan.OnlyCounts]. It reports
+// false, and does nothing, for a new key.
+func (t *Table) Recount(key string) bool {
+	s := t.keys.find(key)
+	if s != nil {
+		s.count++
+	}
+	return s != nil
+}
+
+// Add combines a row into its key's group. It keeps neither the key's bytes nor
+// the row's slice. With an error it changes nothing.
+func (t *Table) Add(key string, row Row) (group int, err error) {
+	if s := t.keys.find(key); s != nil {
+		group = int(s.group)
+		into := t.row(group)
+		err = t.plan.Combine(&into, &row)
+		t.places[group] = into.Place
+		return group, err
+	}
+	group = t.Len()
+	t.keys.add(strings.Clone(key))
+	t.values, t.places = append(t.values, row.Values...), append(t.places, row.Place)
+	for i, kept := 0, t.row(group).Values; i < len(kept); i++ {
+		t.plan.columns[i].take(&kept[i], &kept[i])
+	}
+	return group, nil
+}
+
+// Row returns what a group has come to. The values are the table's own, and good until it is next changed.
+func (t *Table) Row(group int) Row {
+	row := t.row(group)
+	if t.plan.onlyCounts {
+		s := t.keys.find(t.Key(group))
+		for _, i := range t.plan.intSums {
+			row.Values[i].Number += s.count - 1
+		}
+		s.count = 1
+	}
+	return row
+}
+
+func (t *Table) row(group int) Row {
+	width := len(t.plan.columns)
+	return Row{t.values[group*width:][:width:width], t.places[group]}
+}
+
+// Merge adds the groups of a table whose plan has the same columns. After an error, some are added.
+func (t *Table) Merge(other *Table) error {
+	for group := range other.Len() {
+		if _, err := t.Add(other.Key(group), other.Row(group)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
