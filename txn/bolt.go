@@ -2,6 +2,7 @@ package txn
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"reflect"
 	"runtime/debug"
@@ -69,10 +70,10 @@ func addBolt[In, Out any, B BatchBolt[In, Out]](t *gale.Topology, name string, k
 			p := &preparation{results: results}
 			newBolt, err := prepareBolt[In, Out](p, task, prepare)
 			if err != nil {
-				return nil, err
+				return nil, errors.Join(err, p.close())
 			}
 			h := newHost(task, kind, newBolt)
-			h.oneLane = p.oneLane.Load()
+			h.oneLane, h.close = p.oneLane.Load(), p.close
 			return h, nil
 		}
 	}
@@ -106,6 +107,7 @@ type host[In, Out any] struct {
 	kind    gale.Kind
 	role    role
 	oneLane bool // it cannot take the lanes of an Assigned source
+	close   func() error
 	newBolt func(Attempt) BatchBolt[In, Out]
 	bolts   map[*attempt]BatchBolt[In, Out]
 }
@@ -222,5 +224,5 @@ func (h *host[In, Out]) abandon(bolt Abandoner, cause error) {
 
 func (h *host[In, Out]) Close() error {
 	h.sweep(gale.ErrStopped)
-	return nil
+	return h.close()
 }

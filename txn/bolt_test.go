@@ -340,3 +340,25 @@ func TestBadRecordWithNowhereToGoEndsTheRun(t *testing.T) {
 		db.wantRows(t, upTo(4))
 	})
 }
+
+func TestOnCloseRunsAfterTheLastAttemptOrAFailedPrepare(t *testing.T) {
+	for _, prepared := range []error{nil, errBoom} {
+		synctest.Test(t, func(t *testing.T) {
+			var notes list[string]
+			job, closing := newJob(), errors.New("cannot close")
+			in := txn.AddSpout(job, "in", txn.NewMemoryStore(), txn.FromSlice(upTo(1)))
+			txn.AddCommitter(job, "out", in.Shuffle(), func(task gale.Task) (func(txn.Attempt) *scripted, error) {
+				txn.OnClose(task, func() error { notes.add("first"); return closing })
+				txn.OnClose(task, func() error { notes.add("second"); return nil })
+				newBolt, _ := noting(&notes).prepare(task)
+				return newBolt, prepared
+			})
+			want(t, "the error is returned", errors.Is(runJob(t, job), closing), true)
+			if calls := []string{"1.1 [1]", "second", "first"}; prepared == nil {
+				want(t, "calls", notes.all(), calls)
+			} else {
+				want(t, "calls", notes.all(), calls[1:])
+			}
+		})
+	}
+}

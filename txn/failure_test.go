@@ -284,7 +284,7 @@ func TestStopCommitsTheOpenBatchesAndOpensNoMore(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		db := newDatabase()
 		slow := db.with(func(_ context.Context, step string) error {
-			if step == "Commit" {
+			if step == "Begin" { // not in the transaction, which Save would wait for
 				time.Sleep(time.Second)
 			}
 			return nil

@@ -1,7 +1,9 @@
 package txn
 
 import (
+	"context"
 	"errors"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -28,11 +30,30 @@ func NeedOneOwner(task gale.Task) error {
 	return nil
 }
 
+// OnClose, called in a batch bolt's prepare, has f called when the task is closed,
+// after its last attempt, or at once if prepare fails. It is for what the attempts
+// share, such as a connection. Later calls come first, and an error is returned by Run.
+func OnClose(task gale.Task, f func() error) {
+	if p := preparationOf(task); p != nil {
+		p.closers = append(p.closers, f)
+	} else { // a task made by hand
+		context.AfterFunc(task.Context(), func() { task.ReportError(f()) })
+	}
+}
+
 // preparation is what a batch bolt's prepare has said of it.
 type preparation struct {
 	results  *results
 	oneLane  atomic.Bool // it needs one owner per key, and nothing gives it one across lanes
 	surveyed bool        // Declare has cut it short
+	closers  []func() error
+}
+
+func (p *preparation) close() (err error) {
+	for _, f := range slices.Backward(p.closers) {
+		err = errors.Join(err, f())
+	}
+	return err
 }
 
 // preparing has the preparation of each task whose prepare is running, by its context.
