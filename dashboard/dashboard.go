@@ -42,8 +42,7 @@ func AllowPause() Option { return func(h *handler) { h.canPause = true } }
 // is reached. IP addresses and localhost need no listing.
 //
 // A hostile site can point its own name at your address. So a name that is not
-// listed can never pause or resume, and over loopback, as through a proxy on
-// the same machine, it gets only healthz and readyz.
+// listed gets only healthz and readyz. "*" lists every name.
 func Hosts(names ...string) Option {
 	return func(h *handler) {
 		for _, name := range names {
@@ -85,12 +84,12 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		serveProbe(w, h.topology.Stats(), unhealthy)
 	case name == "readyz":
 		serveProbe(w, h.topology.Stats(), unready)
-	case overLoopback(r) && !h.knowsHost(r):
+	case !h.knowsHost(r):
 		refuseHost(w, r)
 	case name == "metrics":
 		h.metrics.ServeHTTP(w, r)
 	case name == "stats.json":
-		h.serveStats(w, r)
+		h.serveStats(w)
 	case assets()[name] != nil:
 		assets()[name].serve(w, r)
 	default:
@@ -120,9 +119,9 @@ func servePage(w http.ResponseWriter, r *http.Request, name string) {
 	}
 }
 
-func (h *handler) serveStats(w http.ResponseWriter, r *http.Request) {
+func (h *handler) serveStats(w http.ResponseWriter) {
 	s := takeSnapshot(h.topology)
-	s.CanPause = h.canPause && h.knowsHost(r)
+	s.CanPause = h.canPause
 	w.Header().Set("Content-Type", "application/json")
 	_ = json.NewEncoder(w).Encode(s) // only the write can fail, when the client has left
 }

@@ -3,9 +3,10 @@ package dashboard
 import (
 	"context"
 	"errors"
-	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
+	"net/netip"
 	"regexp"
 	"strings"
 	"testing"
@@ -140,31 +141,22 @@ func TestWhoMayPause(t *testing.T) {
 	}
 }
 
-func TestUnknownNamesCannotReadOverLoopback(t *testing.T) {
-	h := New(troubled(), AllowPause(), Hosts("jobs.example.com"))
-	server := httptest.NewServer(h)
-	defer server.Close()
-	get := func(host, path string) (int, string) {
-		r, _ := http.NewRequestWithContext(context.Background(), "GET", server.URL+path, nil)
-		r.Host = host
-		response, err := server.Client().Do(r)
-		if err != nil {
-			t.Fatal(err)
+func TestUnknownNamesCannotRead(t *testing.T) {
+	for _, local := range []string{"127.0.0.1:80", "192.0.2.1:80"} { // only said to be the address: nothing is dialled
+		get := func(url string, options ...Option) *httptest.ResponseRecorder {
+			ctx := context.WithValue(t.Context(), http.LocalAddrContextKey, net.TCPAddrFromAddrPort(netip.MustParseAddrPort(local)))
+			w := httptest.NewRecorder()
+			New(troubled(), options...).ServeHTTP(w, httptest.NewRequestWithContext(ctx, "GET", url, nil))
+			return w
 		}
-		defer response.Body.Close()
-		body, _ := io.ReadAll(response.Body)
-		return response.StatusCode, string(body)
-	}
-	for _, path := range []string{"/", "/stats.json", "/metrics"} {
-		if status, body := get("other.test", path); status != 403 || !strings.Contains(body, "dashboard.Hosts") {
-			t.Errorf("%s under an unknown name: %d %s", path, status, body)
+		for _, path := range []string{"/", "/stats.json", "/metrics"} {
+			if got := get("http://other.test"+path, Hosts("jobs.example.com")); got.Code != 403 || !strings.Contains(got.Body.String(), "dashboard.Hosts") {
+				t.Errorf("%s at %s under an unknown name: %d %s", path, local, got.Code, got.Body)
+			}
+			want(t, path+" under a listed name", get("http://jobs.example.com."+path, Hosts("jobs.example.com")).Code, 200)
+			want(t, path+" with every name listed", get("http://other.test"+path, Hosts("*")).Code, 200)
+			want(t, path+" under its address", get("http://"+local+path).Code, 200)
 		}
-		status, _ := get("jobs.example.com.", path)
-		want(t, path+" under a listed name", status, 200)
+		want(t, "healthz under an unknown name", get("http://other.test/healthz").Code, 200)
 	}
-	status, _ := get("other.test", "/healthz")
-	want(t, "healthz under an unknown name", status, 200)
-
-	// From the network any name may read, as a scraper's does, but is offered no button.
-	want(t, "can_pause under an unknown name", decode[snapshot](t, h).CanPause, false)
 }

@@ -2,7 +2,6 @@ package dashboard
 
 import (
 	"fmt"
-	"net"
 	"net/http"
 	"net/netip"
 	"net/url"
@@ -29,19 +28,14 @@ func setHeaders(h http.Header) {
 func (h *handler) knowsHost(r *http.Request) bool {
 	name := hostName(r.Host)
 	_, err := netip.ParseAddr(name)
-	return err == nil || name == "localhost" || strings.HasSuffix(name, ".localhost") || h.hosts[name]
+	return err == nil || name == "localhost" || strings.HasSuffix(name, ".localhost") || h.hosts[name] || h.hosts["*"]
 }
 
 func hostName(hostPort string) string {
 	return strings.ToLower(strings.TrimSuffix((&url.URL{Host: hostPort}).Hostname(), "."))
 }
 
-func overLoopback(r *http.Request) bool {
-	local, ok := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr)
-	return ok && local.IP.IsLoopback()
-}
-
 func refuseHost(w http.ResponseWriter, r *http.Request) {
-	http.Error(w, fmt.Sprintf("dashboard: the host name %q is not known; use localhost or an IP address, or list it with dashboard.Hosts",
+	http.Error(w, fmt.Sprintf("dashboard: the host name %q is not known; use localhost or an IP address, or list it with dashboard.Hosts, or --ui-allow-host of gale run",
 		hostName(r.Host)), http.StatusForbidden)
 }

@@ -8,6 +8,7 @@ import (
 	"math"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"testing"
 	"time"
 
@@ -100,6 +101,9 @@ func start(t *testing.T, topology *gale.Topology) (stop func()) {
 
 // ask calls the handler. Headers are pairs of name and value.
 func ask(h http.Handler, method, url string, headers ...string) *httptest.ResponseRecorder {
+	if strings.HasPrefix(url, "/") {
+		url = "http://localhost" + url
+	}
 	r, w := httptest.NewRequest(method, url, nil), httptest.NewRecorder()
 	for i := 0; i < len(headers); i += 2 {
 		r.Header.Set(headers[i], headers[i+1])

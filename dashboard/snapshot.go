@@ -3,17 +3,12 @@ package dashboard
 import (
 	"cmp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/gale/gale"
 )
 
-const (
-	coordinatorSuffix = "/coordinator"
-	// longestText bounds each error and cause, in bytes, since one may quote a whole record.
-	longestText = 2000
-)
+const coordinatorSuffix = "/coordinator"
 
 func takeSnapshot(t *gale.Topology) snapshot {
 	stats := t.Stats()
@@ -46,6 +41,7 @@ func newSnapshot(stats gale.Stats) snapshot {
 			s.Edges = append(s.Edges, edge{e.From, e.Stream, e.To, e.Grouping, e.Sent})
 		}
 	}
+	quoting := newQuoting(stats)
 	for _, c := range stats.Components {
 		switch c.Kind {
 		case gale.KindCoordinator:
@@ -53,7 +49,7 @@ func newSnapshot(stats gale.Stats) snapshot {
 		case gale.KindBatchSpout:
 			c = withCoordinator(c, stats.Component(c.Name+coordinatorSuffix))
 		}
-		shown := newComponent(c, stats.Started.Add(stats.Elapsed))
+		shown := newComponent(c, stats.Started.Add(stats.Elapsed), quoting)
 		shown.Skew = skew(shown, s.Edges)
 		s.Components = append(s.Components, shown)
 	}
@@ -90,35 +86,35 @@ func withCoordinator(spout, coordinator gale.ComponentStats) gale.ComponentStats
 	return c
 }
 
-func newComponent(c gale.ComponentStats, now time.Time) component {
+func newComponent(c gale.ComponentStats, now time.Time, q quoting) component {
 	age := func(since time.Time) float64 { return max(now.Sub(since).Seconds(), 0) }
 	shown := component{
-		Name: c.Name, Kind: c.Kind, figures: newFigures(c.TaskStats), TimedOut: c.TimedOut, DeadLetters: c.DeadLetters,
+		Name: c.Name, Kind: c.Kind, figures: newFigures(c.TaskStats, q), TimedOut: c.TimedOut, DeadLetters: c.DeadLetters,
 		Latency: latency{c.Latency.P50.Seconds(), c.Latency.P90.Seconds(), c.Latency.P99.Seconds(), c.Latency.Max.Seconds()},
 	}
 	for _, t := range c.Tasks {
-		shown.Tasks = append(shown.Tasks, newFigures(t))
+		shown.Tasks = append(shown.Tasks, newFigures(t, q))
 	}
 	for _, e := range c.Errors {
-		shown.Errors = append(shown.Errors, recentError{e.Time.UTC(), e.Task, clip(e.Message)})
+		shown.Errors = append(shown.Errors, recentError{e.Time.UTC(), e.Task, q.shorten(e.Message)})
 	}
 	for _, m := range c.Oldest {
 		shown.Oldest = append(shown.Oldest, pendingMessage{m.ID, m.Task, age(m.Emitted), m.Holders})
 	}
 	for _, d := range c.RecentDeadLetters {
-		shown.RecentDeadLetters = append(shown.RecentDeadLetters, deadLetter{d.Time.UTC(), clip(d.Origin), clip(d.Cause)})
+		shown.RecentDeadLetters = append(shown.RecentDeadLetters, deadLetter{d.Time.UTC(), clip(d.Origin), q.shorten(d.Cause)})
 	}
 	for _, l := range c.Lanes {
 		var open list[batch]
 		for _, b := range l.Open {
-			open = append(open, batch{b.TxID, b.Attempt, b.Phase, age(b.Since), clip(b.Cause)})
+			open = append(open, batch{b.TxID, b.Attempt, b.Phase, age(b.Since), q.shorten(b.Cause)})
 		}
 		shown.Lanes = append(shown.Lanes, lane{l.Name, l.Committed, l.Commits, l.Replays, open})
 	}
 	return shown
 }
 
-func newFigures(t gale.TaskStats) figures {
+func newFigures(t gale.TaskStats, q quoting) figures {
 	gauges := map[string]gauge{}
 	for name, value := range t.Gauges {
 		gauges[name] = gauge(value)
@@ -126,15 +122,8 @@ func newFigures(t gale.TaskStats) figures {
 	return figures{
 		Emitted: t.Emitted, Acked: t.Acked, Failed: t.Failed, Skipped: t.Skipped,
 		Pending: t.Pending, Retrying: t.Retrying, PendingLimit: t.PendingLimit,
-		Queued: t.Queued, QueueFill: t.QueueFill, Busy: t.Busy, Outage: clip(t.Outage), Gauges: gauges,
+		Queued: t.Queued, QueueFill: t.QueueFill, Busy: t.Busy, Outage: q.shorten(t.Outage), Gauges: gauges,
 	}
-}
-
-func clip(text string) string {
-	if len(text) <= longestText {
-		return text
-	}
-	return strings.ToValidUTF8(text[:longestText], "") + "…"
 }
 
 func (c component) isSpout() bool { return c.Kind == gale.KindSpout || c.Kind == gale.KindBatchSpout }

@@ -154,3 +154,22 @@ func TestLongTextIsClipped(t *testing.T) {
 		t.Errorf("%d bytes, ending in %q", len(got), got[len(got)-8:])
 	}
 }
+
+func TestErrorsQuoteNoWholeRecord(t *testing.T) {
+	for cause, shown := range map[string]string{
+		`bolt "the first bolt": "alice,1970-01-01" does not match "x"`: `bolt "the first bolt": "alice,19…" does not match "x"`,
+		`"{\"card\":4111111111111111}" is not valid`:                   `"{\"card\…" is not valid`,
+		`cannot save {"name":"alice","a":{"b":1}}: no room`:            `cannot save {…}: no room`,
+		`bad line "alice ` + strings.Repeat("x", 3000) + `"`:           `bad line "alice xx…"`,
+		`field "customer_name" of "/var/log/app.log" is missing`:       `field "customer_name" of "/var/log/app.log" is missing`,
+	} {
+		c := newSnapshot(gale.Stats{Components: []gale.ComponentStats{{
+			Name: "the first bolt", TaskStats: gale.TaskStats{Outage: cause},
+			Errors: []gale.ErrorStats{{Message: cause}}, RecentDeadLetters: []gale.DeadLetterStats{{Cause: cause}},
+			Lanes: []gale.LaneStats{{Open: []gale.BatchStats{{Cause: cause}}}},
+		}}}).Components[0]
+		for _, got := range []string{c.Outage, c.Errors[0].Message, c.RecentDeadLetters[0].Cause, c.Lanes[0].Open[0].Cause} {
+			want(t, "shown", got, shown)
+		}
+	}
+}

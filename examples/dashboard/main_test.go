@@ -20,7 +20,7 @@ func TestShopHasItsTroubles(t *testing.T) {
 		time.Sleep(10 * time.Second)
 
 		answer := httptest.NewRecorder()
-		dashboard.New(shop).ServeHTTP(answer, httptest.NewRequest("GET", "/stats.json", nil))
+		dashboard.New(shop).ServeHTTP(answer, httptest.NewRequest("GET", "http://localhost/stats.json", nil))
 		for _, text := range []string{"“ship” holds it", "Keys are uneven", "no delivery address", "deadlock detected"} {
 			if !strings.Contains(answer.Body.String(), text) {
 				t.Errorf("the dashboard does not say %q", text)

@@ -27,7 +27,7 @@ type ui struct {
 func (u *ui) attach(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&u.address, "ui", "", "serve the dashboard at `ADDR`: a port on loopback, or host:port")
 	cmd.Flags().BoolVar(&u.pause, "ui-allow-pause", false, "let the dashboard pause and resume the job")
-	cmd.Flags().StringArrayVar(&u.hosts, "ui-allow-host", nil, "a further `NAME` under which the dashboard is reached")
+	cmd.Flags().StringArrayVar(&u.hosts, "ui-allow-host", nil, "a further `NAME` under which a browser, a proxy or a scraper reaches the dashboard")
 	for _, name := range []string{"ui", "ui-allow-host"} {
 		_ = cmd.RegisterFlagCompletionFunc(name, cobra.NoFileCompletions)
 	}
