@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/gale/gale"
@@ -11,6 +12,7 @@ import (
 	"github.com/gale/gale/job/internal/record"
 	"github.com/gale/gale/job/internal/settings"
 	"github.com/gale/gale/multilang"
+	"github.com/gale/gale/txn"
 )
 
 // spaced matches a command line, but not the path of a program in a folder with a space in its name.
@@ -55,25 +57,21 @@ func addShellSpout(c *component, s *shellSpoutSettings) {
 }
 
 func addShellBolt(c *component, s *shellBoltSettings) {
-	c.needsAtLeastOnce(nil, "a subprocess acks tuples itself, outside any batch; use the built-in bolts")
 	c.refusePartial()
 	if c.totals {
 		c.complain(nil, `nothing would wait for a subprocess to finish an aggregate's totals; write them to a file, and give that to the program`)
 	}
 	fields := c.fields(s.InputFields)
 	options := append(c.shellOptions(&s.shellSettings), multilang.InputFields(record.Schema{Fields: fields}.Names()...))
-	boltOptions := []gale.BoltOption{c.parallelism()}
-	if s.TickEvery > 0 {
-		boltOptions = append(boltOptions, gale.TickEvery(s.TickEvery))
+	in := gale.Convert(c.input(nil), func(r record.Record) record.Named { return record.Named{Fields: fields, Record: r} })
+	var stream gale.Stream[multilang.Values]
+	if c.exact {
+		options = append(options, multilang.TickInBatches(s.TickEvery))
+		stream = txn.AddBatchBolt(c.t, c.name, in, multilang.BatchBolt[record.Named, multilang.Values](s.Command, options...), c.parallelism())
+		c.collectRejects(stream, c.in)
+	} else {
+		stream = gale.AddBolt(c.t, c.name, in, multilang.Bolt[record.Named, multilang.Values](s.Command, options...), c.parallelism(), gale.TickEvery(s.TickEvery))
 	}
-	in := gale.Convert(c.input(nil), func(r record.Record) multilang.Values {
-		values := make(multilang.Values, len(fields))
-		for i, f := range fields {
-			values[i] = r.Get(f.Slot)
-		}
-		return values
-	})
-	stream := gale.AddBolt(c.t, c.name, in, multilang.Bolt[multilang.Values, multilang.Values](s.Command, options...), boltOptions...)
 	c.shellOutlets(&s.shellSettings, stream)
 	c.sink = len(c.outlets) == 0
 }
@@ -125,6 +123,7 @@ func (c *component) shellOutlet(suffix string, stream gale.Stream[multilang.Valu
 	o := convertedOutlet(stream, raw, func(values multilang.Values) record.Record {
 		r := record.New(raw.Width, record.Origin{})
 		for i, value := range values[:min(len(values), raw.Width)] {
+			value = spellNonFinite(value)
 			if text, ok := value.(string); ok {
 				r.Values[i] = record.OfText(text)
 			} else {
@@ -139,4 +138,27 @@ func (c *component) shellOutlet(suffix string, stream gale.Stream[multilang.Valu
 		return o
 	}
 	return c.parseOutlet(suffix, o, typed(list, anyField), options, fromSlots)
+}
+
+// spellNonFinite makes text of each NaN and infinity, which no type of a job holds.
+func spellNonFinite(value any) any {
+	switch v := value.(type) {
+	case json.Number:
+		if v == "NaN" || strings.HasSuffix(string(v), "Infinity") {
+			return string(v)
+		}
+	case []any:
+		list := make([]any, len(v))
+		for i, inner := range v {
+			list[i] = spellNonFinite(inner)
+		}
+		return list
+	case map[string]any:
+		object := make(map[string]any, len(v))
+		for key, inner := range v {
+			object[key] = spellNonFinite(inner)
+		}
+		return object
+	}
+	return value
 }

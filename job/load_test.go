@@ -57,7 +57,6 @@ func TestRefusals(t *testing.T) {
 		atLeastOnce + "timeout: 1s\n" + copying:                                                    `did you mean "message_timeout" or "drain_timeout"?`,
 		exactlyOnce + bolts + "  a: {input: in, sql: {table: t, database: b.db}}":                  "no transaction spans",
 		exactlyOnce + bolts + "  a: {input: in, kafka: t}":                                         "no transaction spans Kafka",
-		exactlyOnce + bolts + "  a: {input: in, shell: {command: x}}":                              "cannot be exactly-once",
 		exactlyOnce + bolts + "  a: {input: in, aggregate: {count: n}}\n  b: {input: a, file: b}":  "in parts",
 		atLeastOnce + bolts + "  a: {input: b, filter: true}\n  b: {input: a, filter: true}":       "cycle",
 		atLeastOnce + bolts + "  a: {input: in, aggregate: {sum: line}}":                           "type int or decimal",

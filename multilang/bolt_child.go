@@ -27,52 +27,52 @@ const (
 // A tuple's id is its number from the pacer. Ticks are numbered too, and sent
 // with a minus sign; a heartbeat has that of the tuple before it. So every id that
 // comes back says how far the child has read, and only tuples need an entry.
-type boltChild struct {
-	bolt    *boltHost
+type boltChild[A any] struct {
+	bolt    *boltHost[A]
 	session *session
 
 	// Guarded by bolt.mu.
 	pacer *pace.Pacer
-	held  map[int64]heldTuple
+	held  map[int64]heldTuple[A]
 	// gone has the latest tuples to leave held, so that the engine can judge a late use of one.
-	gone   [remembered]heldTuple
+	gone   [remembered]heldTuple[A]
 	probed int64 // the last tuple before the heartbeat that is unanswered, or noProbe
 	// inHand says that the child was last heard working on, or failing, the last tuple reached.
 	inHand bool
 
 	// For the listening goroutine only.
-	anchors []gale.Anchor
+	anchors []A
 	acked   bool
 	asks    bool // it has waited for task ids, and may be about to again
 }
 
-type heldTuple struct {
+type heldTuple[A any] struct {
 	id      int64
-	anchor  gale.Anchor
+	anchor  A
 	spoiled error // why its ack must count as a fail
 }
 
-func newBoltChild(b *boltHost, s *session, budget time.Duration, afterCrash bool) *boltChild {
+func newBoltChild[A any](b *boltHost[A], s *session, budget time.Duration, afterCrash bool) *boltChild[A] {
 	var wary int64
 	if afterCrash {
 		wary = waryTuples
 	}
-	return &boltChild{bolt: b, session: s, pacer: pace.New(budget, wary), held: map[int64]heldTuple{}, probed: noProbe}
+	return &boltChild[A]{bolt: b, session: s, pacer: pace.New(budget, wary), held: map[int64]heldTuple[A]{}, probed: noProbe}
 }
 
-func (c *boltChild) hasRoom() bool { return c.pacer.HasRoom() && c.session.out.Unsent() < maxUnsent }
+func (c *boltChild[A]) hasRoom() bool { return c.pacer.HasRoom() && c.session.out.Unsent() < maxUnsent }
 
-func (c *boltChild) admit(anchor *gale.Anchor) (id int64) {
+func (c *boltChild[A]) admit(anchor *A) (id int64) {
 	id = c.pacer.Send(time.Since(c.bolt.epoch))
 	if anchor == nil {
 		return -id
 	}
-	c.held[id] = heldTuple{id: id, anchor: *anchor}
+	c.held[id] = heldTuple[A]{id: id, anchor: *anchor}
 	return id
 }
 
 // probe sends a heartbeat, unless one is unanswered.
-func (c *boltChild) probe() {
+func (c *boltChild[A]) probe() {
 	if c.probed == noProbe {
 		c.probed = c.pacer.Sent()
 		c.session.out.Send(fmt.Appendf(nil, `{"id":"%d","comp":null,"stream":%q,"task":-1,"tuple":[]}`, -c.probed, wire.HeartbeatStream))
@@ -80,7 +80,7 @@ func (c *boltChild) probe() {
 }
 
 // beat sends the regular heartbeat, and forgets tuples that no message waits for.
-func (c *boltChild) beat() {
+func (c *boltChild[A]) beat() {
 	c.bolt.mu.Lock()
 	defer c.bolt.mu.Unlock()
 	c.probe()
@@ -91,12 +91,12 @@ func (c *boltChild) beat() {
 	}
 }
 
-func (c *boltChild) release(tuple heldTuple) {
+func (c *boltChild[A]) release(tuple heldTuple[A]) {
 	delete(c.held, tuple.id)
 	c.gone[tuple.id%remembered] = tuple
 }
 
-func (c *boltChild) reach(n int64, inHand bool) {
+func (c *boltChild[A]) reach(n int64, inHand bool) {
 	if n >= c.pacer.Reached() {
 		c.inHand = inHand
 	}
@@ -108,7 +108,7 @@ func (c *boltChild) reach(n int64, inHand bool) {
 
 // find looks up an id from the child. The tuple is zero, and so untracked, for a
 // tick or heartbeat. It is not known if it left too long ago.
-func (c *boltChild) find(text json.RawMessage, inHand bool) (tuple heldTuple, known bool, err error) {
+func (c *boltChild[A]) find(text json.RawMessage, inHand bool) (tuple heldTuple[A], known bool, err error) {
 	id, err := strconv.ParseInt(string(bytes.Trim(text, `"`)), 10, 64)
 	if sent := c.pacer.Sent(); err != nil || id > sent || id < -sent {
 		return tuple, false, fmt.Errorf("it named the tuple %s, which it was never sent", wire.Excerpt(text))
@@ -127,7 +127,7 @@ func (c *boltChild) find(text json.RawMessage, inHand bool) (tuple heldTuple, kn
 }
 
 // listen carries out the child's commands.
-func (c *boltChild) listen() error {
+func (c *boltChild[A]) listen() error {
 	for previous := ""; ; {
 		if c.session.in.Idle() {
 			c.bolt.out.Flush() // the task's goroutine may be waiting for room, and so cannot
@@ -158,7 +158,7 @@ func (c *boltChild) listen() error {
 
 // letOutputGather pauses while the child has plenty to do. Children write each
 // message by itself, and waking for each one would cost both sides more than the work.
-func (c *boltChild) letOutputGather() {
+func (c *boltChild[A]) letOutputGather() {
 	const pause = time.Millisecond
 	c.bolt.mu.Lock()
 	work := c.pacer.Work()
@@ -168,7 +168,7 @@ func (c *boltChild) letOutputGather() {
 	}
 }
 
-func (c *boltChild) sync(caughtUp bool) {
+func (c *boltChild[A]) sync(caughtUp bool) {
 	c.bolt.mu.Lock()
 	defer c.bolt.mu.Unlock()
 	if c.probed > c.pacer.Reached() && caughtUp {
@@ -178,7 +178,7 @@ func (c *boltChild) sync(caughtUp bool) {
 	ring(c.bolt.changed)
 }
 
-func (c *boltChild) emit(m *wire.Message) error {
+func (c *boltChild[A]) emit(m *wire.Message) error {
 	e, unfit := c.bolt.emissionOf(m)
 	if e == nil {
 		return unfit
@@ -192,7 +192,7 @@ func (c *boltChild) emit(m *wire.Message) error {
 	case unfit != nil:
 		c.bolt.task.ReportError(unfit)
 	case live && !e.stream.unwired:
-		tasks = e.stream.emitFromBolt(c.bolt.out, e, c.anchors)
+		tasks = c.bolt.out.Emit(e, c.anchors)
 	}
 	if e.wantsTasks {
 		c.asks = true
@@ -203,7 +203,7 @@ func (c *boltChild) emit(m *wire.Message) error {
 
 // findAnchors sets c.anchors, and spoils them if the emit is unfit. An emit whose
 // anchors are all long gone is not live: their messages have ended.
-func (c *boltChild) findAnchors(ids wire.Anchors, unfit error) (live bool, err error) {
+func (c *boltChild[A]) findAnchors(ids wire.Anchors, unfit error) (live bool, err error) {
 	c.bolt.mu.Lock()
 	defer c.bolt.mu.Unlock()
 	c.anchors = c.anchors[:0]
@@ -225,7 +225,7 @@ func (c *boltChild) findAnchors(ids wire.Anchors, unfit error) (live bool, err e
 
 var errFailed = errors.New("multilang: the subprocess failed the tuple")
 
-func (c *boltChild) settle(m *wire.Message) error {
+func (c *boltChild[A]) settle(m *wire.Message) error {
 	failed := m.Command == "fail"
 	c.bolt.mu.Lock()
 	tuple, known, err := c.find(m.ID, failed)
@@ -251,7 +251,7 @@ func (c *boltChild) settle(m *wire.Message) error {
 
 // failHeld fails the tuples of a child that has gone. Those that it cannot have
 // read use up no attempt, or one poison tuple would take its neighbours with it.
-func (c *boltChild) failHeld(cause error) {
+func (c *boltChild[A]) failHeld(cause error) {
 	lastSuspect := c.pacer.Reached()
 	if !c.inHand {
 		lastSuspect++

@@ -47,6 +47,9 @@ func newHandshake(task gale.Task, s *settings, streams map[string]*outputStream)
 		}
 	}
 	for _, edge := range plan.Edges {
+		if edge.Grouping == gale.GroupingControl {
+			continue
+		}
 		grouping := wire.Grouping{Type: cmp.Or(stormGroupings[edge.Grouping], stormCustomGrouping)}
 		switch task.Component {
 		case edge.From:

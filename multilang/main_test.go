@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"encoding/json"
+	"flag"
 	"fmt"
 	"io"
 	"log/slog"
@@ -25,6 +26,8 @@ func TestMain(m *testing.M) {
 	if len(os.Args) < 3 || os.Args[1] != "as" {
 		// A program built with -race would otherwise wait a second before it exits.
 		_ = os.Setenv("GORACE", "atexit_sleep_ms=0")
+		// The slow tests wait out real timeouts, and need no core meanwhile.
+		_ = flag.Set("test.parallel", "8")
 		goleak.VerifyTestMain(m)
 	}
 	if err := programs[os.Args[2]](); err != nil {

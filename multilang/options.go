@@ -15,7 +15,7 @@ const (
 	defaultTimeout      = 30 * time.Second
 )
 
-// CommandOption is a setting for a subprocess, given to [Spout] or [Bolt].
+// CommandOption is a setting for a subprocess, given to [Spout], [Bolt] or [BatchBolt].
 type CommandOption interface{ applyToHost(*settings) }
 
 // ServeOption is a setting for [ServeSpout], [ServeBolt] or [ServeBasicBolt].
@@ -44,6 +44,7 @@ type settings struct {
 	timeout      time.Duration
 	maxFrameSize int
 	finite       bool
+	tickPeriod   time.Duration
 	spoutOptions []gale.SpoutOption
 	mistakes     []error
 }
@@ -136,6 +137,11 @@ func MaxFrameSize(bytes int) Option {
 // restarted, since Storm's spouts never end. It should exit only when it has
 // had an ack for each message.
 func Finite() CommandOption { return option(func(s *settings) { s.finite = true }) }
+
+// TickInBatches has a [BatchBolt] send tick tuples while a batch waits for acks.
+func TickInBatches(every time.Duration) CommandOption {
+	return option(func(s *settings) { s.tickPeriod = every })
+}
 
 // SpoutOptions gives a served spout gale's own settings, such as [gale.Retry] and [gale.DeadLetters].
 func SpoutOptions(options ...gale.SpoutOption) ServeOption {

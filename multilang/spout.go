@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -21,6 +22,9 @@ type ID struct {
 	json string
 	// child counts restarts. A new child may reuse an id, so it must not hear of an old one's.
 	child int
+	// For a replay after that child has gone. The emission is nil once it is a dead letter.
+	emission          *emission
+	replays, failures int
 }
 
 func (id ID) String() string { return id.json }
@@ -30,7 +34,8 @@ func (id ID) String() string { return id.json }
 // to the subprocess, unless the spout is given [gale.Retry].
 //
 // A subprocess that exits, hangs or writes anything but the protocol is killed and
-// restarted with backoff. The new one is not told of the old one's messages.
+// restarted with backoff. The new one is not told of the old one's messages:
+// if one of those fails, the spout emits it again itself.
 func Spout[T any](command []string, options ...CommandOption) func(gale.Task) (gale.Spout[T, ID], error) {
 	return func(task gale.Task) (gale.Spout[T, ID], error) {
 		h, err := newHost[T](task, command, options)
@@ -54,8 +59,10 @@ type spoutHost struct {
 
 	mu       sync.Mutex
 	emits    []spoutEmit
-	room     int      // how long emits may be before the child is asked for no more
-	commands [][]byte // acks and fails for the child, oldest first
+	room     int       // how long emits may be before the child is asked for no more
+	outcomes []outcome // for the child, oldest first
+	telling  *outcome  // the one whose turn it is
+	orphans  []orphan
 	child    int
 	active   bool // what the engine wants
 	told     bool // what the child has been told
@@ -64,6 +71,22 @@ type spoutHost struct {
 	stopped  bool // nothing more will be emitted
 
 	worked bool // for the conversation only
+}
+
+// outcome is the ack of a message, or with a cause its fail.
+type outcome struct {
+	id    ID
+	cause error
+}
+
+func (o outcome) failed() bool { return o.cause != nil }
+
+func (o outcome) command() []byte {
+	name := "ack"
+	if o.failed() {
+		name = "fail"
+	}
+	return fmt.Appendf(nil, `{"command":%q,"id":%s}`, name, o.id.json)
 }
 
 type spoutEmit struct {
@@ -81,16 +104,17 @@ func (s *spout[T]) Next(_ context.Context, out *gale.SpoutOutput[T, ID]) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.emitQueued(out)
-	if finished {
-		if i := slices.IndexFunc(s.commands, isFail); i >= 0 {
-			return fmt.Errorf("multilang: the subprocess exited before it was sent %.200s; make it wait for its acks, or give the spout gale.Retry", s.commands[i])
-		}
+	nextOrphan := s.replayOrphans(out, false)
+	if i := slices.IndexFunc(s.outcomes, outcome.failed); finished && i >= 0 {
+		return fmt.Errorf("multilang: the subprocess exited before it was sent %.200s; make it wait for its acks, or give the spout gale.Retry", s.outcomes[i].command())
+	}
+	if finished && nextOrphan == 0 {
 		return io.EOF
 	}
 	if s.room = out.Room(); s.room == 0 {
 		out.WakeAfter(0) // which is as soon as there is room
-	} else {
-		out.WakeOn(s.changed)
+	} else if out.WakeOn(s.changed); nextOrphan > 0 {
+		out.WakeAfter(nextOrphan)
 	}
 	ring(s.wakeTalk)
 	return nil
@@ -103,14 +127,18 @@ func (s *spout[T]) emitQueued(out *gale.SpoutOutput[T, ID]) {
 		var tasks []int
 		switch {
 		case e.unfit != nil && e.id != nil:
-			text, _ := json.Marshal(e.tuple) // it was parsed as JSON
-			out.Reject(string(text), *e.id, e.unfit)
+			values := make([]string, len(e.tuple))
+			for i, value := range e.tuple {
+				values[i] = string(value)
+			}
+			e.id.emission = nil
+			out.Reject("["+strings.Join(values, ",")+"]", *e.id, e.unfit)
 		case e.unfit != nil:
 			s.task.ReportError(e.unfit)
 		case !e.stream.unwired:
 			tasks = e.stream.emitFromSpout(s.task, e.emission, e.id)
 		case e.id != nil:
-			s.queueCommand("ack", *e.id)
+			s.settle(outcome{id: *e.id})
 		}
 		if e.targets != nil {
 			e.targets <- tasks
@@ -130,14 +158,15 @@ func (s *spout[T]) Deactivate(ctx context.Context, out *gale.SpoutOutput[T, ID])
 	s.await(ctx, func() bool {
 		s.active = false
 		s.emitQueued(out)
+		s.replayOrphans(out, true)
 		return !s.told && !s.inTurn
 	})
 	return nil
 }
 
-func (s *spoutHost) Ack(id ID) { s.update(func() { s.queueCommand("ack", id) }) }
+func (s *spoutHost) Ack(id ID) { s.update(func() { s.settle(outcome{id: id}) }) }
 
-func (s *spoutHost) Fail(id ID, _ error) { s.update(func() { s.queueCommand("fail", id) }) }
+func (s *spoutHost) Fail(id ID, cause error) { s.update(func() { s.settle(outcome{id, cause}) }) }
 
 // Close lets the child hear of the last acks and fails before it ends.
 func (s *spoutHost) Close() error {
@@ -148,9 +177,9 @@ func (s *spoutHost) Close() error {
 			}
 		}
 		s.emits, s.active, s.stopped = nil, false, true
-		return len(s.commands) == 0 && !s.inTurn
+		return len(s.outcomes) == 0 && !s.inTurn
 	})
-	return s.host.Close()
+	return errors.Join(s.host.Close(), s.orphansLeft())
 }
 
 func (s *spoutHost) update(change func()) {
@@ -180,9 +209,11 @@ func (s *spoutHost) await(ctx context.Context, step func() bool) {
 	}
 }
 
-func (s *spoutHost) queueCommand(name string, id ID) {
-	if id.child == s.child {
-		s.commands = append(s.commands, fmt.Appendf(nil, `{"command":%q,"id":%s}`, name, id.json))
+func (s *spoutHost) settle(o outcome) {
+	if o.id.child == s.child {
+		s.outcomes = append(s.outcomes, o)
+	} else if o.failed() {
+		s.adopt(o.id, o.cause)
 	}
 }
 

@@ -24,20 +24,19 @@ var (
 
 func isAck(command []byte) bool { return bytes.HasPrefix(command, []byte(`{"command":"ack"`)) }
 
-func isFail(command []byte) bool { return bytes.HasPrefix(command, []byte(`{"command":"fail"`)) }
-
 // chooseCommand begins a turn, or returns nil if there is nothing to say.
 func (s *spoutHost) chooseCommand(mayPoll bool) (command []byte) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.telling = nil
 	switch {
 	case s.told != s.active:
 		if s.told, command = s.active, deactivateCommand; s.active {
 			command = activateCommand
 		}
-	case len(s.commands) > 0:
-		command, s.commands[0] = s.commands[0], nil
-		s.commands = s.commands[1:]
+	case len(s.outcomes) > 0:
+		s.telling, s.outcomes[0] = new(s.outcomes[0]), outcome{}
+		command, s.outcomes = s.telling.command(), s.outcomes[1:]
 	case mayPoll && s.active && len(s.emits) < s.room:
 		command = nextCommand
 	}
@@ -104,9 +103,10 @@ func (s *spoutHost) queueEmit(child *session, m *wire.Message) error {
 		return e.unfit
 	}
 	if m.ID != nil {
-		var id bytes.Buffer
-		_ = json.Compact(&id, m.ID) // it was parsed as JSON
-		e.id = &ID{id.String(), s.child}
+		e.id = &ID{json: string(m.ID), child: s.child, emission: e.emission}
+		if id := new(bytes.Buffer); json.Compact(id, m.ID) == nil { // it fails only for a NaN
+			e.id.json = id.String()
+		}
 	}
 	if e.wantsTasks {
 		e.targets = make(chan []int, 1)
@@ -149,7 +149,13 @@ func (s *spoutHost) enqueue(e spoutEmit) (queued bool, err error) {
 func (s *spoutHost) lost(error) (worked bool) {
 	s.update(func() {
 		s.child++
-		s.commands, s.told, s.talking, s.inTurn = nil, false, false, false
+		if s.telling != nil {
+			s.settle(*s.telling)
+		}
+		for _, o := range s.outcomes {
+			s.settle(o)
+		}
+		s.outcomes, s.telling, s.told, s.talking, s.inTurn = nil, nil, false, false, false
 	})
 	worked, s.worked = s.worked, false
 	return worked

@@ -182,3 +182,30 @@ func (*failsAtTheEnd) Execute(context.Context, gale.Tuple[string], *gale.Output[
 }
 
 func (*failsAtTheEnd) Drain(context.Context, *gale.Output[gale.None]) error { return errors.New("no") }
+
+func TestFailedMessagesOfACrashedSpoutAreReplayed(t *testing.T) {
+	t.Parallel()
+	prepare, diary := diarySpout(t, []string{"once:" + emit(`"good"`, `, "id": 1`), "once:" + emit(`"bad"`, `, "id": 2`), "once:exit"})
+	topology, tries := quiet(gale.MaxPending(10)), map[string]int{}
+	checked := gale.AddBasicBolt(topology, "check", gale.AddSpout(topology, "spout", prepare).Shuffle(), gale.Func(func(_ context.Context, in string, out *gale.Emitter[string]) error {
+		for len(diary()) < 2 { // until the second child is active
+			time.Sleep(time.Millisecond)
+		}
+		switch tries[in]++; {
+		case tries[in] < 3 || in == "bad" && tries["good"] < 3:
+			return errors.New("not yet")
+		case in == "bad":
+			return gale.Permanent(errors.New("never"))
+		}
+		out.Emit(in)
+		return nil
+	}))
+	out := galetest.Collect(topology, "out", checked)
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	wantIn(t, topology.Run(ctx), "message 2 cannot be processed", "never")
+	out.Want(t, "good")
+	if heard := strings.Join(diary(), " "); strings.Contains(heard, "ack") || strings.Contains(heard, "fail") {
+		t.Errorf("the new child heard %q", heard)
+	}
+}

@@ -16,6 +16,7 @@ type typedStream interface {
 	// decode returns a pointer to a value.
 	decode(codec *fields.Codec, tuple []json.RawMessage) (any, error)
 	emitFromBolt(main gale.AnyOutput, e *emission, anchors []gale.Anchor) (tasks []int)
+	emitFromBatch(main gale.AnyEmitter, e *emission)
 	emitFromSpout(task gale.Task, e *emission, id *ID) (tasks []int)
 }
 
@@ -58,6 +59,14 @@ func (streamOf[T]) emitFromBolt(main gale.AnyOutput, e *emission, anchors []gale
 	return tasks
 }
 
+func (streamOf[T]) emitFromBatch(main gale.AnyEmitter, e *emission) {
+	out := gale.Side[T](e.stream.name).Emitter(main)
+	if e.task != 0 {
+		out = out.To(e.task)
+	}
+	out.Emit(*e.value.(*T))
+}
+
 func (streamOf[T]) emitFromSpout(task gale.Task, e *emission, id *ID) (tasks []int) {
 	out := hook.OutputOf(task, (*gale.SpoutOutput[T, ID])(nil), e.stream.name).(*gale.SpoutOutput[T, ID])
 	if e.task != 0 {
@@ -81,6 +90,9 @@ func outputStreams[Out any](s *settings, wired []gale.StreamPlan) (map[string]*o
 		streams[name] = &outputStream{typedStream: declared.typed, name: name, unwired: true}
 	}
 	for _, plan := range wired {
+		if plan.Type == reflect.TypeFor[gale.DeadLetter]() { // a batch bolt's, which the subprocess does not write
+			continue
+		}
 		stream := &outputStream{typedStream: s.outputs[plan.Name].typed, name: plan.Name}
 		switch {
 		case stream.typedStream != nil:

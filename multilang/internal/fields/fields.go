@@ -20,6 +20,9 @@ const (
 	record              // a struct has a field for each
 )
 
+// lister is a value that is only ever written, and lists its tuple's values itself.
+type lister interface{ StormTuple() []any }
+
 // Codec converts values of one type.
 type Codec struct {
 	of     reflect.Type
@@ -44,6 +47,9 @@ func Writing(of reflect.Type, names []string) (*Codec, error) {
 // Reading returns a codec that reads tuples with the named fields. A struct takes
 // those that it has, or with no names all of them in order.
 func Reading(of reflect.Type, names []string) (*Codec, error) {
+	if of.Implements(reflect.TypeFor[lister]()) {
+		return nil, fmt.Errorf("a %v can be sent, but not received; use a struct or multilang.Values", of)
+	}
 	c, own, err := newCodec(of, names)
 	if err != nil || names == nil || len(names) == 1 && len(own) == 1 {
 		return c, err
@@ -59,7 +65,7 @@ func Reading(of reflect.Type, names []string) (*Codec, error) {
 func newCodec(of reflect.Type, names []string) (c *Codec, own []string, err error) {
 	c = &Codec{of: of, names: names}
 	switch {
-	case of.Kind() == reflect.Slice && of.Elem() == reflect.TypeFor[any]():
+	case of.Kind() == reflect.Slice && of.Elem() == reflect.TypeFor[any](), of.Implements(reflect.TypeFor[lister]()):
 		c.shape = list
 	case of.Kind() == reflect.Struct && !marshalsItself(of):
 		c.shape = record
@@ -147,6 +153,9 @@ func (c *Codec) errorIn(place int, err error) error {
 
 // Append appends v, which is of the codec's type, as a JSON array.
 func (c *Codec) Append(to []byte, v any) (_ []byte, err error) {
+	if l, ok := v.(lister); ok && c.shape == list {
+		v = l.StormTuple()
+	}
 	value, count := reflect.ValueOf(v), 1
 	switch c.shape {
 	case list:

@@ -35,7 +35,8 @@ func TestWriting(t *testing.T) {
 		{[]any{1, nil}, nil, `[1,null]`},
 		{[]any{1}, []string{"a", "b"}, "has 1 values"},
 		{[]int{1, 2}, nil, `[[1,2]]`},
-		{math.NaN(), []string{"x"}, `field "x": json: unsupported value`},
+		{math.NaN(), []string{"x"}, `[NaN]`},
+		{[]any{1i}, []string{"x"}, `field "x": json: unsupported type`},
 	} {
 		var got []byte
 		codec, err := Writing(reflect.TypeOf(c.value), c.names)

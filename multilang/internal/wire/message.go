@@ -2,9 +2,12 @@ package wire
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strconv"
 	"unicode/utf8"
+
+	"github.com/gale/gale/multilang/internal/nonfinite"
 )
 
 // The streams and the component that Storm keeps for itself.
@@ -15,7 +18,7 @@ const (
 )
 
 // Message is any frame after the host's handshake, in either direction. Values
-// and ids stay JSON text, so that no digit is lost.
+// and ids stay JSON text, so that no digit is lost. They may have a bare NaN or Infinity.
 type Message struct {
 	Command     string            `json:"command"`
 	ID          json.RawMessage   `json:"id"` // nil for null
@@ -57,7 +60,14 @@ func Parse(frame []byte) (*Message, error) {
 	if frame[0] == '[' {
 		into = &m.Tasks
 	}
-	if err := json.Unmarshal(frame, into); err != nil {
+	err := json.Unmarshal(frame, into)
+	if _, malformed := errors.AsType[*json.SyntaxError](err); malformed {
+		if masked, n := nonfinite.Respell(frame, nonfinite.Words, masks); n > 0 {
+			err = json.Unmarshal(masked, into)
+			m.unmask()
+		}
+	}
+	if err != nil {
 		return nil, fmt.Errorf("%s is no multilang message (%w); send other output to stderr", Excerpt(frame), err)
 	}
 	if m.Command == "emit" && m.Tuple == nil {
@@ -67,6 +77,21 @@ func Parse(frame []byte) (*Message, error) {
 		m.ID = nil
 	}
 	return m, nil
+}
+
+// masks are zeros as nobody spells them. They stand for NaN and the infinities while a frame is split up.
+var masks = nonfinite.Spelling{"0E+0000000001", "0E+0000000002", "0E+0000000003"}
+
+func (m *Message) unmask() {
+	texts := []*json.RawMessage{&m.ID, &m.Text, &m.Params}
+	for i := range m.Tuple {
+		texts = append(texts, &m.Tuple[i])
+	}
+	for _, text := range texts {
+		if *text != nil {
+			*text, _ = nonfinite.Respell(*text, masks, nonfinite.Words)
+		}
+	}
 }
 
 // WantsTasks reports whether an emit is to be answered with its targets.

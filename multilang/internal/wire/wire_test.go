@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 	"testing/iotest"
+
+	"github.com/gale/gale/multilang/internal/nonfinite"
 )
 
 func readAll(r io.Reader, limit int) (frames []string, err error) {
@@ -56,7 +58,8 @@ func FuzzRead(f *testing.F) {
 		}
 		for _, frame := range frames {
 			m, err := Parse([]byte(frame))
-			if len(frame) > limit || err == nil && (!json.Valid([]byte(frame)) || (m.Tasks != nil) != (frame[0] == '[')) {
+			strict, _ := nonfinite.Respell([]byte(frame), nonfinite.Words, nonfinite.Spelling{"0", "0", "0"})
+			if len(frame) > limit || err == nil && (!json.Valid(strict) || (m.Tasks != nil) != (frame[0] == '[')) {
 				t.Fatalf("%q was read as %+v", frame, m)
 			}
 			if err == nil {
