@@ -8,6 +8,7 @@ import (
 	"github.com/jszwec/csvutil"
 
 	"github.com/gale/gale/connect/file/internal/table"
+	"github.com/gale/gale/internal/cell"
 )
 
 // rowSink takes one row at a time from csvutil.
@@ -21,6 +22,9 @@ func (r *rowSink) Write(fields []string) error {
 func newRowWriter[T any](s csvSettings, header []string) (writer[T], error) {
 	if len(header) == 0 {
 		return writer[T]{}, errors.New("writing maps as CSV needs their columns; name them with Columns")
+	}
+	if s.delimiter == ' ' || s.search.NoHeader || s.search.Quotes != "" && s.search.Quotes != cell.Doubled {
+		return writer[T]{}, errors.New("CSV is written with a header and doubled quotes, and not between spaces; leave out the options that are for reading")
 	}
 	row, delimiter := new(rowSink), byte(cmp.Or(s.delimiter, ','))
 	encoder := csvutil.NewEncoder(row)

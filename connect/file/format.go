@@ -20,10 +20,12 @@ type Record[T any] struct {
 	// Order grows with the order of the input, file after file and line after line.
 	// It can be compared within one run, whichever tasks emit the records.
 	Order int64 `json:"-" gale:"local"`
+	// Modified is when the file was last written, in Unix nanoseconds. It dates a line that has no year.
+	Modified int64 `json:"-" gale:"local"`
 }
 
 func newRecord[T any](value T, b *tail.Block, i int) Record[T] {
-	return Record[T]{Value: value, File: b.Name, Line: b.Line(i), Order: b.Order + int64(i)}
+	return Record[T]{Value: value, File: b.Name, Line: b.Line(i), Order: b.Order + int64(i), Modified: b.File.Modified}
 }
 
 // RecordError is the cause given for a record that cannot be read. The dead
@@ -40,10 +42,12 @@ func (e *RecordError) Error() string { return fmt.Sprintf("file: %s:%d: %v", e.F
 func (e *RecordError) Unwrap() error { return e.Err }
 
 // Format says how the text of a file becomes values, and values text. Get one from [Lines],
-// [JSONLines], [CSV] or [Letters].
+// [JSONLines], [JSONText], [CSV] or [Letters].
 type Format[T any] struct {
 	table     *table.Search
+	json      bool // records are objects, which may span lines
 	newParser func(header []string, delimiter byte) parser[T]
+	newRows   func(table.Layout) parser[T]
 	newWriter func() (writer[T], error)
 	err       error
 }
@@ -80,7 +84,7 @@ func appendLine(text []byte, line string) ([]byte, error) {
 }
 
 func (f Format[T]) check() error {
-	if f.newParser == nil && f.err == nil {
+	if f.newParser == nil && f.newRows == nil && f.err == nil {
 		return errors.New("no format; use Lines, JSONLines, CSV or Letters")
 	}
 	return f.err
@@ -107,7 +111,11 @@ type decoder[T any] struct {
 // start must be called before a block's records are decoded.
 func (d *decoder[T]) start(b *tail.Block) {
 	if layout := b.File.Layout; layout != d.layout && layout != nil {
-		d.layout, d.parse = layout, d.format.newParser(layout.Header, layout.Delimiter)
+		if d.layout = layout; d.format.newRows != nil {
+			d.parse = d.format.newRows(layout.Layout)
+		} else {
+			d.parse = d.format.newParser(nil, 0)
+		}
 	}
 }
 

@@ -33,19 +33,18 @@ func replacer(pairs ...string) func(string) string { return strings.NewReplacer(
 
 // savings are ways to save any text.
 var savings = map[string]func(string) string{
-	"clean":           strings.Clone,
-	"BOM":             func(text string) string { return "\uFEFF" + text },
-	"CRLF":            replacer("\n", "\r\n"),
-	"CR":              replacer("\n", "\r"),
-	"no last break":   func(text string) string { return strings.TrimSuffix(text, "\n") },
-	"blank lines":     func(text string) string { return "\n \n" + text + "\n\t\n" },
-	"UTF-16LE":        func(text string) string { return utf16LE(strings.ReplaceAll(text, "\n", "\r\n")) },
-	"UTF-16BE":        encoder(unicode.UTF16(unicode.BigEndian, unicode.UseBOM)),
-	"UTF-16, no mark": encoder(unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)),
-	"UTF-32":          encoder(utf32.UTF32(utf32.LittleEndian, utf32.UseBOM)),
-	"gzip":            gzipped,
-	"gzip in parts":   func(text string) string { return gzipped(text[:5]) + gzipped(text[5:]) },
-	"zstd of UTF-16":  func(text string) string { return zstded(utf16LE(text)) },
+	"clean":          strings.Clone,
+	"BOM":            func(text string) string { return "\uFEFF" + text },
+	"CRLF":           replacer("\n", "\r\n"),
+	"CR":             replacer("\n", "\r"),
+	"no last break":  func(text string) string { return strings.TrimSuffix(text, "\n") },
+	"blank lines":    func(text string) string { return "\n \n" + text + "\n\t\n" },
+	"UTF-16LE":       func(text string) string { return utf16LE(strings.ReplaceAll(text, "\n", "\r\n")) },
+	"UTF-16BE":       encoder(unicode.UTF16(unicode.BigEndian, unicode.UseBOM)),
+	"UTF-32":         encoder(utf32.UTF32(utf32.LittleEndian, utf32.UseBOM)),
+	"gzip":           gzipped,
+	"gzip in parts":  func(text string) string { return gzipped(text[:5]) + gzipped(text[5:]) },
+	"zstd of UTF-16": func(text string) string { return zstded(utf16LE(text)) },
 }
 
 type sale struct {
@@ -124,16 +123,63 @@ func TestMalformedRows(t *testing.T) {
 }
 
 func TestDecimalMarks(t *testing.T) {
-	path := write(t, inTemp(t, "in"), "region;unit_price\na;1,5\nb;1.234\nc;7\n")
-	o := read(t, file.CSV[sale](), path)
-	wantEqual(t, o.values(), sale{"c", 7})
-	wantLetters(t, o.letters, "name the decimal mark", "name the decimal mark")
-	wantEqual(t, read(t, file.CSV[sale](file.DecimalMark(',')), path).values(), sale{"a", 1.5}, sale{"c", 7})
+	path := write(t, inTemp(t, "in"), "region;unit_price\nb;1.234\na;1,5\nc;7\n")
+	wantEqual(t, read(t, file.CSV[sale](), path).clean(t), sale{"b", 1234}, sale{"a", 1.5}, sale{"c", 7})
 	wantEqual(t, read(t, file.CSV[sale](file.DecimalMark('.')), path).values(), sale{"b", 1.234}, sale{"c", 7})
+
+	o := read(t, file.CSV[sale](), write(t, inTemp(t, "in"), "region;unit_price\na;1.234\nb;€7\nc;$7\n"))
+	wantEqual(t, o.values(), sale{"b", 7})
+	wantLetters(t, o.letters, "is ambiguous", "the other amounts are in EUR")
+	wantEqual(t, read(t, file.CSV[sale](), write(t, inTemp(t, "in"), "region,unit_price\na,1.234\n")).clean(t), sale{"a", 1.234})
+}
+
+func TestOtherKindsOfTable(t *testing.T) {
+	want := []sale{{`a "b"`, 1.5}, {"c", 2}}
+	for text, options := range map[string][]file.CSVOption{
+		"\"a \"\"b\"\"\";1,5\nc;2\n":                                                             {file.NoHeader()},
+		"region     unit_price\n\"a \"\"b\"\"\"  1.5\n  c  2\n":                                  nil,
+		"region,unit_price\n\"a \\\"b\\\"\",1.5\nc,2\n":                                          nil,
+		"#Fields: region unit-price\na \"b\"\t1.5\n#Date: x\n#Fields: unit-price region\n2\tc\n": nil,
+		"region,unit_price\na \"b\",1.5\n\nUnit Price,note,Region\n2,x,c\n":                      nil,
+	} {
+		wantEqual(t, read(t, file.CSV[sale](options...), write(t, inTemp(t, "in"), text)).clean(t), want...)
+	}
+	path := write(t, inTemp(t, "in"), "region\nc\n")
+	wantEqual(t, read(t, file.CSV[sale](file.OptionalColumns("unit_price")), path).clean(t), sale{Region: "c"})
+
+	path = write(t, inTemp(t, "in"), "region,unit_price,note\nc,2,\nTotal,2,\nregion,units,note\nd,3,\n")
+	wantLetters(t, read(t, file.CSV[sale](), path).letters, ":3: this is a row of totals", `:5: the header above the row has no column "unit_price"`)
+	wantEqual(t, read(t, file.CSV[sale](file.KeepTotals()), path).values(), sale{"c", 2}, sale{"Total", 2})
+}
+
+func TestStrayQuoteCostsOneRowWhateverFollows(t *testing.T) {
+	path := write(t, inTemp(t, "in"), "region,unit_price\n\"b,1\n"+strings.Repeat("abcdefghi,1\n", 500)+"pipe 12\",1\n")
+	for _, limit := range []int{100, 1 << 20} {
+		o := read(t, file.CSV[sale](), path, file.MaxRecordSize(limit))
+		wantLetters(t, o.letters, ":2: a quoted field is not closed")
+		wantEqual(t, []int{len(o.records)}, 501)
+	}
+}
+
+func TestJSONInAnArrayOrIndented(t *testing.T) {
+	compact, _ := json.Marshal(sales)
+	indented, _ := json.MarshalIndent(sales, "", "  ")
+	first, _ := json.Marshal(sales[0])
+	second, _ := json.MarshalIndent(sales[1], "", "\t")
+	for _, text := range []string{string(compact), string(indented), string(first) + "\n" + string(second)} {
+		for _, save := range savings {
+			wantEqual(t, read(t, file.JSONLines[sale](), write(t, inTemp(t, "in"), save(text+"\n"))).clean(t), sales...)
+		}
+	}
+	wantEqual(t, []int{len(read(t, file.JSONLines[[]sale](), write(t, inTemp(t, "in"), string(compact))).clean(t))}, 1)
+}
+
+func TestCarriageReturnInsideALine(t *testing.T) {
+	wantEqual(t, read(t, file.Lines(), write(t, inTemp(t, "in"), "10%\r60%\rdone\nnext\r\n")).clean(t), "10%\r60%\rdone", "next")
 }
 
 func TestMalformedJSON(t *testing.T) {
-	o := read(t, file.JSONLines[map[string]any](), write(t, inTemp(t, "in"), "{\n{} {}\nnull\n[]\n{\"n\":12345678901234567891}\n{\"s\":\"\xff\"}\n"))
+	o := read(t, file.JSONLines[map[string]any](), write(t, inTemp(t, "in"), "{\"a\n{} {}\nnull\n[1]\n{\"n\":12345678901234567891}\n{\"s\":\"\xff\"}\n"))
 	wantLetters(t, o.letters, ":1: not valid JSON", ":2: text follows", ":3: the JSON is null", ":4: json: cannot unmarshal array", ":6: the text is not valid")
 	wantEqual(t, []any{o.values()[0]["n"]}, any(json.Number("12345678901234567891")))
 }
@@ -149,10 +195,13 @@ func TestOtherEncodings(t *testing.T) {
 		marked := write(t, inTemp(t, "in"), "\uFEFF"+c.text)
 		wantEqual(t, read(t, file.Lines(), marked, file.Encoding(name)).clean(t), c.text)
 	}
+	unmarked := write(t, inTemp(t, "in"), utf16LE("ab")[2:])
+	wantLetters(t, read(t, file.Lines(), unmarked).letters, "utf-16le")
+	wantEqual(t, read(t, file.Lines(), unmarked, file.Encoding("utf-16le")).clean(t), "ab")
 	wantLetters(t, read(t, file.Lines(), write(t, inTemp(t, "in"), utf16LE("a\nb")+"\x00")).letters, ":2: the text is not valid UTF-16LE")
 }
 
-// No input may crash or hang a reader, and every format accounts for each line at most once.
+// No input may crash or hang a reader, and every format keeps the records' order.
 func FuzzFormats(f *testing.F) {
 	for _, save := range savings {
 		f.Add(save(salesCSV))
@@ -163,6 +212,8 @@ func FuzzFormats(f *testing.F) {
 		checkOutcome(t, read(t, file.Lines(), path, file.MaxRecordSize(20)))
 		checkOutcome(t, read(t, file.CSV[sale](), path))
 		checkOutcome(t, read(t, file.CSV[map[string]string](), path))
+		checkOutcome(t, read(t, file.CSV[sale](file.NoHeader()), path))
+		checkOutcome(t, read(t, file.JSONText(), path, file.MaxRecordSize(20)))
 		checkOutcome(t, read(t, file.Letters[sale](), path))
 	})
 }
@@ -172,7 +223,7 @@ func checkOutcome[T any](t *testing.T, o outcome[T]) {
 		t.Fatalf("%v\n%s", crash, crash.Stack)
 	}
 	for i := 1; i < len(o.records); i++ {
-		if o.records[i].Line <= o.records[i-1].Line {
+		if o.records[i].Line < o.records[i-1].Line || o.records[i].Order <= o.records[i-1].Order {
 			t.Fatalf("line %d follows line %d", o.records[i].Line, o.records[i-1].Line)
 		}
 	}

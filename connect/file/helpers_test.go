@@ -120,6 +120,9 @@ func readAll[T any](t testing.TB, spout func(gale.Task) (gale.Spout[file.Record[
 	got := galetest.Collect(topology, "collect", gale.AddSpout(topology, "in", spout, options...))
 	o.err = topology.Run(t.Context())
 	o.records, o.stats = got.Values(), topology.Stats().Component("in")
+	for i := range o.records {
+		o.records[i].Modified = 0 // so that records can be compared
+	}
 	return o
 }
 

@@ -3,6 +3,7 @@ package file
 import (
 	"bytes"
 	"encoding/json"
+	"reflect"
 	"strings"
 
 	"github.com/gale/gale/internal/exactjson"
@@ -10,12 +11,24 @@ import (
 
 // JSONLines is the format in which each line is a JSON value, converted by
 // encoding/json. A number that goes into an interface is a [json.Number], so no
-// digit is lost.
+// digit is lost. If T is a struct or a map, the objects that are read may also be
+// indented, or stand in an array.
 func JSONLines[T any]() Format[T] {
+	kind := reflect.TypeFor[T]().Kind()
+	_, custom := any(new(T)).(json.Unmarshaler)
 	return Format[T]{
+		json:      (kind == reflect.Struct || kind == reflect.Map) && !custom,
 		newParser: func([]string, byte) parser[T] { return parseJSON[T] },
 		newWriter: func() (writer[T], error) { return writer[T]{append: appendJSON[T]}, nil },
 	}
+}
+
+// JSONText is [JSONLines] for a program that decodes the objects itself. Each
+// record is the text of one, which is not checked.
+func JSONText() Format[string] {
+	format := Lines()
+	format.json = true
+	return format
 }
 
 func parseJSON[T any](text string) (value T, err error) {

@@ -63,6 +63,6 @@ func readerConfig[T any](s settings, format Format[T], paths []string, task gale
 	}
 	return tail.Config{
 		Patterns: paths, Follow: s.follow, Charset: cs, MaxSize: s.maxSize, KeepBlank: s.keepBlank,
-		Table: format.table, Logger: loggerOf(task), Report: task.ReportError,
+		Table: format.table, JSON: format.json, Logger: loggerOf(task), Report: task.ReportError,
 	}, nil
 }

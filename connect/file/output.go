@@ -19,6 +19,7 @@ import (
 	"github.com/gale/gale/connect/file/internal/durable"
 	"github.com/gale/gale/connect/file/internal/frame"
 	"github.com/gale/gale/connect/file/internal/table"
+	"github.com/gale/gale/internal/cell"
 )
 
 const (
@@ -95,8 +96,8 @@ func (w writer[T]) checkHeader(o *output) error {
 		return err
 	}
 	first, _, _ := bytes.Cut(bytes.TrimPrefix(head, []byte("\uFEFF")), []byte("\n"))
-	names, _ := table.Fields(nil, string(bytes.TrimSuffix(first, []byte("\r"))), w.delimiter)
-	if !slices.EqualFunc(names, w.header, func(a, b string) bool { return table.Fold(a) == table.Fold(b) }) {
+	names, _ := cell.Dialect{Delimiter: w.delimiter}.Split(nil, string(bytes.TrimSuffix(first, []byte("\r"))))
+	if !slices.EqualFunc(names, w.header, func(a, b string) bool { return cell.Fold(a) == cell.Fold(b) }) {
 		return fmt.Errorf("its header is %.200q, not %q; write to another file", first, bytes.TrimSpace(w.headed(0, nil)))
 	}
 	return nil

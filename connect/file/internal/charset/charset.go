@@ -1,8 +1,9 @@
-// Package charset recognises text encodings and decodes them strictly.
+// Package charset decodes text strictly, by its byte order mark or a named encoding.
 package charset
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"strings"
 	"unicode/utf8"
@@ -61,7 +62,7 @@ func Named(name string) (*Charset, error) {
 }
 
 // Detect returns the charset of a file that begins with head, and the length of
-// its byte order mark. What the file shows of itself outranks the fallback.
+// its byte order mark. A mark outranks the fallback.
 func Detect(head []byte, fallback *Charset) (_ *Charset, mark int) {
 	for _, c := range marked {
 		if bytes.HasPrefix(head, []byte(c.mark)) {
@@ -69,22 +70,6 @@ func Detect(head []byte, fallback *Charset) (_ *Charset, mark int) {
 				return Binary, len(c.mark)
 			}
 			return c, len(c.mark)
-		}
-	}
-	// Without a mark, UTF-16 shows by the zero half of its ASCII characters.
-	var ascii [2]int
-	head = head[:min(len(head), 1024)]
-	for i := 0; i+1 < len(head); i += 2 {
-		switch {
-		case head[i] != 0 && head[i+1] == 0:
-			ascii[0]++
-		case head[i] == 0 && head[i+1] != 0:
-			ascii[1]++
-		}
-	}
-	for i, c := range []*Charset{utf16LE, utf16BE} {
-		if fallback.Width == 1 && ascii[i] >= 2 && ascii[i] > 8*ascii[1-i] && ascii[i] > len(head)/4 {
-			return c, 0
 		}
 	}
 	return fallback, 0
@@ -137,7 +122,7 @@ func (c *Charset) Decode(raw string) (string, error) {
 	case !valid:
 		return "", fmt.Errorf("the text is not valid %s; name the file's encoding, such as windows-1252 or gb18030", strings.ToUpper(c.Name))
 	case c != Binary && strings.IndexByte(text, 0) >= 0:
-		return "", fmt.Errorf("the text has a zero byte; if the file is not damaged, name its encoding, such as utf-16le or binary")
+		return "", errors.New("the text has a zero byte; if the file is not damaged, name its encoding, such as utf-16le or binary")
 	}
 	return strings.TrimPrefix(text, UTF8.mark), nil
 }

@@ -2,10 +2,14 @@
 // the same records however the input is cut into windows.
 package frame
 
-import "bytes"
+import (
+	"bytes"
+
+	"github.com/gale/gale/internal/cell"
+)
 
 // State is what must be remembered between two windows. Its values are stored.
-type State uint8
+type State uint32
 
 const (
 	Start   State = iota // between records
@@ -16,13 +20,18 @@ const (
 	inQuotes
 	afterQuote
 	afterField // in the spaces after a closing quote
+	afterBackslash
+	inLine // whose quotes mean nothing
+
+	// level is added for each bracket that is open in a JSON record.
+	level State = 1 << 8
 )
 
 // Skipping reports whether the input so far ends inside an oversized record.
 func (s State) Skipping() bool { return s >= fieldStart }
 
 // Valid reports whether s is a state of this package.
-func (s State) Valid() bool { return s <= afterField }
+func (s State) Valid() bool { return s%level <= inLine }
 
 // Preview is how much of an oversized record is kept.
 const Preview = 1024
@@ -34,11 +43,16 @@ type Record struct {
 	Oversized  bool  // End is only that of a preview
 }
 
-// Rules say what a record is. Any of LF, CRLF and CR ends one.
+// Rules say what a record is.
 type Rules struct {
-	Delimiter byte // of a table, whose quoted fields may hold line breaks; 0 for plain lines
+	LF        bool // only LF and CRLF end a line; otherwise CR does too
+	Objects   bool // records are JSON values, which may span lines and stand in arrays
 	MaxSize   int
 	KeepBlank bool
+
+	Delimiter byte   // of a table, whose quoted fields may hold line breaks; 0 for plain lines
+	Quotes    string // as in package cell
+	Numbers   []bool // for each column, whether it holds numbers; nil if the columns are not known
 }
 
 // Result is what Split found.
@@ -54,7 +68,14 @@ type Result struct {
 // Split appends up to limit records of text to records. If final, no input follows text.
 func (r Rules) Split(text []byte, state State, final bool, limit int, records []Record) Result {
 	res := Result{Records: records, State: state}
+	if r.Objects {
+		return r.objects(text, res, final, limit)
+	}
+	quoting := r.Delimiter != 0 && r.Delimiter != ' ' && r.Quotes != cell.None
 	ends := breaks{text: text, lf: -1, cr: -1}
+	if r.LF {
+		ends.cr = len(text)
+	}
 	for res.Used < len(text) && len(res.Records) < limit {
 		start := res.Used
 		if res.State == AfterCR {
@@ -63,16 +84,17 @@ func (r Rules) Split(text []byte, state State, final bool, limit int, records []
 			}
 			continue
 		}
-		line := ends.next(start)
-		end, inner, place := line, 0, inField
-		skipping := res.State.Skipping()
-		if r.Delimiter != 0 && (skipping || line == len(text) || bytes.IndexByte(text[start:line], '"') >= 0) {
-			var stray bool
-			end, inner, place, stray = r.row(text, start, max(res.State, fieldStart))
-			unclosed := final && end == len(text) && place == inQuotes
-			if (stray || unclosed) && !skipping && end-start <= r.MaxSize {
-				end, inner = line, 0 // a quote typed by mistake must not swallow the rows below
-			}
+		s, skipping := span{end: ends.next(start), place: inLine}, res.State.Skipping()
+		switch {
+		case !quoting || res.State == inLine:
+		case skipping:
+			s = r.scan(text, start, res.State, r.Quotes == cell.Backslash, nil)
+		case s.end == len(text) || bytes.IndexByte(text[start:s.end], '"') >= 0:
+			s = r.row(text, start, s, final)
+		}
+		end := s.end
+		for r.LF && end > max(start, s.end-2) && text[end-1] == '\r' { // converted twice, CRLF has two
+			end--
 		}
 		record := Record{Start: int32(start), End: int32(end), Line: int32(res.Lines)}
 		switch {
@@ -80,62 +102,34 @@ func (r Rules) Split(text []byte, state State, final bool, limit int, records []
 		case end-start > r.MaxSize:
 			record.End, record.Oversized = int32(min(end, start+Preview)), true
 			res.Records = append(res.Records, record)
-		case end == len(text):
-			if final && (r.KeepBlank || !blank(text[start:])) {
+		case s.end == len(text):
+			if final && end > start && (r.KeepBlank || !blank(text[start:end])) {
 				res.Records, res.Unended = append(res.Records, record), end-start
 			}
 			return res
 		case r.KeepBlank || !blank(text[start:end]):
 			res.Records = append(res.Records, record)
 		}
-		res.Lines += inner
-		if end == len(text) {
-			res.Used, res.State = end, place
-			if text[end-1] == '\r' { // read it again, with the line feed that may follow
-				res.Used, res.Lines = end-1, res.Lines-1
+		res.Lines += s.breaks
+		if s.end == len(text) {
+			res.Used, res.State = s.end, s.place
+			if !r.LF && text[s.end-1] == '\r' { // read it again, with the line feed that may follow
+				res.Used, res.Lines = s.end-1, res.Lines-1
 			}
 			return res
 		}
-		res.Used, res.Lines, res.State = end+1, res.Lines+1, Start
-		if text[end] == '\r' {
+		res.Used, res.Lines, res.State = s.end+1, res.Lines+1, Start
+		if text[s.end] == '\r' {
 			res.State = AfterCR
 		}
 	}
 	return res
 }
 
-// row scans to the first line break outside quotes. It counts the breaks inside
-// them, and reports whether text followed a closing quote.
-func (r Rules) row(text []byte, at int, place State) (end, inner int, _ State, stray bool) {
-	for end = at; end < len(text); end++ {
-		switch c := text[end]; {
-		case place == inQuotes:
-			if c == '"' {
-				place = afterQuote
-			} else if c == '\r' || c == '\n' && (end == at || text[end-1] != '\r') {
-				inner++
-			}
-		case c == '\n' || c == '\r':
-			return end, inner, place, stray
-		case c == r.Delimiter:
-			place = fieldStart
-		case place == inField:
-		case c == '"' && place != afterField:
-			place = inQuotes
-		case c != ' ':
-			stray = stray || place != fieldStart
-			place = inField
-		case place == afterQuote:
-			place = afterField
-		}
-	}
-	return end, inner, place, stray
-}
-
 // blank reports whether a line holds nothing but spaces, or the end-of-file mark of DOS.
 func blank(line []byte) bool {
 	for _, c := range line {
-		if c != ' ' && c != '\t' && c != 0x1A {
+		if c != ' ' && c != '\t' && c != '\r' && c != 0x1A {
 			return false
 		}
 	}

@@ -1,13 +1,25 @@
 package table
 
 import (
-	"encoding/csv"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/gale/gale/connect/file/internal/charset"
+	"github.com/gale/gale/internal/cell"
 )
+
+// searchFor wants some columns. One that ends in ? is optional.
+func searchFor(columns string) *Search {
+	s := &Search{Columns: strings.Fields(strings.ReplaceAll(columns, "?", ""))}
+	s.Mark(Wanted, s.Columns...)
+	for name := range strings.FieldsSeq(columns) {
+		if name, optional := strings.CutSuffix(name, "?"); optional {
+			s.Mark(Optional, name)
+		}
+	}
+	return s
+}
 
 func TestFind(t *testing.T) {
 	for _, c := range []struct{ text, columns, want string }{
@@ -32,11 +44,29 @@ func TestFind(t *testing.T) {
 		{"title\na,b\n1,2\n", "a c", `columns ["c"]; the nearest is line 2`},
 		{"pr\xe9nom,b\n1,2\n", "", "line 1: the text is not valid UTF-8"},
 		{"pr\xe9nom,b\n1,2\n", "b", "line 1: the text is not valid UTF-8"},
+		{"title\na;b\n1;2\n", "a c?", `a|b`},
+		{"a,b\n1,2\n", "c?", `columns ["c"]`},
+		{"1,2\n3,4\n", "a b", "header: false"},
+		{"a   b\n1  2\n", "a b", `a|b`},
+		{"#Version: 1.0\n#Fields: a b\n1\t2\n", "", `a|b`},
+		{"#Fields: a b\n1 2\n", "c", `line 1 names the columns, and not ["c"]`},
+		{"cafe\u0301,b\n1,2\n", "caf\u00e9", "cafe\u0301|b"},
 		{" \n,,\n", "", "no rows"},
 	} {
-		header, err := Search{Columns: strings.Fields(c.columns)}.Find([]byte(c.text), charset.UTF8, true)
-		if got := strings.Join(header.Names, "|"); err == nil && got != c.want || err != nil && (len(c.want) < 7 || !strings.Contains(err.Error(), c.want)) {
+		header, err := searchFor(c.columns).Find([]byte(c.text), charset.UTF8, true)
+		if got := strings.Join(header.Header, "|"); err == nil && got != c.want || err != nil && (len(c.want) < 7 || !strings.Contains(err.Error(), c.want)) {
 			t.Errorf("%q: got %q, %v; want %q", c.text, got, err, c.want)
+		}
+	}
+}
+
+func TestTotals(t *testing.T) {
+	for row, want := range map[string]bool{
+		"Total,40.00": true, ",GRAND TOTAL:,,$5,100%": true, "合计,3": true,
+		"total,5": false, "Total,Paris,5": false, "7,Total,5": false, "Total,": false, "Total Recall,5": false,
+	} {
+		if Totals(strings.Split(row, ",")) != want {
+			t.Errorf("%q is a row of totals: want %v", row, want)
 		}
 	}
 }
@@ -49,27 +79,12 @@ func TestDefuse(t *testing.T) {
 	}
 }
 
-func FuzzFieldsAgreesWithEncodingCSV(f *testing.F) {
-	f.Add(`a,"b""c",,"d` + "\n" + `e"`)
-	f.Fuzz(func(t *testing.T, row string) {
-		got, err := Fields(nil, row, ',')
-		rows, theirs := csv.NewReader(strings.NewReader(row)).ReadAll()
-		if theirs != nil || len(rows) != 1 || strings.ContainsAny(row, "\r") || strings.TrimSpace(row) != row ||
-			slices.ContainsFunc(rows[0], func(field string) bool { return strings.TrimSpace(field) != field }) {
-			return
-		}
-		if err != nil || !slices.Equal(got, rows[0]) {
-			t.Errorf("got %q, %v; want %q", got, err, rows[0])
-		}
-	})
-}
-
 func FuzzRowsAreReadBack(f *testing.F) {
 	f.Add(" a", "\"\n;")
 	f.Fuzz(func(t *testing.T, a, b string) {
 		want := []string{strings.ReplaceAll(a, "\r", ""), strings.ReplaceAll(b, "\r", "")}
 		row := strings.TrimSuffix(string(AppendRow(nil, want, '|')), "\n")
-		if got, err := Fields(nil, row, '|'); err != nil || !slices.Equal(got, want) {
+		if got, err := (cell.Dialect{Delimiter: '|'}).Split(nil, row); err != nil || !slices.Equal(got, want) {
 			t.Errorf("%q gave %q, %v", row, got, err)
 		}
 	})
@@ -78,10 +93,19 @@ func FuzzRowsAreReadBack(f *testing.F) {
 func FuzzFind(f *testing.F) {
 	f.Add("title\n\na;\"b\n\"\n1;2", "a")
 	f.Fuzz(func(t *testing.T, text, columns string) {
-		search := Search{Columns: strings.Fields(columns)}
-		header, err := search.Find([]byte(text), charset.UTF8, true)
-		if err == nil && (header.Rows < 1 || len(header.Names) == 0) {
+		header, err := searchFor(columns).Find([]byte(text), charset.UTF8, true)
+		if err == nil && (header.Rows < 1 || len(header.Header) == 0) {
 			t.Errorf("the header is %+v", header)
+		}
+		search := searchFor(columns)
+		search.Mark(Number|Date, search.Columns...)
+		for row := range strings.SplitSeq(text, "\n") {
+			if header.Layout, _ = search.Open(header.Layout).Learn(row, strings.SplitSeq(text, "\n"), nil); err != nil {
+				break
+			}
+			if _, again := search.Open(header.Layout).Learn(row, nil, nil); again {
+				t.Errorf("%q changes the layout twice", row)
+			}
 		}
 	})
 }

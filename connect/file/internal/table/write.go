@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// AppendRow adds a row that Fields reads back, with its line break.
+// AppendRow adds a row that package cell reads back, with its line break.
 func AppendRow(text []byte, fields []string, delimiter byte) []byte {
 	for i, field := range fields {
 		if i > 0 {
@@ -22,12 +22,12 @@ func AppendRow(text []byte, fields []string, delimiter byte) []byte {
 	return append(text, '\n')
 }
 
-var number = regexp.MustCompile(`^[+-]([0-9.,]+([eE][+-]?[0-9]+)?|Inf)?$`)
+var signedNumber = regexp.MustCompile(`^[+-]([0-9.,]+([eE][+-]?[0-9]+)?|Inf)?$`)
 
 // Defuse keeps a spreadsheet from running a field as a formula.
 func Defuse(field string) string {
 	start := strings.TrimLeft(field, " \t\r\n")
-	if start == "" || !strings.ContainsAny(start[:1], "=+-@") || number.MatchString(start) {
+	if start == "" || !strings.ContainsAny(start[:1], "=+-@") || signedNumber.MatchString(start) {
 		return field
 	}
 	return "'" + field

@@ -224,10 +224,10 @@ func TestRotation(t *testing.T) {
 		},
 		"half a line waits": func(w *world, down func()) {
 			w.write("app.log", "c\r")
-			w.want("c")
+			w.want("")
 			w.write("app.log", "\nha")
 			down()
-			w.want("")
+			w.want("c")
 			w.write("app.log", "lf\n")
 			down()
 			w.want("half")
