@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -23,7 +24,7 @@ func (w *worker) newBatchSenders(task gale.Task, c *crossing, store *kafkatxn.St
 	if err := w.awaitSetUp(task); err != nil {
 		return nil, err
 	}
-	limit, err := store.Open(task.Context(), c.topic)
+	limit, err := store.Open(task, c.topic)
 	if err != nil {
 		return nil, fmt.Errorf("cluster: the stage's store, which must be in the same Kafka cluster: %w", err)
 	}
@@ -72,10 +73,13 @@ func (w *worker) newBatchReceiver(task gale.Task, c *crossing) (*batchReceiver, 
 		if frames, err = c.unpack(frames[:0], record); err != nil {
 			r.unreadable = err
 		}
+		check := c.keyCheck(record, consumer)
 		for _, f := range frames {
 			value, err := decode(f)
 			if err != nil {
 				r.unreadable = fmt.Errorf("%w, in the record %s/%d@%d (%.100q); fix the codec", err, record.Topic, record.Partition, record.Offset, f.Value)
+			} else if check != nil {
+				r.unreadable = cmp.Or(r.unreadable, check(f.Edge, value))
 			}
 			part.Records = append(part.Records, arrival{edge: int32(f.Edge), task: record.Partition % int32(c.tasks), value: value})
 		}

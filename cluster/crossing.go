@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"sync/atomic"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -22,7 +23,10 @@ type crossing struct {
 	edges      []edge
 	partitions int
 	batched    bool
-	topic      string // also the name of the group that reads it
+	upgrade    bool
+	// unsteady is set once a key has been seen to change by crossing.
+	unsteady atomic.Bool
+	topic    string // also the name of the group that reads it
 }
 
 type edge struct {

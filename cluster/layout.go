@@ -10,6 +10,7 @@ import (
 
 	"github.com/gale/gale"
 	"github.com/gale/gale/cluster/internal/wire"
+	"github.com/gale/gale/connect/kafka"
 	"github.com/gale/gale/internal/hook"
 	kafkatxn "github.com/gale/gale/internal/kafka/txn"
 	"github.com/gale/gale/txn"
@@ -104,7 +105,7 @@ func (l *layout) checkNames() {
 // place decides which of a bolt's inputs cross, and which stage it is in.
 func (l *layout) place(bolt gale.ComponentPlan) {
 	inputs := l.inputsOf(bolt.Name)
-	c := &crossing{bolt: bolt.Name, tasks: len(bolt.Tasks), partitions: 1}
+	c := &crossing{bolt: bolt.Name, tasks: len(bolt.Tasks), partitions: 1, upgrade: l.upgrade}
 	for _, e := range inputs {
 		l.origins[bolt.Name] = append(l.origins[bolt.Name], l.origins[e.From]...)
 		if l.crosses(e) {
@@ -162,7 +163,13 @@ func (l *layout) sendsOn(stage string) bool {
 
 // displaced reports whether a stage commits through Kafka instead of in the user's store.
 func (l *layout) displaced(stage string) bool {
-	return l.sendsOn(stage) && kafkatxn.Inside(l.stores[stage]) == nil
+	return l.sendsOn(stage) && inKafka(l.stores[stage]) == nil
+}
+
+// inKafka returns nil for a store that is not Kafka's.
+func inKafka(store txn.Store) *kafkatxn.Store {
+	s, _ := store.(*kafka.Store)
+	return (*kafkatxn.Store)(s)
 }
 
 func (l *layout) checkCommitters() {

@@ -6,10 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/gale/gale"
+	"github.com/gale/gale/connect/kafka"
 	"github.com/gale/gale/internal/backoff"
+	"github.com/gale/gale/internal/kafka/conn"
+	"github.com/gale/gale/internal/retry"
 	"github.com/gale/gale/txn"
 )
 
@@ -39,6 +43,37 @@ func checkNote(stored []byte, app string) error {
 		return fmt.Errorf("its positions have moved to the topics of another application, %q; use that name, or reset the state", note.Application)
 	}
 	return nil
+}
+
+// displace moves a spout's positions to Kafka, unless one of the two stores has lost its half of that.
+// The mark in Kafka comes before the note and the lanes after it, so they are read in the other order.
+func (w *worker) displace(ctx context.Context, store txn.Store, spout txn.Lane) error {
+	state := inKafka(w.state)
+	err := retry.Outages(ctx, nil, func() error {
+		lanes, err := state.Lanes(ctx, spout.Topology)
+		if err != nil {
+			return err
+		}
+		stored, err := store.Load(ctx, spout)
+		if err != nil {
+			return err
+		}
+		note := stored.Positions[movedPartition]
+		if note != nil {
+			if err := checkNote(note, w.app); err != nil {
+				return err
+			}
+		} else if slices.ContainsFunc(lanes, func(s txn.LaneState) bool { return s.Lane.Spout == spout.Spout }) && !w.connection.AllowLostState {
+			return fmt.Errorf("%w: its store is new or was reset, while its positions in Kafka have gone on, so the results would lack what was read so far; to start over give the application a new name, or to go on from there %s", kafka.ErrLost, conn.AllowLostState)
+		}
+		return state.Mark(ctx, spout.Topology, note != nil)
+	})
+	if err != nil {
+		return err
+	}
+	positions, err := surrender(ctx, store, spout, w.app)
+	state.Inherit(spout.Topology, spout.Spout, positions)
+	return err
 }
 
 // surrender leaves the note, fences all who could still move the spout's positions, and returns those as they stay for good.

@@ -30,13 +30,14 @@ type packer struct {
 	maxBytes int // of one record
 	scratch  []byte
 	turn     int
+	keyed    []int // tuples so far, by edge
 
 	open  []*pack // by partition
 	packs []*pack // all, in the order begun
 }
 
 func newPacker(c *crossing, limit conn.Limit, turn int) *packer {
-	return &packer{crossing: c, maxBytes: limit.RecordBytes(), turn: turn, open: make([]*pack, c.partitions)}
+	return &packer{crossing: c, maxBytes: limit.RecordBytes(), turn: turn, keyed: make([]int, len(c.edges)), open: make([]*pack, c.partitions)}
 }
 
 // encode runs the user's functions. The frame is good until the next call.
@@ -48,6 +49,12 @@ func (p *packer) encode(d departure) (partition int, f wire.Frame, err error) {
 	switch {
 	case e.key != nil:
 		partition = e.key(d.value).Owner(p.partitions)
+		const trials = 256 // after that many, one tuple in that many
+		if p.keyed[d.edge]++; p.keyed[d.edge] < trials || p.keyed[d.edge]%trials == 0 {
+			if !e.keepsKey(d.value, p.scratch) {
+				p.unsteady.Store(true)
+			}
+		}
 	case e.Grouping == gale.GroupingShuffle:
 		p.turn++
 		partition = p.turn % p.partitions
@@ -74,5 +81,9 @@ func (p *packer) take() (packs []*pack) {
 }
 
 func (p *packer) record(k *pack) *kgo.Record {
-	return &kgo.Record{Topic: p.topic, Partition: int32(k.partition), Value: k.data}
+	r := &kgo.Record{Topic: p.topic, Partition: int32(k.partition), Value: k.data}
+	if !p.unsteady.Load() {
+		r.Key = checkable
+	}
+	return r
 }

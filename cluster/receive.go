@@ -21,7 +21,7 @@ func (w *worker) openConsumer(task gale.Task, c *crossing, wake func()) (*read.C
 		return nil, err
 	}
 	consumer, err := read.Open(task.Context(), read.Config{
-		Connection: w.connection, Topics: []string{c.topic}, Group: c.topic, Trim: true,
+		Connection: w.connection, Topics: []string{c.topic}, Group: c.topic, Trim: true, AllowLoss: w.connection.AllowLostState,
 		SessionTimeout: w.sessionTimeout, Handover: handover, AwaitRelease: !c.batched,
 		Logger: task.Logger, Report: task.ReportError, Wake: wake,
 		Lag: func(lag int64) { task.SetGauge(gale.GaugeLag, float64(lag)) },
@@ -45,7 +45,8 @@ type receiver struct {
 	turn    int
 	current *received // the pack that is being emitted
 	frames  []wire.Frame
-	emitted int // of the frames
+	check   func(edge int, value any) error // or nil
+	emitted int                             // of the frames
 }
 
 // received is a pack with tuples that are not acked yet.
@@ -93,7 +94,11 @@ func (r *receiver) Next(_ context.Context, out *arrivals) error {
 				return r.consumer.Err()
 			}
 		}
-		room -= r.emit(out, room)
+		n, err := r.emit(out, room)
+		if err != nil {
+			return err
+		}
+		room -= n
 	}
 	return nil
 }
@@ -117,6 +122,7 @@ func (r *receiver) nextPack() (found bool, err error) {
 				return false, err
 			}
 			r.current, r.emitted = &received{h, records[0].Offset, len(r.frames)}, 0
+			r.check = r.keyCheck(records[0], r.consumer)
 			h.queue.Add(records[0].Offset)
 		}
 		h.queue.Pass(next)
@@ -127,21 +133,28 @@ func (r *receiver) nextPack() (found bool, err error) {
 	return false, nil
 }
 
-func (r *receiver) emit(out *arrivals, limit int) int {
+func (r *receiver) emit(out *arrivals, limit int) (int, error) {
 	k, from := r.current, r.emitted
 	r.emitted += min(limit, len(r.frames)-from)
 	for i := from; i < r.emitted; i++ {
 		f := r.frames[i]
-		if value, err := r.decode(f); err != nil {
+		value, err := r.decode(f)
+		if err != nil {
 			out.Reject(bytes.Clone(f.Value), tupleID{k, i}, err)
-		} else {
-			out.Emit(arrival{int32(f.Edge), int32(k.from.task), value, k.from}, tupleID{k, i})
+			continue
 		}
+		if r.check != nil {
+			if err := r.check(f.Edge, value); err != nil {
+				r.current = nil // it stays open, so nothing is committed past it
+				return 0, err
+			}
+		}
+		out.Emit(arrival{int32(f.Edge), int32(k.from.task), value, k.from}, tupleID{k, i})
 	}
 	if r.emitted == len(r.frames) {
 		r.current = nil
 	}
-	return r.emitted - from
+	return r.emitted - from, nil
 }
 
 func (r *receiver) Ack(id tupleID) {
@@ -160,7 +173,8 @@ func (r *receiver) Activate(context.Context, *arrivals) error { return nil }
 // Deactivate finishes the pack at a stop, or the next owner would repeat its first part.
 func (r *receiver) Deactivate(_ context.Context, out *arrivals) error {
 	if r.current != nil && r.stopping.Err() != nil {
-		r.emit(out, len(r.frames))
+		_, err := r.emit(out, len(r.frames))
+		return err
 	}
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"maps"
 	"slices"
 	"time"
@@ -22,10 +23,28 @@ var keepAll = map[string]string{"cleanup.policy": "delete", "retention.ms": "-1"
 
 func (l *layout) planTopic() string { return l.app + ".plan" }
 
-// register makes sure that the application's name stands for this topology.
-func (l *layout) register(ctx context.Context, client *kgo.Client) error {
+// register makes sure that the application's name stands for this topology, and that its topics exist.
+func (w *worker) register(ctx context.Context, client *kgo.Client, logger *slog.Logger) error {
+	l := w.layout
 	mine, topic := l.manifest(), l.planTopic()
-	if err := conn.EnsureTopic(ctx, client, topic, 1, keepAll, nil); err != nil {
+	ensure := func(name string, partitions int) error {
+		return conn.Topic{Name: name, Partitions: partitions, Needed: keepAll, Trusting: w.connection.AllowLostState, Logger: logger}.Ensure(ctx, client)
+	}
+	// They are made before a manifest names them, so one that is named and missing was deleted.
+	ensureCrossings := func(current manifest) error {
+		for _, c := range l.crossings {
+			if slices.Contains(current.Topics, c.topic) && !w.connection.AllowLostState {
+				if _, err := conn.CheckTopics(ctx, client, conn.End, c.topic); errors.Is(err, kerr.UnknownTopicOrPartition) {
+					return fmt.Errorf("%w: topic %q was deleted, with the tuples on their way to %q; to go on without them, %s", conn.ErrLost, c.topic, c.bolt, conn.AllowLostState)
+				}
+			}
+			if err := ensure(c.topic, c.partitions); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	if err := ensure(topic, 1); err != nil {
 		return err
 	}
 	for {
@@ -34,7 +53,7 @@ func (l *layout) register(ctx context.Context, client *kgo.Client) error {
 		case err != nil:
 			return err
 		case slices.Equal(current.Facts, mine.Facts):
-			return nil
+			return ensureCrossings(current)
 		case current.Generation == 0:
 		case !l.upgrade:
 			return fmt.Errorf("the name %q belongs to a different topology; choose another, or to replace that topology stop its workers and start with Upgrade%s", l.app, mine.differenceFrom(current))
@@ -42,6 +61,9 @@ func (l *layout) register(ctx context.Context, client *kgo.Client) error {
 			if err := mine.checkSuccession(ctx, client, current); err != nil {
 				return fmt.Errorf("cannot upgrade %q: %w%s", l.app, err, mine.differenceFrom(current))
 			}
+		}
+		if err := ensureCrossings(current); err != nil {
+			return err
 		}
 		mine.Generation = current.Generation + 1
 		value, err := json.Marshal(mine)
@@ -79,23 +101,10 @@ func (l *layout) awaitSuccessor(ctx context.Context, client *kgo.Client) error {
 }
 
 func readManifest(ctx context.Context, client *kgo.Client, topic string) (m manifest, err error) {
-	survey, err := conn.CheckTopics(ctx, client, conn.End, topic)
-	partition := conn.Partition{Topic: topic}
-	for at := int64(0); err == nil && at < survey.Ends[partition]; {
-		records, next, fetchErr := conn.Fetch(ctx, client, partition, at, false)
-		if fetchErr != nil && !kerr.IsRetriable(fetchErr) {
-			return m, fmt.Errorf("reading topic %q: %w", topic, fetchErr)
-		}
-		for _, r := range records {
-			if m, err = m.after(r.Value); err != nil {
-				return m, fmt.Errorf("the record %v@%d cannot be read: %w", partition, r.Offset, err)
-			}
-		}
-		if next <= at {
-			err = backoff.Sleep(ctx, 50*time.Millisecond)
-		}
-		at = max(at, next)
-	}
+	err = conn.Scan(ctx, client, topic, func(r *kgo.Record) (err error) {
+		m, err = m.after(r.Value)
+		return err
+	})
 	return m, err
 }
 

@@ -6,7 +6,6 @@ import (
 
 	"github.com/gale/gale"
 	"github.com/gale/gale/internal/hook"
-	kafkatxn "github.com/gale/gale/internal/kafka/txn"
 	"github.com/gale/gale/txn"
 )
 
@@ -16,7 +15,11 @@ func (w *worker) rewire(t *gale.Topology) {
 		inherited := hook.Heir(t, w.origins[c.bolt]...).(gale.SpoutOption)
 		if c.batched {
 			w.addBatchSenders(t, c)
-			source := txn.Partitioned(func(task gale.Task) (*batchReceiver, error) { return w.newBatchReceiver(task, c) })
+			prepare := func(task gale.Task) (*batchReceiver, error) { return w.newBatchReceiver(task, c) }
+			source := txn.Partitioned(prepare)
+			if w.connection.AllowLostState {
+				source = txn.Opaque(prepare)
+			}
 			c.splice(t, txn.AddSpout(t, c.receiver(), w.storeOf(c.receiver()), source, inherited, gale.Parallelism(1)))
 			continue
 		}
@@ -61,7 +64,7 @@ func (w *worker) addBatchSenders(t *gale.Topology, c *crossing) {
 		}
 		in, tasks := c.tap(t, func(e edge) bool { return w.stages[e.From] == stage })
 		txn.AddCommitter(t, name, in, func(task gale.Task) (func(txn.Attempt) batchSender, error) {
-			return w.newBatchSenders(task, c, kafkatxn.Inside(w.storeOf(stage)))
+			return w.newBatchSenders(task, c, inKafka(w.storeOf(stage)))
 		}, tasks)
 	}
 }

@@ -14,7 +14,6 @@ import (
 	"github.com/gale/gale/internal/hook"
 	"github.com/gale/gale/internal/kafka/conn"
 	"github.com/gale/gale/internal/kafka/read"
-	kafkatxn "github.com/gale/gale/internal/kafka/txn"
 	"github.com/gale/gale/txn"
 )
 
@@ -110,7 +109,7 @@ func (w *worker) start(task gale.Task) error {
 	if err != nil {
 		return err
 	}
-	if err := w.setUp(task.Context(), client); err != nil {
+	if err := w.setUp(task, client); err != nil {
 		client.Close()
 		return err
 	}
@@ -140,26 +139,20 @@ func (w *worker) checkSource(c gale.ComponentPlan, instance any) error {
 	return nil
 }
 
-func (w *worker) setUp(ctx context.Context, client *kgo.Client) error {
-	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
+func (w *worker) setUp(task gale.Task, client *kgo.Client) error {
+	ctx, cancel := context.WithTimeout(task.Context(), 2*time.Minute)
 	defer cancel()
-	if err := w.register(ctx, client); err != nil {
+	if err := w.register(ctx, client, task.Logger); err != nil {
 		return err
 	}
-	for _, c := range w.crossings {
-		if err := conn.EnsureTopic(ctx, client, c.topic, c.partitions, keepAll, nil); err != nil {
-			return err
-		}
-	}
+	inKafka(w.state).SetLogger(task.Logger)
 	for stage, store := range w.stores {
 		if !w.displaced(stage) {
 			continue
 		}
-		positions, err := surrender(ctx, store, txn.Lane{Topology: w.plan.Name, Spout: stage}, w.app)
-		if err != nil {
+		if err := w.displace(ctx, store, txn.Lane{Topology: w.plan.Name, Spout: stage}); err != nil {
 			return fmt.Errorf("spout %q: %w", stage, err)
 		}
-		kafkatxn.Inside(w.state).Inherit(w.plan.Name, stage, positions)
 	}
 	return nil
 }

@@ -17,6 +17,8 @@ type kafkaConnection struct {
 	User     string   `job:"user" doc:"The user to log in as."`
 	Password string   `job:"password" doc:"The password, best from a variable."`
 	tlsSettings
+	AllowCleartext bool `job:"allow_cleartext" doc:"Lets PLAIN without TLS send the password to a broker that is not on loopback."`
+	AllowLostState bool `job:"allow_lost_state" doc:"Starts although a state topic, a crossing or a group's offsets are gone. Set it for one run."`
 }
 
 // kafkaConnection returns a component's own connection, or else the job's.
@@ -35,7 +37,10 @@ func (b *builder) kafkaConnection(line int, own *kafkaConnection) kafka.Connecti
 	if !b.Faulty(s) && (s.SASL == "") != (s.User+s.Password == "") {
 		b.ComplainAt(b.Line(s), "a login needs all of sasl, user and password")
 	}
-	return kafka.Connection{Brokers: brokers, TLS: b.tlsConfig(&s.tlsSettings), SASL: s.SASL, User: s.User, Password: s.Password}
+	return kafka.Connection{
+		Brokers: brokers, TLS: b.tlsConfig(&s.tlsSettings), SASL: s.SASL, User: s.User, Password: s.Password,
+		AllowCleartext: s.AllowCleartext, AllowLostState: s.AllowLostState,
+	}
 }
 
 // commaList lets one variable give several names.

@@ -28,7 +28,7 @@ const stampVersion = "1"
 // A value that encode or Kafka refuses goes to [txn.DeadLetters].
 func AtLeastOnceCommitter[T any](connection Connection, topic string, encode func(T) (Record, error)) func(gale.Task) (func(txn.Attempt) txn.Committer[T, gale.None], error) {
 	return func(task gale.Task) (func(txn.Attempt) txn.Committer[T, gale.None], error) {
-		producer, err := openProducer(task, connection, topic, encode != nil)
+		producer, err := openProducer(task, connection, topic, encode)
 		if err != nil {
 			return nil, err
 		}

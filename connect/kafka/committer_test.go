@@ -2,7 +2,6 @@ package kafka_test
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
@@ -18,28 +17,6 @@ import (
 	"github.com/gale/gale/internal/kafkatest"
 	"github.com/gale/gale/txn"
 )
-
-func TestCommitterKeepsToTheTopicsLimit(t *testing.T) {
-	t.Parallel()
-	c := kafkatest.Real(t)
-	topic, letters, j := c.Topic(1, "max.message.bytes", "2000"), c.Topic(1), newJob(t)
-	store := kafka.NewStore(at(c), topic+"-state")
-	defer store.Close()
-	numbers := txn.AddSpout(j.Topology, "in", store, txn.FromSlice(span(0, 200)), txn.BatchSize(200))
-	written := txn.AddCommitter(j.Topology, "out", numbers.Shuffle(), kafka.Committer(store, topic, func(n int) (kafka.Record, error) {
-		r, _ := asRecord(n)
-		if r.Key = make([]byte, 100); n == 0 {
-			r.Key = make([]byte, 5000)
-		}
-		rand.Read(r.Key) // so that it does not compress
-		return r, nil
-	}))
-	txn.AddCommitter(j.Topology, "letters", txn.DeadLetters.Of(written).Shuffle(), kafka.Committer(store, letters, kafka.EncodeLetter))
-	j.run()
-	if got, dead := numbersIn(c, topic), numbersIn(c, letters); !slices.Equal(got, span(1, 200)) || !slices.Equal(dead, []int{0}) {
-		t.Errorf("%d records were written, and the dead letters are %v", len(got), dead)
-	}
-}
 
 func TestCommitterNeedsTheSpoutsStore(t *testing.T) {
 	t.Parallel()

@@ -19,6 +19,13 @@ type Connection struct {
 	SASL     string
 	User     string
 	Password string
+
+	// AllowCleartext lets PLAIN without TLS send the password to brokers that are not on loopback.
+	AllowCleartext bool
+	// AllowLostState lets a run start although state that it had in this cluster is
+	// gone, or might be: a [Store]'s topic, a [Spout]'s offsets, or a crossing of
+	// package cluster. Input is then repeated or left out. Set it for one run.
+	AllowLostState bool
 }
 
 func (c Connection) String() string { return conn.Settings(c).String() }

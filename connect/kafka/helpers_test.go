@@ -92,7 +92,7 @@ type job struct {
 }
 
 func newJob(t *testing.T, options ...gale.TopologyOption) *job {
-	options = append(options, gale.Logger(slog.New(slog.NewTextHandler(t.Output(), nil))))
+	options = append(options, gale.DrainTimeout(kafkatest.Patience/2), gale.Logger(slog.New(slog.NewTextHandler(t.Output(), nil))))
 	return &job{Topology: gale.New("job", options...), t: t, held: map[int]func(){}}
 }
 

@@ -15,7 +15,8 @@ import (
 
 // ErrLost matches the report that records were gone before they were processed:
 // deleted by retention, truncated, or compacted out of a batch that had to be replayed.
-var ErrLost = read.ErrLost
+// It also matches the report that a [Store]'s state or a group's offsets are gone.
+var ErrLost = conn.ErrLost
 
 // Option is a setting for [Spout] and [Source].
 type Option func(*settings)

@@ -130,7 +130,7 @@ func compactable(t *testing.T, c *kafkatest.Cluster) (topic string, compact func
 	topic = c.Topic(1, "cleanup.policy", "compact", "segment.ms", "100", "min.cleanable.dirty.ratio", "0")
 	records := kafkatest.Numbers(topic, 1, 0, 20)
 	for n, r := range records {
-		if r.Key = r.Value; n%2 == 1 {
+		if r.Key = r.Value; n%2 == 1 || n == 0 {
 			r.Key = []byte("odd")
 		}
 	}
@@ -155,6 +155,9 @@ func TestCompactionGapsArePassed(t *testing.T) {
 	c := kafkatest.Real(t)
 	topic, compact := compactable(t, c)
 	left := compact()
+	if starts, err := c.Admin.ListStartOffsets(t.Context(), topic); err != nil || starts[topic][0].Offset != 0 {
+		t.Errorf("compaction has moved the log's start, which a store would take for a loss: %v, %v", starts, err)
+	}
 	spoutJob(t, c, topic, kafka.ReadToEnd()).run().want(left)
 	if !c.CaughtUp(topic, topic) {
 		t.Errorf("committed %v of %v", c.Committed(topic, topic), c.Ends(topic))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 
 	"github.com/gale/gale"
 	"github.com/gale/gale/internal/kafka/conn"
@@ -19,7 +20,7 @@ import (
 // concurrently, and the record's bytes must not change afterwards.
 func Sink[T any](connection Connection, topic string, encode func(T) (Record, error)) func(gale.Task) (gale.Bolt[T, gale.None], error) {
 	return func(task gale.Task) (gale.Bolt[T, gale.None], error) {
-		producer, err := openProducer(task, connection, topic, encode != nil)
+		producer, err := openProducer(task, connection, topic, encode)
 		if err != nil {
 			return nil, err
 		}
@@ -27,12 +28,15 @@ func Sink[T any](connection Connection, topic string, encode func(T) (Record, er
 	}
 }
 
-func openProducer(task gale.Task, connection Connection, topic string, hasEncoder bool) (*write.Producer, error) {
-	if !hasEncoder {
+// isLetter reports whether a writer's values are dead letters, which have nowhere else to go.
+func isLetter[T any]() bool { return reflect.TypeFor[T]() == reflect.TypeFor[gale.DeadLetter]() }
+
+func openProducer[T any](task gale.Task, connection Connection, topic string, encode func(T) (Record, error)) (*write.Producer, error) {
+	if encode == nil {
 		return nil, errors.New("kafka: " + noEncoder)
 	}
 	producer, err := write.Open(task.Context(), write.Config{
-		Connection: conn.Settings(connection), Topic: topic, MessageTimeout: task.MessageTimeout, SetOutage: task.SetOutage,
+		Connection: conn.Settings(connection), Topic: topic, MessageTimeout: task.MessageTimeout, SetOutage: task.SetOutage, Letters: isLetter[T](),
 	})
 	if err != nil {
 		return nil, fmt.Errorf("kafka: %w", err)

@@ -35,6 +35,10 @@ func Source[T any](connection Connection, topics []string, decode func(Record) (
 	}
 	prepare := func(task gale.Task) (txn.Rereader[T, read.Position], error) {
 		settings, worker := settings, read.WorkerOf(task.Context())
+		reading := txn.ReadingOf(task.Context())
+		if settings.ToEnd = settings.ToEnd || reading.ToEnd; reading.FromStart {
+			settings.StartGroup, settings.StartAtEnd = "", false
+		}
 		if worker != nil {
 			settings.Group = worker.Group(task.Component)
 		}
@@ -50,8 +54,12 @@ func Source[T any](connection Connection, topics []string, decode func(Record) (
 		}
 		return read.NewBatches(consumer, add), nil
 	}
-	if settings.AllowLoss {
-		return txn.Opaque(prepare)
+	var names []string
+	for _, topic := range settings.Topics {
+		names = append(names, "kafka topic "+topic)
 	}
-	return txn.Partitioned(prepare)
+	if settings.AllowLoss {
+		return txn.Opaque(prepare).Named(names...)
+	}
+	return txn.Partitioned(prepare).Named(names...)
 }

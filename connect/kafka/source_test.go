@@ -92,7 +92,7 @@ func TestReplayAfterCompactionFails(t *testing.T) {
 	c, store := kafkatest.Real(t), txn.NewMemoryStore()
 	topic, compact := compactable(t, c)
 	leaveOpen(t, c, store, topic)
-	wantReplayRefused(t, c, store, topic, "gave 20 records and now give 11", compact())
+	wantReplayRefused(t, c, store, topic, "gave 20 records and now give 10", compact())
 }
 
 func TestRecreatedTopicIsNotTakenForTheOldOne(t *testing.T) {
@@ -155,10 +155,13 @@ func TestStoredPositions(t *testing.T) {
 	must(t, err)
 	c, _ := kafkatest.Fake(t)
 	topic, lane := filled(c, 1, 10), txn.Lane{Topology: "job", Spout: "in"}
+	second, err := os.ReadFile("testdata/position-v2.json")
+	must(t, err)
 	stored := strings.TrimSpace(string(fixture))
 	for position, complaint := range map[string]string{
-		stored: "",
-		strings.Replace(stored, `"version":1`, `"later":{},"version":2`, 1): "format version 2",
+		stored:                            "",
+		strings.TrimSpace(string(second)): "",
+		strings.Replace(stored, `"version":1`, `"later":{},"version":3`, 1): "format version 3",
 		strings.Replace(stored, `"version":1`, `"later":{},"version":1`, 1): "unknown field",
 		strings.Replace(stored, `"offset":7`, `"offset":-7`, 1):             "damaged",
 		`{"offset":7}`: "damaged",

@@ -25,7 +25,7 @@ import (
 // task emits a partition's records in order.
 func Spout[T any](connection Connection, group string, topics []string, decode func(Record) (T, error), options ...Option) func(gale.Task) (gale.Spout[T, ID], error) {
 	settings, all := newSettings(connection, topics, options), &members{seating: map[[2]string]*member{}}
-	settings.Group = group
+	settings.Group, settings.OwnsOffsets = group, true
 	return func(task gale.Task) (gale.Spout[T, ID], error) {
 		member, seat, leave, err := all.join(task, func(wake func()) (*read.Consumer, error) {
 			return settings.open(task, wake, need(group != "", "no consumer group; name one, to keep the offsets under"), need(decode != nil, noDecoder))

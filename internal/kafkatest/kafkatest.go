@@ -25,6 +25,7 @@ const Patience = 2 * time.Minute
 type Cluster struct {
 	Brokers []string
 	Admin   *kadm.Client
+	Fake    *kfake.Cluster // nil for real brokers
 	tb      testing.TB
 	client  *kgo.Client
 }
@@ -47,7 +48,9 @@ func Fake(tb testing.TB, options ...kfake.Opt) (*Cluster, *kfake.Cluster) {
 	fake, err := kfake.NewCluster(append(options, kfake.GroupMinSessionTimeout(time.Second))...)
 	must(tb, err)
 	tb.Cleanup(fake.Close)
-	return At(tb, fake.ListenAddrs()...), fake
+	c := At(tb, fake.ListenAddrs()...)
+	c.Fake = fake
+	return c, fake
 }
 
 func must(tb testing.TB, err error) {
@@ -82,14 +85,57 @@ var topics atomic.Int64
 // Topic creates a topic and returns its name. Settings are pairs of a name and a value.
 func (c *Cluster) Topic(partitions int, settings ...string) string {
 	c.tb.Helper()
-	name, configs := fmt.Sprint("topic-", topics.Add(1)), map[string]*string{}
-	for pair := range slices.Chunk(settings, 2) {
-		configs[pair[0]] = &pair[1]
-	}
-	_, err := c.Admin.CreateTopic(c.tb.Context(), int32(partitions), 1, configs, name)
+	name := fmt.Sprint("topic-", topics.Add(1))
+	_, err := c.Admin.CreateTopic(c.tb.Context(), int32(partitions), c.replicas(), configs(settings), name)
 	must(c.tb, err)
 	c.Ends(name)
 	return name
+}
+
+func (c *Cluster) replicas() int16 { return int16(min(len(c.Brokers), 3)) }
+
+func configs(settings []string) map[string]*string {
+	configs := map[string]*string{}
+	for pair := range slices.Chunk(settings, 2) {
+		configs[pair[0]] = &pair[1]
+	}
+	return configs
+}
+
+// Set changes a topic's setting.
+func (c *Cluster) Set(topic, name, value string) {
+	c.tb.Helper()
+	_, err := c.Admin.AlterTopicConfigs(c.tb.Context(), []kadm.AlterConfig{{Name: name, Value: &value}}, topic)
+	must(c.tb, err)
+	Until(c.tb, "the broker has the setting", func() bool {
+		described, _ := c.Admin.DescribeTopicConfigs(c.tb.Context(), topic)
+		return len(described) == 1 && slices.ContainsFunc(described[0].Configs, func(s kadm.Config) bool { return s.Key == name && s.MaybeValue() == value })
+	})
+}
+
+// Safety prints a topic's replicas, min.insync.replicas and unclean.leader.election.enable.
+func (c *Cluster) Safety(topic string) string {
+	c.tb.Helper()
+	details, err := c.Admin.Metadata(c.tb.Context(), topic)
+	must(c.tb, err)
+	described, err := c.Admin.DescribeTopicConfigs(c.tb.Context(), topic)
+	must(c.tb, err)
+	settings := map[string]string{}
+	for _, s := range described[0].Configs {
+		settings[s.Key] = s.MaybeValue()
+	}
+	return fmt.Sprint(len(details.Topics[topic].Partitions[0].Replicas), " ", settings["min.insync.replicas"], " ", settings["unclean.leader.election.enable"])
+}
+
+// Delete deletes a topic.
+func (c *Cluster) Delete(topic string) {
+	c.tb.Helper()
+	_, err := c.Admin.DeleteTopic(c.tb.Context(), topic)
+	must(c.tb, err)
+	Until(c.tb, "the topic is gone", func() bool {
+		details, err := c.Admin.Metadata(c.tb.Context(), topic)
+		return err == nil && details.Topics[topic].Err != nil
+	})
 }
 
 // Grow gives a topic more partitions.
@@ -103,13 +149,13 @@ func (c *Cluster) Grow(topic string, total int) {
 }
 
 // Recreate deletes a topic and makes an empty one of the same name.
-func (c *Cluster) Recreate(topic string, partitions int) {
+func (c *Cluster) Recreate(topic string, partitions int, settings ...string) {
 	c.tb.Helper()
 	_, err := c.Admin.DeleteTopic(c.tb.Context(), topic)
 	must(c.tb, err)
 	var created kadm.CreateTopicResponse
 	Until(c.tb, "the topic is created", func() bool {
-		created, err = c.Admin.CreateTopic(c.tb.Context(), int32(partitions), 1, nil, topic)
+		created, err = c.Admin.CreateTopic(c.tb.Context(), int32(partitions), c.replicas(), configs(settings), topic)
 		return err == nil
 	})
 	Until(c.tb, "the broker knows it", func() bool {

@@ -1,10 +1,12 @@
 package testservice
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 )
 
@@ -15,19 +17,16 @@ type Kafka struct {
 	*Server
 	// OpenAddr is a second listener, which never asks for TLS or a password.
 	OpenAddr string
+
+	id          int
+	controllers []string // of all nodes
 }
 
 const kafkaProperties = `process.roles=broker,controller
-node.id=1
 log.dirs=data
 controller.listener.names=CONTROLLER
 inter.broker.listener.name=OPEN
 auto.create.topics.enable=false
-offsets.topic.replication.factor=1
-offsets.topic.num.partitions=1
-transaction.state.log.replication.factor=1
-transaction.state.log.min.isr=1
-transaction.state.log.num.partitions=1
 share.coordinator.state.topic.replication.factor=1
 share.coordinator.state.topic.min.isr=1
 transaction.abort.timed.out.transaction.cleanup.interval.ms=1000
@@ -39,6 +38,37 @@ log.cleaner.dedupe.buffer.size=8388608
 
 // StartKafka starts a Kafka broker.
 func StartKafka(config Config) (*Kafka, error) {
+	cluster, err := startKafkas(config, 1)
+	if err != nil {
+		return nil, err
+	}
+	cluster.Brokers[0].ports = append(cluster.Brokers[0].ports, cluster.reserved.ports...)
+	return cluster.Brokers[0], nil
+}
+
+// KafkaCluster is three brokers, any two of which keep it going. A topic gets one
+// replica unless more are asked for, as by Kafka's defaults.
+type KafkaCluster struct {
+	Brokers  []*Kafka // by node id, from 0
+	reserved Server   // has only the controllers' ports
+}
+
+// StartKafkaCluster starts a [KafkaCluster].
+func StartKafkaCluster(config Config) (*KafkaCluster, error) { return startKafkas(config, 3) }
+
+// Close ends the brokers for good.
+func (c *KafkaCluster) Close() error {
+	err := c.reserved.Close()
+	for _, k := range c.Brokers {
+		if k.Server != nil {
+			err = errors.Join(err, k.Close())
+		}
+	}
+	return err
+}
+
+// startKafkas starts them side by side, since none is ready without a majority.
+func startKafkas(config Config, n int) (*KafkaCluster, error) {
 	program, classPath, err := Java("kafka")
 	if err != nil {
 		return nil, err
@@ -46,16 +76,33 @@ func StartKafka(config Config) (*Kafka, error) {
 	java := []string{program, "-cp", classPath, "-XX:-UsePerfData",
 		"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
 		"-Dorg.slf4j.simpleLogger.log.kafka.server.KafkaRaftServer=info"}
-	if config.Benchmark {
+	switch {
+	case config.Benchmark:
 		java = append(java, "-Xms1g", "-Xmx1g")
-	} else {
+	case n > 1:
+		java = append(java, "-Xmx256m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC")
+	default:
 		java = append(java, "-Xmx512m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC")
 	}
-	k := new(Kafka)
-	if k.Server, err = newServer("kafka", config, func(s *Server) (launch, error) { return k.setUp(s, java) }); err != nil {
-		return nil, err
+	c, controllers := new(KafkaCluster), make([]string, n)
+	for id := range controllers {
+		if controllers[id], err = c.reserved.reserveAddr(); err != nil {
+			return nil, errors.Join(err, c.Close())
+		}
+		c.Brokers = append(c.Brokers, &Kafka{id: id, controllers: controllers})
 	}
-	return k, nil
+	var starting sync.WaitGroup
+	failures := make([]error, n)
+	for id, k := range c.Brokers {
+		starting.Go(func() {
+			k.Server, failures[id] = newServer("kafka", config, func(s *Server) (launch, error) { return k.setUp(s, java) })
+		})
+	}
+	starting.Wait()
+	if err := errors.Join(failures...); err != nil {
+		return nil, errors.Join(err, c.Close())
+	}
+	return c, nil
 }
 
 func (k *Kafka) setUp(s *Server, java []string) (launch, error) {
@@ -85,16 +132,19 @@ func (k *Kafka) setUp(s *Server, java []string) (launch, error) {
 
 // properties returns the broker's settings. Paths in them are relative to its
 // folder.
-func (k *Kafka) properties(s *Server) (string, error) {
-	controller, err := s.reserveAddr()
-	if err != nil {
-		return "", err
-	}
+func (k *Kafka) properties(s *Server) (_ string, err error) {
 	if k.OpenAddr, err = s.reserveAddr(); err != nil {
 		return "", err
 	}
-	lines := []string{kafkaProperties,
-		"controller.quorum.voters=1@" + controller,
+	var voters []string
+	for id, addr := range k.controllers {
+		voters = append(voters, fmt.Sprint(id, "@", addr))
+	}
+	n, controller := len(voters), k.controllers[k.id]
+	lines := []string{kafkaProperties, fmt.Sprint("node.id=", k.id), "controller.quorum.voters=" + strings.Join(voters, ","),
+		fmt.Sprint("offsets.topic.replication.factor=", n), fmt.Sprint("offsets.topic.num.partitions=", n),
+		fmt.Sprint("transaction.state.log.replication.factor=", n), fmt.Sprint("transaction.state.log.num.partitions=", n),
+		fmt.Sprint("transaction.state.log.min.isr=", n/2+1),
 		fmt.Sprintf("listeners=CLIENT://%s,OPEN://%s,CONTROLLER://%s", s.Addr, k.OpenAddr, controller),
 		fmt.Sprintf("advertised.listeners=CLIENT://%s,OPEN://%s", s.Addr, k.OpenAddr),
 	}

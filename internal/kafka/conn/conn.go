@@ -23,6 +23,8 @@ import (
 // StartTimeout bounds each check at the start, for a host that never answers.
 const StartTimeout = 10 * time.Second
 
+const dialTimeout = 5 * time.Second
+
 // Settings has the fields of kafka.Connection, which converts to it.
 type Settings struct {
 	Brokers  []string
@@ -30,6 +32,9 @@ type Settings struct {
 	SASL     string
 	User     string
 	Password string
+
+	AllowCleartext bool
+	AllowLostState bool
 }
 
 // String leaves out the password, and any address that might hold one.
@@ -65,11 +70,13 @@ func (s Settings) Options() ([]kgo.Opt, error) {
 	for i, broker := range s.Brokers {
 		if seeds[i] = strings.TrimSpace(broker); !isAddress(seeds[i]) {
 			mistakes = append(mistakes, fmt.Errorf("broker %d is not an address; give one host:port for each, with no scheme or password", i+1))
+		} else if s.guardsPassword() && !isLoopback(seeds[i]) {
+			mistakes = append(mistakes, exposed(seeds[i]))
 		}
 	}
 	options := []kgo.Opt{
 		kgo.SeedBrokers(seeds...), kgo.ClientID("gale"), kgo.DisableClientMetrics(),
-		kgo.DialTimeout(5 * time.Second), kgo.RetryBackoffFn(backoff.Outage),
+		kgo.DialTimeout(dialTimeout), kgo.RetryBackoffFn(backoff.Outage),
 		// In franz-go 1.22.3, ending a fetch session in Close races with the next fetch.
 		kgo.DisableFetchSessions(),
 		// These decide how soon a new leader, and a new partition, are noticed.
@@ -77,6 +84,9 @@ func (s Settings) Options() ([]kgo.Opt, error) {
 	}
 	if s.TLS != nil {
 		options = append(options, kgo.DialTLSConfig(s.TLS))
+	}
+	if s.guardsPassword() {
+		options = append(options, kgo.Dialer(onlyLoopback((&net.Dialer{Timeout: dialTimeout}).DialContext)))
 	}
 	mechanism, err := s.mechanism()
 	if mechanism != nil {
@@ -112,6 +122,12 @@ func (s Settings) Client(more ...kgo.Opt) (*kgo.Client, error) {
 		return nil, err
 	}
 	return kgo.NewClient(append(options, more...)...)
+}
+
+// Admin is [Settings.Dial] for a client that makes single requests, gives each
+// up soon, and may repeat a record that it writes.
+func (s Settings) Admin(ctx context.Context) (*kgo.Client, error) {
+	return s.Dial(ctx, kgo.RequestRetries(2), kgo.ProducerLinger(0), kgo.DisableIdempotentWrite())
 }
 
 // Dial returns a client once a broker has let it in. It does not wait for an

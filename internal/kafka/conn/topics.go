@@ -86,7 +86,7 @@ func CheckTopics(ctx context.Context, client *kgo.Client, edge Edge, topics ...s
 	defer cancel()
 	var last error
 	for tries, start := 1, time.Now(); ; tries++ {
-		found, err := survey(ctx, client, edge, topics)
+		found, err := Look(ctx, client, edge, topics...)
 		switch {
 		case err == nil:
 			return found, nil
@@ -105,7 +105,8 @@ func CheckTopics(ctx context.Context, client *kgo.Client, edge Edge, topics ...s
 	}
 }
 
-func survey(ctx context.Context, client *kgo.Client, edge Edge, topics []string) (s Survey, err error) {
+// Look is one try of [CheckTopics].
+func Look(ctx context.Context, client *kgo.Client, edge Edge, topics ...string) (s Survey, err error) {
 	details, err := kadm.NewClient(client).Metadata(ctx, topics...)
 	if err != nil {
 		return s, fmt.Errorf("looking up %q: %w", topics, err)

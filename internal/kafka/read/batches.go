@@ -72,7 +72,7 @@ func (b *Batches[T]) Read(ctx context.Context, name string, from Position, limit
 	if part.End, err = b.resolve(ctx, partition, from); err != nil {
 		return part, err
 	}
-	claim := b.claimAt(partition, part.End)
+	claim, began := b.claimAt(partition, part.End), part.End.Offset
 	for claim != nil && err == nil && part.Bytes < maxPartBytes {
 		room := limit - len(part.Records) - len(part.Rejected)
 		if room <= 0 {
@@ -88,6 +88,11 @@ func (b *Batches[T]) Read(ctx context.Context, name string, from Position, limit
 		}
 		b.add(&part, records)
 		part.End.Offset = next
+	}
+	if part.End.Offset != began {
+		b.consumer.mu.Lock()
+		part.End.Version, part.End.Epoch = positionVersion, claim.place(part.End.Offset).Epoch
+		b.consumer.mu.Unlock()
 	}
 	b.lastPart = cmp.Or(len(part.Records), b.lastPart)
 	if len(part.Records) < cap(part.Records)/4 {
@@ -123,15 +128,14 @@ func (b *Batches[T]) add(part *txn.Part[T, Position], records []*kgo.Record) {
 
 func (b *Batches[T]) claimAt(partition conn.Partition, at Position) *Claim {
 	current, known := b.consumer.Claim(partition), b.cursors[partition]
-	// Without a group, a claim is replaced only to go on after a loss.
-	if current != nil && known.at == at && (current == known.claim || b.consumer.config.Group == "") {
+	if current != nil && known.claim != nil && known.at == at && current.origin == known.claim.origin {
 		return current
 	}
 	finished, ok := b.committed[partition]
 	if !ok {
 		finished = at.First
 	}
-	return b.consumer.seek(partition, at.Offset, finished)
+	return b.consumer.seek(partition, at.place(), finished)
 }
 
 // resolve turns the beginning into an offset, and makes sure that any other position is one in this topic.
@@ -149,7 +153,7 @@ func (b *Batches[T]) resolve(ctx context.Context, partition conn.Partition, from
 		c.config.Report(fmt.Errorf("kafka: %v: %w; reading the new one from its start", partition, err))
 		b.resumed[partition.Topic] = true
 	} else if at, ok := c.inherited[partition]; ok {
-		return Position{Version: positionVersion, Offset: at, First: at, TopicID: c.opened.IDs[partition.Topic]}, nil
+		return b.beginning(partition, at), nil
 	} else if c.config.StartAtEnd {
 		start = b.leftOut(partition)
 	}
@@ -157,8 +161,11 @@ func (b *Batches[T]) resolve(ctx context.Context, partition conn.Partition, from
 	if err != nil {
 		return from, err
 	}
-	start = max(start, oldest)
-	return Position{Version: positionVersion, Offset: start, First: start, TopicID: c.opened.IDs[partition.Topic]}, nil
+	return b.beginning(partition, unchecked(max(start, oldest))), nil
+}
+
+func (b *Batches[T]) beginning(partition conn.Partition, at kgo.EpochOffset) Position {
+	return Position{Version: positionVersion, Offset: at.Offset, Epoch: at.Epoch, First: at.Offset, TopicID: b.consumer.opened.IDs[partition.Topic]}
 }
 
 // leftOut is the offset up to which StartAtEnd skips a partition that has no position.
@@ -195,7 +202,7 @@ func (b *Batches[T]) logStart(ctx context.Context, partition conn.Partition) (st
 
 func (b *Batches[T]) checkTopic(partition conn.Partition, position Position) error {
 	if id := b.consumer.opened.IDs[partition.Topic]; id != "" && position.TopicID != "" && id != position.TopicID {
-		return fmt.Errorf("%w: the stored offset is in another topic of that name, since deleted or in another cluster", ErrLost)
+		return fmt.Errorf("%w: the stored offset is in another topic of that name, since deleted or in another cluster", conn.ErrLost)
 	}
 	return nil
 }
@@ -215,13 +222,13 @@ func (b *Batches[T]) Reread(ctx context.Context, name string, from, to Position)
 	b.resumed[partition.Topic] = true
 	var records []*kgo.Record
 	if err = b.checkTopic(partition, to); err == nil {
-		records, err = b.consumer.readRange(ctx, partition, from.Offset, to.Offset)
+		records, err = b.consumer.readRange(ctx, partition, from.Offset, to.place())
 	}
 	b.add(&part, records)
 	if had, has := to.Records-from.Records, int64(len(part.Records)+len(part.Rejected)); err == nil && had != has {
-		err = fmt.Errorf("%w: offsets %d to %d gave %d records and now give %d, because of compaction or a changed decoder", ErrLost, from.Offset, to.Offset-1, had, has)
+		err = fmt.Errorf("%w: offsets %d to %d gave %d records and now give %d, because of compaction or a changed decoder", conn.ErrLost, from.Offset, to.Offset-1, had, has)
 	}
-	if errors.Is(err, ErrLost) {
+	if errors.Is(err, conn.ErrLost) {
 		err = fmt.Errorf("kafka: %v: an unfinished batch cannot be replayed: %w; %s", partition, err, b.consumer.remedy("to go on with what is there"))
 	}
 	part.End = to

@@ -26,10 +26,12 @@ type Claim struct {
 	consumer *Consumer
 	stop     int64 // the end, under ToEnd
 	tenure   *tenure
+	origin   *Claim // itself, or the first that it has replaced to go on after a loss
 	released atomic.Bool
 
 	// The rest is under the consumer's mu. Start <= taken <= fetched.
 	chunks    []chunk
+	epochs    []kgo.EpochOffset // each holds from its offset on
 	fetched   int64
 	taken     int64
 	committed int64 // by the group; -1 if not known
@@ -39,7 +41,7 @@ type Claim struct {
 	evicted   bool      // it was lost, not handed over
 	leaving   bool      // hands out nothing more
 	misplaced bool      // the client must be told to fetch from fetched
-	suspect   bool      // fetched may lie outside the log
+	suspect   bool      // fetched may lie outside the log, or in a part that was replaced
 	watched   int64     // fetched, at the last look
 
 	_        [64]byte // finished is written for every ack
@@ -59,13 +61,15 @@ type chunk struct {
 }
 
 // newClaim needs mu.
-func (c *Consumer) newClaim(partition conn.Partition, start int64) *Claim {
+func (c *Consumer) newClaim(partition conn.Partition, at kgo.EpochOffset) *Claim {
+	start := at.Offset
 	claim := &Claim{Partition: partition, Start: start, consumer: c, tenure: &tenure{committed: -1}, stop: math.MaxInt64, fetched: start, taken: start, committed: -1, watched: -1}
 	claim.finished.Store(start)
+	claim.origin, claim.epochs, claim.suspect = claim, []kgo.EpochOffset{at}, at.Epoch >= 0
 	if c.config.ToEnd {
 		claim.stop = c.opened.Ends[partition]
 		// No fetch will show whether a position past the end is progress made by others, or wrong.
-		claim.suspect = start > claim.stop
+		claim.suspect = claim.suspect || start > claim.stop
 	}
 	c.drop(partition)
 	c.claims[partition] = claim
@@ -139,9 +143,43 @@ func (p *Claim) wantsMore() bool { return !p.leaving && p.err == nil && p.fetche
 // add buffers what was fetched up to next, less anything known already or past the end.
 func (p *Claim) add(records []*kgo.Record, next int64) {
 	if next = min(next, p.stop); next > p.fetched {
-		p.chunks = append(p.chunks, chunk{between(records, p.fetched, next), next})
+		records = between(records, p.fetched, next)
+		p.chunks = append(p.chunks, chunk{records, next})
+		p.noteEpochs(records, next)
 		p.fetched = next
 	}
+}
+
+func (p *Claim) noteEpochs(records []*kgo.Record, next int64) {
+	note := func(epoch int32, from int64) {
+		if p.epochs[len(p.epochs)-1].Epoch != epoch {
+			p.epochs = append(p.epochs, kgo.EpochOffset{Epoch: epoch, Offset: from})
+		}
+	}
+	after := p.fetched
+	if n := len(records); n > 0 {
+		if after = records[n-1].Offset + 1; records[n-1].LeaderEpoch != p.epochs[len(p.epochs)-1].Epoch {
+			for _, r := range records {
+				note(r.LeaderEpoch, r.Offset)
+			}
+		}
+	}
+	if next > after {
+		note(-1, next) // the gap may have been written under a later leader
+	}
+	for len(p.epochs) > 1 && p.epochs[1].Offset <= p.finished.Load() {
+		p.epochs = p.epochs[1:]
+	}
+}
+
+// place pairs an offset that was handed out with a leader epoch whose records reach up to it. It needs mu.
+func (p *Claim) place(offset int64) kgo.EpochOffset {
+	for _, from := range slices.Backward(p.epochs) {
+		if from.Offset <= offset {
+			return kgo.EpochOffset{Epoch: from.Epoch, Offset: offset}
+		}
+	}
+	return unchecked(offset)
 }
 
 func between(records []*kgo.Record, from, to int64) []*kgo.Record {

@@ -20,12 +20,12 @@ const commitInterval = time.Second
 func (c *Consumer) commit(ctx context.Context) (err error) {
 	c.commitTurn.Lock()
 	defer c.commitTurn.Unlock()
-	offsets, claims := conn.Offsets{}, map[conn.Partition]*Claim{}
+	offsets, claims := places{}, map[conn.Partition]*Claim{}
 	c.mu.Lock()
 	memberID := c.memberID
 	for _, p := range c.listed {
 		if finished := p.finished.Load(); finished != p.committed {
-			offsets[p.Partition], claims[p.Partition] = finished, p
+			offsets[p.Partition], claims[p.Partition] = p.place(finished), p
 		}
 	}
 	c.mu.Unlock()
@@ -39,8 +39,7 @@ func (c *Consumer) commit(ctx context.Context) (err error) {
 		}
 		return nil
 	})
-	request := byTopic(offsets, func(offset int64) kgo.EpochOffset { return kgo.EpochOffset{Epoch: -1, Offset: offset} })
-	c.client.CommitOffsetsSync(ctx, request, func(_ *kgo.Client, _ *kmsg.OffsetCommitRequest, response *kmsg.OffsetCommitResponse, requestErr error) {
+	c.client.CommitOffsetsSync(ctx, byTopic(offsets, asItIs), func(_ *kgo.Client, _ *kmsg.OffsetCommitRequest, response *kmsg.OffsetCommitResponse, requestErr error) {
 		if err = requestErr; err != nil {
 			return
 		}
@@ -56,7 +55,7 @@ func (c *Consumer) commit(ctx context.Context) (err error) {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		for partition, p := range claims {
-			p.committed = offsets[partition]
+			p.committed, c.committed[partition] = offsets[partition].Offset, true
 		}
 	}
 	return err
@@ -67,6 +66,7 @@ func (c *Consumer) commitInBackground(ctx context.Context) {
 	if err := c.commit(ctx); conn.IsMisconfigured(err) {
 		c.note(c.explainGroup(err))
 	}
+	c.markGroup(ctx)
 }
 
 // commitFirmly is for a commit that no other will follow.

@@ -40,6 +40,8 @@ type Config struct {
 	Handover time.Duration
 	// AwaitRelease makes that a wait for [Claim.Release] too.
 	AwaitRelease bool
+	// OwnsOffsets says that the group alone has the positions, so that their loss must be noticed.
+	OwnsOffsets bool
 	// Trim deletes the records that the group has committed.
 	Trim bool
 
@@ -66,7 +68,7 @@ type Consumer struct {
 	admin     *kgo.Client
 	opened    conn.Survey
 	starts    conn.Offsets // for partitions without a commit; the default is the log's start
-	inherited conn.Offsets // of the StartGroup
+	inherited places       // of the StartGroup
 	// onlyLag says that a store has the positions, so the group's offsets only show the lag.
 	onlyLag bool
 
@@ -79,6 +81,8 @@ type Consumer struct {
 	ready   chan struct{} // closed once client is set
 	nudge   chan struct{} // wakes the poller
 
+	unmarked []string // topics for which the group has no mark yet; for the goroutine that commits
+
 	commitTurn sync.Mutex
 	decoding   atomic.Int64 // since when a batch source has been in its decoder, in Unix nanoseconds, or 0
 
@@ -89,19 +93,20 @@ type Consumer struct {
 	reached   map[conn.Partition]bool // the group has committed up to the end, under ToEnd
 	interrupt context.CancelFunc      // ends the poll in progress
 	memberID  string                  // under which the claims were made
+	committed map[conn.Partition]bool // the group has been seen with an offset for these
 	outage    error
 	failure   error
 }
 
 // Open connects and checks the topics. Nothing is fetched or joined before [Consumer.Start].
 func Open(ctx context.Context, config Config) (*Consumer, error) {
-	admin, err := config.Connection.Dial(ctx, kgo.RequestRetries(2))
+	admin, err := config.Connection.Admin(ctx)
 	if err != nil {
 		return nil, err
 	}
 	c := &Consumer{
 		config: config, admin: admin, ready: make(chan struct{}), nudge: make(chan struct{}, 1), interrupt: func() {},
-		claims: map[conn.Partition]*Claim{}, reached: map[conn.Partition]bool{},
+		claims: map[conn.Partition]*Claim{}, reached: map[conn.Partition]bool{}, committed: map[conn.Partition]bool{},
 	}
 	c.opened, err = conn.CheckTopics(ctx, admin, c.endEdge(), config.Topics...)
 	if err == nil && config.Group != "" {
@@ -207,6 +212,9 @@ func (c *Consumer) Partitions() []conn.Partition {
 	return slices.SortedFunc(maps.Keys(known), conn.Partition.Compare)
 }
 
+// EndAtOpen returns where a partition ended when the consumer was opened.
+func (c *Consumer) EndAtOpen(partition conn.Partition) int64 { return c.opened.Ends[partition] }
+
 // Claims lists the current claims in order. Do not change the slice.
 func (c *Consumer) Claims() []*Claim {
 	c.mu.Lock()
@@ -223,19 +231,19 @@ func (c *Consumer) Claim(partition conn.Partition) *Claim {
 
 // seek returns a claim that goes on from offset, with all before finished done. In
 // a group it returns nil for a partition that is not this member's.
-func (c *Consumer) seek(partition conn.Partition, offset, finished int64) *Claim {
+func (c *Consumer) seek(partition conn.Partition, at kgo.EpochOffset, finished int64) *Claim {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	old := c.claims[partition]
 	if c.config.Group != "" && (old == nil || old.leaving) {
 		return nil
 	}
-	if old != nil && old.taken == offset && old.err == nil {
+	if old != nil && old.taken == at.Offset && old.err == nil && old.place(at.Offset).Epoch >= at.Epoch {
 		// Moving the client would throw away what it has fetched, for every partition.
 		old.Finish(finished)
 		return old
 	}
-	claim := c.newClaim(partition, offset)
+	claim := c.newClaim(partition, at)
 	if claim.misplaced = true; old != nil {
 		claim.tenure = old.tenure
 	}

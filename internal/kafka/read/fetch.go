@@ -9,22 +9,30 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/gale/gale/internal/kafka/conn"
+	"github.com/gale/gale/txn"
 )
 
 // readRange returns what a partition has now from one offset up to another,
 // markers included. It needs no claim and disturbs none. The error matches
-// [ErrLost] if the log no longer covers the range.
-func (c *Consumer) readRange(ctx context.Context, partition conn.Partition, from, to int64) (all []*kgo.Record, err error) {
+// [conn.ErrLost] if the log no longer covers the range.
+func (c *Consumer) readRange(ctx context.Context, partition conn.Partition, from int64, end kgo.EpochOffset) (all []*kgo.Record, err error) {
+	to := end.Offset
+	if kept, err := c.keptUpTo(ctx, partition, end); err != nil {
+		return nil, c.classify(err)
+	} else if kept < to {
+		return nil, fmt.Errorf("%w: the log was truncated to offset %d, below the batch's end at %d", conn.ErrLost, kept, to)
+	}
 	for at := from; at < to; {
 		records, next, err := c.fetch(ctx, partition, at)
 		if err == nil && next <= at {
 			err = c.explainShortLog(ctx, partition, to)
 		}
 		if errors.Is(err, kerr.OffsetOutOfRange) {
-			return nil, fmt.Errorf("%w: the log no longer has offsets %d to %d, because of retention or truncation", ErrLost, from, to-1)
+			return nil, fmt.Errorf("%w: the log no longer has offsets %d to %d, because of retention or truncation", conn.ErrLost, from, to-1)
 		} else if err != nil {
 			return nil, c.classify(fmt.Errorf("fetching %v: %w", partition, err))
 		}
+		txn.Extend(ctx)
 		all, at = append(all, between(records, at, to)...), next
 	}
 	return all, nil

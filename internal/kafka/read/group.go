@@ -28,7 +28,7 @@ func (c *Consumer) groupOptions() []kgo.Opt {
 }
 
 // awaitOffsets reads a group's offsets at the start, and so finds a missing permission.
-func (c *Consumer) awaitOffsets(ctx context.Context, group string) (conn.Offsets, error) {
+func (c *Consumer) awaitOffsets(ctx context.Context, group string) (places, error) {
 	ctx, cancel := context.WithTimeout(ctx, 3*conn.StartTimeout) // a new cluster first creates its offsets topic
 	defer cancel()
 	for tries := 1; ; tries++ {
@@ -52,11 +52,14 @@ func (c *Consumer) checkGroup(ctx context.Context) error {
 			maps.DeleteFunc(c.starts, func(p conn.Partition, _ int64) bool { return p.Topic == known.Topic })
 		}
 	}
+	if c.config.OwnsOffsets {
+		return c.checkMarks(ctx)
+	}
 	return nil
 }
 
 // groupOffsets returns what the group has committed, and notes who has reached the end.
-func (c *Consumer) groupOffsets(ctx context.Context, group string) (conn.Offsets, error) {
+func (c *Consumer) groupOffsets(ctx context.Context, group string) (places, error) {
 	fetched, err := kadm.NewClient(c.admin).FetchOffsets(ctx, group)
 	if err == nil {
 		err = fetched.Error()
@@ -64,18 +67,37 @@ func (c *Consumer) groupOffsets(ctx context.Context, group string) (conn.Offsets
 	if err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
 		return nil, fmt.Errorf("reading the offsets of group %q: %w", group, err)
 	}
-	committed := conn.Offsets{}
-	c.mu.Lock()
-	defer c.mu.Unlock()
+	committed := places{}
 	fetched.Each(func(o kadm.OffsetResponse) {
 		partition := conn.Partition{Topic: o.Topic, Number: o.Partition}
-		if end, ours := c.opened.Ends[partition]; ours && o.At >= 0 {
-			committed[partition] = o.At
-			// A commit past the log's present end is wrong, as whoever is given the partition will report.
-			c.reached[partition] = group == c.config.Group && o.At >= end && (o.At == end || o.At <= c.ends[partition])
+		if _, ours := c.opened.Ends[partition]; ours && o.At >= 0 {
+			committed[partition] = kgo.EpochOffset{Epoch: o.LeaderEpoch, Offset: o.At}
 		}
 	})
+	if group == c.config.Group {
+		for partition, at := range committed {
+			c.noteCommit(ctx, partition, at)
+		}
+	}
 	return committed, nil
+}
+
+// noteCommit counts a partition as read to its end only if the log bears the commit
+// out. Otherwise whoever is given the partition will report the loss.
+func (c *Consumer) noteCommit(ctx context.Context, partition conn.Partition, at kgo.EpochOffset) {
+	end := c.opened.Ends[partition]
+	c.mu.Lock()
+	c.committed[partition] = true
+	news := c.config.ToEnd && !c.reached[partition] && at.Offset >= end && (at.Offset == end || at.Offset <= c.ends[partition])
+	c.mu.Unlock()
+	if !news {
+		return
+	}
+	if kept, err := c.keptUpTo(ctx, partition, at); err == nil && kept == at.Offset {
+		c.mu.Lock()
+		c.reached[partition] = true
+		c.mu.Unlock()
+	}
 }
 
 // A member that is evicted during a rebalance is not told. The client joins again
@@ -92,9 +114,9 @@ func (c *Consumer) joined(_ context.Context, client *kgo.Client, _ map[string][]
 	if !c.hasNewID(client) {
 		return
 	}
-	kept, topics := conn.Offsets{}, map[string][]int32{}
+	kept, topics := places{}, map[string][]int32{}
 	for _, p := range c.Claims() {
-		kept[p.Partition], topics[p.Topic] = -1, append(topics[p.Topic], p.Number)
+		kept[p.Partition], topics[p.Topic] = unchecked(-1), append(topics[p.Topic], p.Number)
 	}
 	c.lost(c.ctx, client, topics)
 	id, _ := client.GroupMetadata()
@@ -119,27 +141,28 @@ func (c *Consumer) joined(_ context.Context, client *kgo.Client, _ map[string][]
 
 // assigned gives each new partition an exact offset to start from.
 func (c *Consumer) assigned(ctx context.Context, offsets map[string]map[int32]kgo.Offset) (map[string]map[int32]kgo.Offset, error) {
-	committed := conn.Offsets{}
+	committed := places{}
 	for topic, numbers := range offsets {
 		for number, offset := range numbers {
-			committed[conn.Partition{Topic: topic, Number: number}] = offset.EpochOffset().Offset
+			committed[conn.Partition{Topic: topic, Number: number}] = offset.EpochOffset()
 		}
 	}
 	starts, err := c.claimAll(ctx, committed, false)
-	return byTopic(starts, exactly), err
+	// The claims check the epochs, which the client would not do for a partition that is at its end.
+	return byTopic(starts, func(at kgo.EpochOffset) kgo.Offset { return exactly(unchecked(at.Offset)) }), err
 }
 
 // claimAll makes claims from the group's offsets, which are negative where it has none, and returns where they start.
-func (c *Consumer) claimAll(ctx context.Context, committed conn.Offsets, misplaced bool) (conn.Offsets, error) {
-	starts := conn.Offsets{}
+func (c *Consumer) claimAll(ctx context.Context, committed places, misplaced bool) (places, error) {
+	starts := places{}
 	var logStarts conn.Offsets
 	for partition, at := range committed {
-		if start, ok := c.starts[partition]; ok && at < 0 {
-			at = start
+		if start, ok := c.starts[partition]; ok && at.Offset < 0 {
+			at = unchecked(start)
 		}
-		for tries := 0; at < 0; tries++ {
+		for tries := 0; at.Offset < 0; tries++ {
 			if start, ok := logStarts[partition]; ok {
-				at = start
+				at = unchecked(start)
 			} else if err := backoff.Sleep(ctx, time.Duration(min(tries, 10))*100*time.Millisecond); err != nil {
 				return nil, err
 			} else {
@@ -151,7 +174,13 @@ func (c *Consumer) claimAll(ctx context.Context, committed conn.Offsets, misplac
 	c.mu.Lock()
 	for partition, start := range starts {
 		p := c.newClaim(partition, start)
-		p.committed, p.tenure.committed, p.misplaced = committed[partition], committed[partition], misplaced
+		p.committed, p.tenure.committed, p.misplaced = committed[partition].Offset, committed[partition].Offset, misplaced
+		if p.committed >= 0 {
+			c.committed[partition] = true
+		} else if c.committed[partition] && c.config.OwnsOffsets && !c.mayStartOver() {
+			p.err = fmt.Errorf("kafka: %w", c.offsetsGone(partition.Topic))
+			p.committed = p.Start // or a commit would hide the loss from the next run
+		}
 	}
 	c.wakePoller()
 	c.mu.Unlock()
@@ -240,6 +269,7 @@ func (c *Consumer) leave() error {
 	if err != nil {
 		cancel()
 	}
+	c.markGroup(ctx)
 	_ = c.client.LeaveGroupContext(ctx) // at worst the others wait for the session timeout
 	return c.explainLastCommit(err)
 }

@@ -13,7 +13,7 @@ import (
 func midway(config Config) (*Consumer, *Claim) {
 	config.Report = func(error) {}
 	c := &Consumer{config: config, claims: map[conn.Partition]*Claim{}, interrupt: func() {}}
-	p := c.newClaim(conn.Partition{Topic: "t"}, 0)
+	p := c.newClaim(conn.Partition{Topic: "t"}, unchecked(0))
 	var records []*kgo.Record
 	for offset := range int64(10) {
 		records = append(records, &kgo.Record{Offset: offset})
@@ -40,7 +40,7 @@ func TestBufferedRecordsComeBeforeTheLoss(t *testing.T) {
 	if records, next, err := p.Take(100); len(records) != 5 || next != 10 || err != nil {
 		t.Errorf("got %d records up to %d, and %v", len(records), next, err)
 	}
-	if _, next, err := p.Take(100); next != 10 || !errors.Is(err, ErrLost) {
+	if _, next, err := p.Take(100); next != 10 || !errors.Is(err, conn.ErrLost) {
 		t.Errorf("got %v at %d, want ErrLost at 10", err, next)
 	}
 }

@@ -83,7 +83,7 @@ func (c *Consumer) awaitRoom(paused map[conn.Partition]bool) {
 
 // steer brings the client's positions and pauses in line with the claims.
 func (c *Consumer) steer(paused map[conn.Partition]bool) {
-	pause, resume, moves := map[string][]int32{}, map[string][]int32{}, map[*Claim]int64{}
+	pause, resume, moves := map[string][]int32{}, map[string][]int32{}, map[*Claim]kgo.EpochOffset{}
 	c.mu.Lock()
 	for partition := range paused {
 		// A pause outlasts the assignment, so it ends with the claim too.
@@ -98,7 +98,7 @@ func (c *Consumer) steer(paused map[conn.Partition]bool) {
 			pause[p.Topic] = append(pause[p.Topic], p.Number)
 		}
 		if p.misplaced {
-			p.misplaced, moves[p] = false, p.fetched
+			p.misplaced, moves[p] = false, p.place(p.fetched)
 		}
 	}
 	c.mu.Unlock()
@@ -113,8 +113,8 @@ func (c *Consumer) steer(paused map[conn.Partition]bool) {
 	}
 }
 
-func (c *Consumer) move(moves map[*Claim]int64) {
-	to := conn.Offsets{}
+func (c *Consumer) move(moves map[*Claim]kgo.EpochOffset) {
+	to := places{}
 	for p, offset := range moves {
 		to[p.Partition] = offset
 	}
@@ -130,9 +130,9 @@ func (c *Consumer) move(moves map[*Claim]int64) {
 	}
 }
 
-func (c *Consumer) setOffsets(to conn.Offsets) {
+func (c *Consumer) setOffsets(to places) {
 	if c.config.Group != "" {
-		c.client.SetOffsets(byTopic(to, func(offset int64) kgo.EpochOffset { return kgo.EpochOffset{Epoch: -1, Offset: offset} }))
+		c.client.SetOffsets(byTopic(to, asItIs))
 		return
 	}
 	numbers := map[string][]int32{}
@@ -143,9 +143,13 @@ func (c *Consumer) setOffsets(to conn.Offsets) {
 	c.client.AddConsumePartitions(byTopic(to, exactly))
 }
 
-func exactly(offset int64) kgo.Offset { return kgo.NoResetOffset().At(offset) }
+func exactly(at kgo.EpochOffset) kgo.Offset {
+	return kgo.NoResetOffset().At(at.Offset).WithEpoch(at.Epoch)
+}
 
-func byTopic[V any](offsets conn.Offsets, convert func(int64) V) map[string]map[int32]V {
+func asItIs(at kgo.EpochOffset) kgo.EpochOffset { return at }
+
+func byTopic[V any](offsets places, convert func(kgo.EpochOffset) V) map[string]map[int32]V {
 	topics := map[string]map[int32]V{}
 	for partition, offset := range offsets {
 		if topics[partition.Topic] == nil {
@@ -167,7 +171,7 @@ func (c *Consumer) deliver(fetches kgo.Fetches) bool {
 		if f.Topic == "" && !errors.Is(f.Err, context.Canceled) {
 			problems = append(problems, c.explainGroup(f.Err))
 		}
-		if p == nil || p.misplaced || !p.wantsMore() {
+		if p == nil || p.misplaced || p.suspect || !p.wantsMore() {
 			return
 		}
 		if n := len(f.Records); n > 0 {

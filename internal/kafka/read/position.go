@@ -5,10 +5,12 @@ import (
 	"encoding/json"
 	"fmt"
 
+	"github.com/twmb/franz-go/pkg/kgo"
+
 	"github.com/gale/gale/internal/kafka/conn"
 )
 
-const positionVersion = 1
+const positionVersion = 2
 
 // Position is what a [txn.Store] keeps for a partition. The zero value is the beginning.
 type Position struct {
@@ -19,7 +21,22 @@ type Position struct {
 	// Records counts those kept or rejected since First, so that a replay can tell that some have gone.
 	Records int64  `json:"records"`
 	TopicID string `json:"topic_id,omitempty"`
+	// Epoch is the leader epoch at Offset, or -1. Version 1 has none.
+	Epoch int32 `json:"leader_epoch,omitempty"`
 }
+
+func (p Position) place() kgo.EpochOffset {
+	if p.Version < 2 {
+		return unchecked(p.Offset)
+	}
+	return kgo.EpochOffset{Epoch: p.Epoch, Offset: p.Offset}
+}
+
+// unchecked is an offset without the leader epoch that shows whether the log below it has changed.
+func unchecked(offset int64) kgo.EpochOffset { return kgo.EpochOffset{Epoch: -1, Offset: offset} }
+
+// places has an offset and its leader epoch for each of some partitions.
+type places map[conn.Partition]kgo.EpochOffset
 
 // UnmarshalJSON names a newer version, whatever fields that has.
 func (p *Position) UnmarshalJSON(data []byte) error {

@@ -50,7 +50,7 @@ func (c *Consumer) checkTopicIDs(ctx context.Context) {
 	for topic, was := range c.opened.IDs {
 		if now := details.Topics[topic]; now.Err == nil && now.ID != (kadm.TopicID{}) && now.ID.String() != was {
 			c.mu.Lock()
-			c.failure = fmt.Errorf("kafka: topic %q: %w: it was deleted and created anew while it was being read", topic, ErrLost)
+			c.failure = fmt.Errorf("kafka: topic %q: %w: it was deleted and created anew while it was being read", topic, conn.ErrLost)
 			c.mu.Unlock()
 		}
 	}
@@ -63,7 +63,7 @@ func (c *Consumer) passGap(ctx context.Context, p *Claim, from int64) {
 	records, next, err := c.fetch(ctx, p.Partition, from)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if err == nil && len(records) == 0 && p.fetched == from && p.wantsMore() {
+	if err == nil && len(records) == 0 && p.fetched == from && p.wantsMore() && !p.suspect {
 		p.add(nil, next)
 	}
 }

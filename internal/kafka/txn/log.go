@@ -1,13 +1,14 @@
 package txn
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/gale/gale"
@@ -21,23 +22,48 @@ type log struct {
 	connection conn.Settings
 	partition  conn.Partition
 
-	turn   chan struct{}
-	client *kgo.Client
-	next   int64
-	view   view
+	turn     chan struct{}
+	logger   *slog.Logger
+	*reading // nil until it is opened
+}
+
+// reading is what is known of the topic since the log was opened.
+type reading struct {
+	client   *kgo.Client
+	id       string // the topic's
+	start    int64  // its oldest offset
+	verified time.Time
+	next     int64
+	view     view
+
+	marks    map[string]conn.Mark // by topology
+	admitted map[string]bool      // the topology's state is whole, or the user has accepted its loss
+	marked   map[string]bool      // no further mark is needed
+	barred   error                // why the user cannot keep marks
 }
 
 func newLog(connection conn.Settings, topic string) *log {
-	return &log{
-		connection: connection, partition: conn.Partition{Topic: topic}, turn: make(chan struct{}, 1),
-		view: view{map[txn.Lane]entry{}, map[txn.Lane]entry{}},
-	}
+	return &log{connection: connection, partition: conn.Partition{Topic: topic}, turn: make(chan struct{}, 1), logger: slog.Default()}
 }
 
-func (l *log) record(key []byte, e entry) *kgo.Record {
-	e.Version = formatVersion
+// with calls f on the open log, under the turn.
+func (l *log) with(ctx context.Context, f func() error) error {
+	if err := acquire(ctx, l.turn); err != nil {
+		return err
+	}
+	defer func() { <-l.turn }()
+	if err := l.open(ctx, l.connection.AllowLostState); err != nil {
+		return err
+	}
+	return f()
+}
+
+func (l *log) record(kind string, lane txn.Lane, e entry) *kgo.Record {
+	if e.Version = 1; kind == kindShape {
+		e.Version = 2
+	}
 	value, _ := json.Marshal(e) // an entry always encodes
-	return &kgo.Record{Topic: l.partition.Topic, Key: key, Value: value, Context: Placed}
+	return &kgo.Record{Topic: l.partition.Topic, Key: key(kind, lane), Value: value, Context: Placed}
 }
 
 func (l *log) laneRecord(s txn.LaneState, deposed bool) *kgo.Record {
@@ -45,37 +71,27 @@ func (l *log) laneRecord(s txn.LaneState, deposed bool) *kgo.Record {
 	for _, b := range s.Open {
 		e.Open = append(e.Open, open{b.TxID, string(b.Metadata)})
 	}
-	return l.record(key(kindLane, s.Lane), e)
+	return l.record(kindLane, s.Lane, e)
 }
 
 func (l *log) positionRecord(lane txn.Lane, move txn.Move) *kgo.Record {
 	lane.Partition = move.Partition
-	return l.record(key(kindPosition, lane), entry{Position: string(move.To)})
-}
-
-func (l *log) blanks(v *view, topology string) (records []*kgo.Record) {
-	for kind, entries := range map[string]map[txn.Lane]entry{kindLane: v.lanes, kindPosition: v.positions} {
-		for lane := range entries {
-			if lane.Topology == topology {
-				records = append(records, l.record(key(kind, lane), entry{}))
-			}
-		}
-	}
-	return records
+	return l.record(kindPosition, lane, entry{Position: string(move.To)})
 }
 
 func (l *log) close() {
 	l.turn <- struct{}{}
 	defer func() { <-l.turn }()
-	if l.client != nil {
+	if l.reading != nil {
 		l.client.Close()
-		l.client = nil
+		l.reading = nil
 	}
 }
 
 // read catches up, and shows f the result. If settled is set it waits for the
-// transactions that are open now, and so sees all that has been committed.
-func (l *log) read(ctx context.Context, settled bool, f func(*view)) (err error) {
+// transactions that are open now, and so sees all that has been committed. It
+// fails if the state of the topology, unless that is "", is lost.
+func (l *log) read(ctx context.Context, topology string, settled bool, f func(*view)) (err error) {
 	edge, want, heldAt := conn.Stable, int64(-1), int64(-1)
 	defer func() {
 		if heldAt >= 0 && errors.Is(err, context.DeadlineExceeded) {
@@ -86,23 +102,25 @@ func (l *log) read(ctx context.Context, settled bool, f func(*view)) (err error)
 		edge = conn.End
 	}
 	for tries := 1; ; tries++ {
-		if err := acquire(ctx, l.turn); err != nil {
-			return err
-		}
-		if want < 0 {
-			want, err = l.end(ctx, edge)
-		}
-		if err == nil {
-			err = l.catchUp(ctx, want)
-		}
-		reached := err == nil && l.next >= want
-		if reached {
-			f(&l.view)
-		} else if err == nil {
-			heldAt = l.next
-		}
+		reached := false
 		// The turn is given up while waiting: the claim that ends the open transaction needs it.
-		if <-l.turn; reached || err != nil {
+		err := l.with(ctx, func() (err error) {
+			if want < 0 {
+				if want, err = l.verify(ctx, edge); err != nil {
+					return err
+				}
+			}
+			if err := cmp.Or(l.admit(topology, want), l.catchUp(ctx, want)); err != nil {
+				return err
+			}
+			if reached = l.next >= want; reached {
+				f(&l.view)
+			} else {
+				heldAt = l.next
+			}
+			return nil
+		})
+		if reached || err != nil {
 			return err
 		}
 		if err := backoff.Sleep(ctx, backoff.Delay(tries, 2*time.Millisecond, 200*time.Millisecond)); err != nil {
@@ -111,47 +129,48 @@ func (l *log) read(ctx context.Context, settled bool, f func(*view)) (err error)
 	}
 }
 
-func (l *log) end(ctx context.Context, edge conn.Edge) (end int64, err error) {
-	if err := l.open(ctx); err != nil {
-		return 0, err
-	}
-	ends, err := conn.ListOffsets(ctx, l.client, edge, l.partition.Topic)
-	return ends[l.partition], err
-}
-
-// open needs the turn.
-func (l *log) open(ctx context.Context) error {
-	if l.client != nil {
+// open needs the turn. With mayBeLost it makes the topic anew even if there has been one.
+func (l *log) open(ctx context.Context, mayBeLost bool) (err error) {
+	if l.reading != nil {
 		return nil
 	}
 	if _, err := l.connection.Options(); err != nil {
 		return gale.Permanent(err)
 	}
-	client, err := l.connection.Dial(ctx, kgo.RequestRetries(2))
+	client, err := l.connection.Admin(ctx)
 	if err != nil {
 		return err
 	}
-	// Small segments let compaction keep what a new worker must read small.
-	err = conn.EnsureTopic(ctx, client, l.partition.Topic, 1, map[string]string{"cleanup.policy": "compact"}, map[string]string{"segment.ms": "600000"})
-	if err != nil {
-		client.Close()
-		if errors.Is(err, conn.ErrUnfit) {
-			err = gale.Permanent(err)
+	l.reading = &reading{client: client, view: newView(), admitted: map[string]bool{}, marked: map[string]bool{}}
+	defer func() {
+		if err != nil {
+			client.Close()
+			l.reading = nil
 		}
+	}()
+	if err := l.readMarks(ctx); err != nil {
 		return err
 	}
-	l.client = client
-	return nil
+	if !mayBeLost {
+		if err := l.checkNotDeleted(ctx); err != nil {
+			return err
+		}
+	}
+	topic := conn.Topic{
+		Name: l.partition.Topic, Partitions: 1, Needed: conn.Compacted, Trusting: l.connection.AllowLostState, Logger: l.logger,
+		Liked: map[string]string{"segment.ms": "600000"}, // so that compaction keeps what a new worker must read small
+	}
+	if err := topic.Ensure(ctx, client); err != nil {
+		return err
+	}
+	found, err := conn.CheckTopics(ctx, client, conn.Start, topic.Name)
+	l.id, l.start, l.next = found.IDs[topic.Name], found.Ends[l.partition], found.Ends[l.partition]
+	return err
 }
 
 func (l *log) catchUp(ctx context.Context, want int64) error {
 	for l.next < want {
 		records, next, err := conn.Fetch(ctx, l.client, l.partition, l.next, true)
-		if errors.Is(err, kerr.OffsetOutOfRange) && l.next == 0 {
-			var starts conn.Offsets
-			starts, err = conn.ListOffsets(ctx, l.client, conn.Start, l.partition.Topic)
-			next = starts[l.partition]
-		}
 		if err != nil || next <= l.next {
 			return err
 		}

@@ -18,6 +18,7 @@ func TestVersion1StaysAsItIs(t *testing.T) {
 		Open: []txn.OpenBatch{{TxID: 8, Metadata: []byte("{}")}}, Positions: map[string][]byte{"text/3": []byte("42")},
 	}
 	s := New(conn.Settings{}, "state")
+	v := newView()
 	first, second := s.log.laneRecord(state, false), s.log.positionRecord(lane, txn.Move{Partition: "text/3", To: []byte("42")})
 	stored, err := os.ReadFile("testdata/state-v1.txt")
 	if got := fmt.Sprintf("%s\t%s\n%s\t%s\n", first.Key, first.Value, second.Key, second.Value); err != nil || got != strings.ReplaceAll(string(stored), "\r", "") {
@@ -25,28 +26,40 @@ func TestVersion1StaysAsItIs(t *testing.T) {
 	}
 	for line := range strings.Lines(string(stored)) {
 		key, value, _ := strings.Cut(line, "\t")
-		if err := s.log.view.apply([]byte(key), []byte(value)); err != nil {
+		if err := v.apply([]byte(key), []byte(value)); err != nil {
 			t.Fatal(err)
 		}
 	}
-	if got := s.log.view.state(lane, map[string][]byte{"text/3": []byte("inherited")}); !reflect.DeepEqual(got, state) {
+	if got := v.state(lane, map[string][]byte{"text/3": []byte("inherited")}); !reflect.DeepEqual(got, state) {
 		t.Errorf("it is read as %+v", got)
 	}
 	// Workers of two releases must fence each other.
 	if id := s.writer(lane).transactionalID(); id != "state.fa8d4b5dfbfc17cd2b063388" {
 		t.Errorf("the transactional id is %s", id)
 	}
-	for value, want := range map[string]string{`{"version":2,"epoch":"x"}`: "version 2", `{}`: "damaged", ``: "damaged", `{"version":1,"epoch":-1}`: "damaged"} {
-		if err := s.log.view.apply(first.Key, []byte(value)); err == nil || !strings.Contains(err.Error(), want) {
+	for value, want := range map[string]string{`{"version":3,"epoch":"x"}`: "version 3", `{}`: "damaged", ``: "damaged", `{"version":1,"epoch":-1}`: "damaged"} {
+		if err := v.apply(first.Key, []byte(value)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", value, err, want)
 		}
+	}
+}
+
+func TestVersion2AddsShapes(t *testing.T) {
+	spout, v := txn.Lane{Topology: "counts", Spout: "lines"}, newView()
+	r := newLog(conn.Settings{}, "state").record(kindShape, spout, entry{Shape: "{}"})
+	stored, err := os.ReadFile("testdata/state-v2.txt")
+	if got := fmt.Sprintf("%s\t%s", r.Key, r.Value); err != nil || got != strings.TrimSpace(string(stored)) {
+		t.Fatalf("it is written as\n%s%v", got, err)
+	}
+	if err := v.apply(r.Key, r.Value); err != nil || v.shapes[spout].Shape != "{}" {
+		t.Errorf("it is read as %+v, %v", v.shapes, err)
 	}
 }
 
 func FuzzApply(f *testing.F) {
 	f.Add([]byte(`["lane","a","b",""]`), []byte(`{"version":1,"epoch":1}`))
 	f.Fuzz(func(t *testing.T, key, value []byte) {
-		v := newLog(conn.Settings{}, "").view
+		v := newView()
 		if err := v.apply(key, value); err != nil && len(v.lanes)+len(v.positions) > 0 {
 			t.Error("a record that was refused has had an effect")
 		}

@@ -13,9 +13,10 @@ import (
 
 // A record's key is the JSON array [kind, topology, spout, partition], and its value an entry.
 const (
-	formatVersion = 1
+	formatVersion = 2 // which adds shapes; the other records still say 1
 	kindLane      = "lane"
 	kindPosition  = "position"
+	kindShape     = "shape"
 )
 
 // entry with nothing but a version erases its key. A tombstone would not do: a reader can miss one.
@@ -28,6 +29,7 @@ type entry struct {
 	// Deposed says that nobody has claimed the lane since a rival fenced it.
 	Deposed  bool   `json:"deposed,omitempty"`
 	Position string `json:"position,omitempty"`
+	Shape    string `json:"shape,omitempty"`
 }
 
 type open struct {
@@ -46,6 +48,22 @@ func spoutOf(lane txn.Lane) txn.Lane { return txn.Lane{Topology: lane.Topology, 
 type view struct {
 	lanes     map[txn.Lane]entry
 	positions map[txn.Lane]entry // the key's partition is the source's
+	shapes    map[txn.Lane]entry // by spout
+}
+
+func newView() view { return view{map[txn.Lane]entry{}, map[txn.Lane]entry{}, map[txn.Lane]entry{}} }
+
+// of returns the entries of a kind, or nil.
+func (v *view) of(kind string) map[txn.Lane]entry {
+	switch kind {
+	case kindLane:
+		return v.lanes
+	case kindPosition:
+		return v.positions
+	case kindShape:
+		return v.shapes
+	}
+	return nil
 }
 
 func (v *view) apply(key, value []byte) error {
@@ -55,14 +73,11 @@ func (v *view) apply(key, value []byte) error {
 	if e.Version > formatVersion {
 		return fmt.Errorf("it has format version %d, and this gale reads up to %d; upgrade gale", e.Version, formatVersion)
 	}
-	if err != nil || e.Version < 1 || len(name) != 4 || name[0] != kindLane && name[0] != kindPosition || min(e.Epoch, e.TxID) < 0 {
+	if err != nil || e.Version < 1 || len(name) != 4 || v.of(name[0]) == nil || min(e.Epoch, e.TxID) < 0 {
 		return errors.New("it is damaged, or not gale's; give the store a topic of its own")
 	}
-	entries, lane := v.lanes, txn.Lane{Topology: name[1], Spout: name[2], Partition: name[3]}
-	if name[0] == kindPosition {
-		entries = v.positions
-	}
-	if entries[lane] = e; e.Epoch == 0 && e.Position == "" {
+	entries, lane := v.of(name[0]), txn.Lane{Topology: name[1], Spout: name[2], Partition: name[3]}
+	if entries[lane] = e; e.Epoch == 0 && e.Position == "" && e.Shape == "" {
 		delete(entries, lane)
 	}
 	return nil

@@ -16,11 +16,12 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"log/slog"
 	"maps"
 	"slices"
 	"sync"
-
-	"github.com/twmb/franz-go/pkg/kgo"
+	"sync/atomic"
+	"time"
 
 	"github.com/gale/gale"
 	"github.com/gale/gale/internal/kafka/conn"
@@ -33,22 +34,24 @@ type Store struct {
 	topic      string
 	log        *log
 	limits     sync.Map // of conn.Limit, by topic
+	// working is set by the first claim. From then on a refused login or permission is an outage.
+	working atomic.Bool
+	// wide is set once a record has been larger than its topic's limit before compression.
+	wide atomic.Bool
 
-	mu        sync.Mutex
-	writers   map[txn.Lane]*writer
-	inherited map[txn.Lane]map[string][]byte // by spout
+	mu               sync.Mutex
+	timeout, refused time.Duration // of transactions: the one in use, and the least that the brokers have refused
+	writers          map[txn.Lane]*writer
+	inherited        map[txn.Lane]map[string][]byte // by spout
 }
 
 // New returns a store that has not connected yet.
 func New(connection conn.Settings, topic string) *Store {
 	return &Store{
-		connection: connection, topic: topic, log: newLog(connection, topic),
+		connection: connection, topic: topic, log: newLog(connection, topic), timeout: firstTimeout,
 		writers: map[txn.Lane]*writer{}, inherited: map[txn.Lane]map[string][]byte{},
 	}
 }
-
-// Inside returns the Store that a kafka.Store wraps, or nil for anything else. Package kafka fills it in.
-var Inside func(store txn.Store) *Store
 
 // Inherit gives a spout's positions for the partitions that have none in the topic.
 func (s *Store) Inherit(topology, spout string, positions map[string][]byte) {
@@ -57,29 +60,38 @@ func (s *Store) Inherit(topology, spout string, positions map[string][]byte) {
 	s.inherited[txn.Lane{Topology: topology, Spout: spout}] = positions
 }
 
-// Open prepares for writing to a topic, which must exist, and returns its limit. It
+// Open prepares a task for writing to a topic, which must exist, and returns its limit. It
 // creates the store's own topic if need be, and does not wait for an outage.
-func (s *Store) Open(ctx context.Context, topic string) (conn.Limit, error) {
-	if err := acquire(ctx, s.log.turn); err != nil {
-		return 0, err
+func (s *Store) Open(task gale.Task, topic string) (limit conn.Limit, err error) {
+	s.mu.Lock()
+	if s.refused == 0 {
+		s.timeout = max(s.timeout, task.MessageTimeout)
 	}
-	defer func() { <-s.log.turn }()
-	if err := s.log.open(ctx); err != nil {
-		return 0, err
+	s.mu.Unlock()
+	s.SetLogger(task.Logger)
+	err = s.log.with(task.Context(), func() (err error) {
+		limit, err = conn.LimitOf(task.Context(), s.log.client, topic)
+		return err
+	})
+	if err != nil {
+		return 0, fmt.Errorf("store %q: %w", s.topic, err)
 	}
-	limit, err := conn.LimitOf(ctx, s.log.client, topic)
-	if err == nil {
-		s.limits.Store(topic, limit)
-	}
-	return limit, err
+	s.limits.Store(topic, limit)
+	return limit, nil
 }
 
-// batchBytes keeps the client from joining records into a batch that the topic refuses.
-func (s *Store) batchBytes(topic string) int32 {
+// SetLogger says where warnings go.
+func (s *Store) SetLogger(logger *slog.Logger) {
+	s.log.turn <- struct{}{}
+	s.log.logger = cmp.Or(logger, s.log.logger)
+	<-s.log.turn
+}
+
+func (s *Store) limit(topic string) conn.Limit {
 	if limit, ok := s.limits.Load(topic); ok {
-		return int32(limit.(conn.Limit))
+		return limit.(conn.Limit)
 	}
-	return int32(conn.DefaultLimit)
+	return conn.DefaultLimit
 }
 
 // Close disconnects. A later call connects again.
@@ -101,7 +113,13 @@ func (s *Store) explain(err error) error {
 		return nil
 	}
 	err = fmt.Errorf("kafka: store %q at %v: %w", s.topic, s.connection, err)
-	if errors.Is(err, txn.ErrFenced) || errors.Is(err, gale.ErrPermanent) || errors.Is(err, context.Canceled) || conn.IsMisconfigured(err) {
+	is := func(target error) bool { return errors.Is(err, target) }
+	switch {
+	case is(conn.ErrLost), is(conn.ErrUnfit):
+		return gale.Permanent(err)
+	case is(txn.ErrFenced), is(txn.ErrIsolate), is(gale.ErrPermanent), is(context.Canceled), is(errTooSlow):
+		return err
+	case conn.IsMisconfigured(err) && !s.working.Load():
 		return err
 	}
 	return gale.Outage(err)
@@ -109,7 +127,7 @@ func (s *Store) explain(err error) error {
 
 // read returns a lane's state. Unless settled is set, it may miss what was committed behind an open transaction.
 func (s *Store) read(ctx context.Context, lane txn.Lane, settled bool) (state txn.LaneState, err error) {
-	err = s.log.read(ctx, settled, func(v *view) { state = s.stateIn(v, lane) })
+	err = s.log.read(ctx, lane.Topology, settled, func(v *view) { state = s.stateIn(v, lane) })
 	return state, err
 }
 
@@ -122,6 +140,9 @@ func (s *Store) stateIn(v *view, lane txn.Lane) txn.LaneState {
 // Claim implements [txn.Store]. It aborts the lane's open transaction instead of waiting for it.
 func (s *Store) Claim(ctx context.Context, lane txn.Lane) (state txn.LaneState, err error) {
 	err = s.withWriter(ctx, lane, func(w *writer) error {
+		if err := s.log.mark(ctx, lane.Topology); err != nil {
+			return err
+		}
 		if err := w.connect(ctx); err != nil {
 			return err
 		}
@@ -132,7 +153,7 @@ func (s *Store) Claim(ctx context.Context, lane txn.Lane) (state txn.LaneState, 
 		}
 		// Of two rivals that both write and then read, at least one sees the other.
 		var rivals []txn.Lane
-		err := s.log.read(ctx, true, func(v *view) { rivals, w.state = v.rivals(lane), s.stateIn(v, lane) })
+		err := s.log.read(ctx, lane.Topology, true, func(v *view) { rivals, w.state = v.rivals(lane), s.stateIn(v, lane) })
 		for _, rival := range rivals {
 			if err == nil {
 				err = s.depose(ctx, rival, lane)
@@ -144,6 +165,10 @@ func (s *Store) Claim(ctx context.Context, lane txn.Lane) (state txn.LaneState, 
 		}
 		if state = cloneState(w.state); err == nil && state.Claim != next.Claim {
 			err = errors.New("another run claimed the lane at the same moment")
+		}
+		if err == nil {
+			s.working.Store(true)
+			err = s.log.mark(ctx, lane.Topology)
 		}
 		return err
 	})
@@ -162,7 +187,7 @@ func (s *Store) depose(ctx context.Context, rival, by txn.Lane) error {
 		defer func() { <-w.turn }()
 	}
 	var rivals []txn.Lane
-	if err := s.log.read(ctx, false, func(v *view) { rivals = v.rivals(by) }); err != nil || !slices.Contains(rivals, rival) {
+	if err := s.log.read(ctx, by.Topology, false, func(v *view) { rivals = v.rivals(by) }); err != nil || !slices.Contains(rivals, rival) {
 		return err
 	}
 	defer w.disconnect()
@@ -220,7 +245,7 @@ func (s *Store) Begin(ctx context.Context, commit txn.Commit) (txn.Tx, error) {
 
 // Lanes implements [txn.Store]. It may miss what was committed behind a transaction that is still open.
 func (s *Store) Lanes(ctx context.Context, topology string) (states []txn.LaneState, err error) {
-	err = s.log.read(ctx, false, func(v *view) {
+	err = s.log.read(ctx, topology, false, func(v *view) {
 		for lane := range v.lanes {
 			if lane.Topology == topology {
 				states = append(states, v.state(lane, nil))
@@ -231,32 +256,6 @@ func (s *Store) Lanes(ctx context.Context, topology string) (states []txn.LaneSt
 		return cmp.Or(cmp.Compare(a.Lane.Spout, b.Lane.Spout), cmp.Compare(a.Lane.Partition, b.Lane.Partition))
 	})
 	return states, s.explain(err)
-}
-
-// Reset implements [txn.Store].
-func (s *Store) Reset(ctx context.Context, topology string) error {
-	var lanes []txn.Lane
-	if err := s.log.read(ctx, true, func(v *view) { lanes = slices.Collect(maps.Keys(v.lanes)) }); err != nil {
-		return s.explain(err)
-	}
-	lanes = slices.DeleteFunc(lanes, func(lane txn.Lane) bool { return lane.Topology != topology })
-	for i, lane := range lanes {
-		err := s.withWriter(ctx, lane, func(w *writer) error {
-			defer w.disconnect()
-			if err := w.connect(ctx); err != nil || i < len(lanes)-1 {
-				return err // every lane is fenced, and then the last one erases all at once
-			}
-			var blanks []*kgo.Record
-			if err := s.log.read(ctx, true, func(v *view) { blanks = s.log.blanks(v, topology) }); err != nil {
-				return err
-			}
-			return w.transact(ctx, blanks...)
-		})
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 func acquire(ctx context.Context, turn chan<- struct{}) error {

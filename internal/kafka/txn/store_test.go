@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -193,4 +194,41 @@ func TestCommitWhoseAnswerIsLostIsFoundBehindAnOpenTransaction(t *testing.T) {
 		t.Errorf("the lane is %+v", now)
 	}
 	r.wantResults("[once]")
+}
+
+func TestRenameKeepsProgressAndFencesBothNames(t *testing.T) {
+	r := newRig(t)
+	from, to := laneOf(""), txn.Lane{Topology: "new", Spout: "name"}
+	old := r.claim(r.a, "p")
+	r.commit(r.a, old, "first")
+	r.must(func() error { return r.a.SaveShape(t.Context(), from, []byte("shape")) })
+	r.must(func() error { return r.b.Rename(t.Context(), from, to) })
+	if err := r.retry(func() error { return r.a.Save(t.Context(), old.Claim, txn.OpenBatch{TxID: 2}) }); !errors.Is(err, txn.ErrFenced) {
+		t.Errorf("a Save under the old name: %v", err)
+	}
+	var now txn.LaneState
+	r.must(func() (err error) {
+		now, err = r.b.Claim(t.Context(), txn.Lane{Topology: "new", Spout: "name", Partition: "p"})
+		return err
+	})
+	if now.Lineage != old.Lineage || now.TxID != 1 || now.Epoch != 3 || string(now.Positions["p"]) != "first" {
+		t.Errorf("the lane is %+v", now)
+	}
+	if spouts, err := r.b.Spouts(t.Context()); err != nil || !reflect.DeepEqual(spouts, []txn.SpoutState{{Spout: to, Batches: 1, Shape: []byte("shape")}}) {
+		t.Errorf("the spouts are %+v, %v", spouts, err)
+	}
+}
+
+func TestCommitThatOutlivesItsTimeoutGetsALongerOne(t *testing.T) {
+	r := newRig(t)
+	r.a.timeout = time.Second
+	state := r.claim(r.a, "p")
+	slow := r.begin(r.a, state, "too slow")
+	kafkatest.Until(t, "the broker has aborted it", func() bool { return r.kafka.Ends(r.results)[0] > 1 })
+	if err := slow.Commit(t.Context()); !errors.Is(err, gale.ErrOutage) || !strings.Contains(err.Error(), "timeout is 1s") || r.a.transactionTimeout() != 2*time.Second {
+		t.Fatalf("got %v", err)
+	}
+	r.a.timeout = time.Minute // this machine may be slow
+	r.commit(r.a, r.load(r.a, "p"), "in time")
+	r.wantResults("[in time]")
 }

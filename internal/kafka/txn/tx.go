@@ -3,6 +3,7 @@ package txn
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -10,17 +11,29 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/gale/gale"
+	"github.com/gale/gale/internal/kafka/conn"
 	"github.com/gale/gale/txn"
 )
 
 func (w *writer) begin(ctx context.Context, commit txn.Commit) (*Tx, error) {
-	if err := w.resume(ctx, commit.Claim); err != nil {
+	// A session would not notice that the topic is trimmed, nor on every broker that it is replaced.
+	l := w.store.log
+	err := l.with(ctx, func() (err error) {
+		if time.Since(l.verified) > verifyInterval {
+			_, err = l.verify(ctx, conn.End)
+		}
+		return err
+	})
+	if err == nil {
+		err = w.resume(ctx, commit.Claim)
+	}
+	if err != nil {
 		return nil, err
 	}
 	if w.state.TxID != commit.TxID-1 {
 		return nil, fmt.Errorf("%w: txid %d does not follow %d", txn.ErrFenced, commit.TxID, w.state.TxID)
 	}
-	tx := &Tx{writer: w, client: w.client, next: cloneState(w.state)}
+	tx := &Tx{writer: w, client: w.client, next: cloneState(w.state), began: time.Now()}
 	tx.next.TxID, tx.note = commit.TxID, tx.sent.note
 	tx.next.Open = slices.DeleteFunc(tx.next.Open, func(b txn.OpenBatch) bool { return b.TxID <= commit.TxID })
 	for _, move := range commit.Moves {
@@ -41,16 +54,33 @@ func (w *writer) begin(ctx context.Context, commit txn.Commit) (*Tx, error) {
 
 // Tx is a batch's Kafka transaction.
 type Tx struct {
-	writer  *writer
-	client  *kgo.Client
-	next    txn.LaneState
-	records []*kgo.Record // the state, written last so that it holds up other lanes' claims briefly
-	sent    outcome
-	note    func(*kgo.Record, error)
-	live    func() bool // true once, unless the context has ended the transaction
+	writer    *writer
+	client    *kgo.Client
+	next      txn.LaneState
+	records   []*kgo.Record // the state, written last so that it holds up other lanes' claims briefly
+	began     time.Time
+	sent      outcome
+	unflushed int // bytes, in a wide session
+	note      func(*kgo.Record, error)
+	live      func() bool // true once, unless the context has ended the transaction
 }
 
+var errNarrow = errors.New("kafka: the batch is written again in a session for large records")
+
+// produce takes records of one topic.
 func (tx *Tx) produce(ctx context.Context, records []*kgo.Record, progress func()) error {
+	if len(records) == 0 {
+		return nil
+	}
+	const framing = 32 // of each record in a batch
+	w := tx.writer
+	room := w.store.limit(records[0].Topic).RecordBytes()
+	if slices.ContainsFunc(records, func(r *kgo.Record) bool { return conn.Size(r) > room+framing }) {
+		w.store.wide.Store(true)
+	}
+	if w.store.wide.Load() && !w.wide {
+		return gale.Outage(errNarrow) // the rollback ends the session
+	}
 	tx.sent.pending.Add(len(records))
 	var now time.Time // or the client would read the clock for each record
 	for i, r := range records {
@@ -61,14 +91,23 @@ func (tx *Tx) produce(ctx context.Context, records []*kgo.Record, progress func(
 		if r.Timestamp.IsZero() {
 			r.Timestamp = now
 		}
+		if w.wide {
+			// What is buffered together may go in one batch, so a large record goes alone.
+			size := conn.Size(r) + framing
+			if tx.unflushed += size; tx.unflushed > room {
+				_ = tx.client.Flush(ctx) // it fails only when ctx ends
+				tx.unflushed = size
+				progress()
+			}
+		}
 		tx.client.Produce(ctx, r, tx.note)
 	}
 	return ctx.Err()
 }
 
-// Produce adds records to the transaction of the batch that ctx is finishing. It
-// waits while the buffer is full, and calls progress now and then. A failure to
-// write shows at the commit.
+// Produce adds records of one topic to the transaction of the batch that ctx is
+// finishing. It waits while the buffer is full, and calls progress now and then. A
+// failure to write shows at the commit, with [txn.Isolate] if a record is at fault.
 func (s *Store) Produce(ctx context.Context, records []*kgo.Record, progress func()) error {
 	return txn.InTransaction(ctx, func(open txn.Tx) error {
 		tx, ok := open.(*Tx)
@@ -92,7 +131,8 @@ func (tx *Tx) Commit(ctx context.Context) error {
 	}
 	w := tx.writer
 	defer w.release()
-	err := w.commit(ctx, &tx.sent, tx.records)
+	took := time.Since(tx.began) // without the wait for a broker that is down
+	err := w.store.outlived(w.commit(ctx, &tx.sent, tx.records), took, w.timeout)
 	if err == nil {
 		w.state = tx.next
 	}

@@ -16,12 +16,8 @@ import (
 	"github.com/gale/gale/txn"
 )
 
-const (
-	// transactionTimeout is how long a dead worker's transaction holds up readers if nobody claims its lane.
-	transactionTimeout = time.Minute
-	// idleTimeout ends the sessions of lanes that have moved to other processes.
-	idleTimeout = time.Minute
-)
+// idleTimeout ends the sessions of lanes that have moved to other processes.
+const idleTimeout = time.Minute
 
 // writer is all writing to one lane from this process.
 type writer struct {
@@ -29,10 +25,12 @@ type writer struct {
 	lane  txn.Lane
 	turn  chan struct{} // held during each call, and from Begin to the transaction's end
 
-	client *kgo.Client   // the session, or nil
-	state  txn.LaneState // as the session knows it
-	doubt  bool          // a transaction may still be open, or may have committed
-	idle   *time.Timer
+	client  *kgo.Client   // the session, or nil
+	timeout time.Duration // of its transactions
+	wide    bool          // it leaves the size of batches to [Tx.produce]
+	state   txn.LaneState // as the session knows it
+	doubt   bool          // a transaction may still be open, or may have committed
+	idle    *time.Timer
 }
 
 func (s *Store) writer(lane txn.Lane) *writer {
@@ -89,21 +87,8 @@ func (w *writer) transactionalID() string {
 // connect takes the lane's transactional id, which ends the transaction of
 // whoever had it, and then reads the state that they left.
 func (w *writer) connect(ctx context.Context) error {
-	w.disconnect()
-	client, err := w.store.connection.Client(
-		kgo.TransactionalID(w.transactionalID()), kgo.TransactionTimeout(transactionTimeout),
-		kgo.RecordPartitioner(partitioner{kgo.UniformBytesPartitioner(64<<10, true, true, nil)}),
-		kgo.MaxBufferedRecords(1<<20), kgo.MaxBufferedBytes(conn.MaxLimit),
-		kgo.ProducerBatchMaxBytesFn(w.store.batchBytes), kgo.ConcurrentTransactionsBackoff(5*time.Millisecond))
-	if err != nil {
-		return gale.Permanent(err)
-	}
-	w.client = client
+	err := w.dial(ctx, w.transactionalID(), w.store.wide.Load())
 	var state txn.LaneState
-	err = w.within(ctx, func() error {
-		_, _, err := client.ProducerID(ctx)
-		return err
-	})
 	if err == nil {
 		state, err = w.store.read(ctx, w.lane, true)
 	}
@@ -113,6 +98,39 @@ func (w *writer) connect(ctx context.Context) error {
 	}
 	w.state, w.doubt = state, false
 	return nil
+}
+
+// dial starts a session, with the longest transaction timeout up to the store's that the brokers take.
+func (w *writer) dial(ctx context.Context, id string, wide bool) error {
+	for {
+		w.disconnect()
+		w.timeout, w.wide = w.store.transactionTimeout(), wide
+		options := []kgo.Opt{
+			kgo.TransactionalID(id), kgo.TransactionTimeout(w.timeout), kgo.ConcurrentTransactionsBackoff(5 * time.Millisecond),
+			kgo.RecordPartitioner(partitioner{kgo.UniformBytesPartitioner(64<<10, true, true, nil)}),
+			kgo.MaxBufferedRecords(1 << 20), kgo.MaxBufferedBytes(conn.MaxLimit),
+			// The client must not join records into a batch that the topic refuses.
+			kgo.ProducerBatchMaxBytesFn(func(topic string) int32 { return int32(w.store.limit(topic)) }),
+		}
+		if wide {
+			options = append(options, conn.Unlimited()...)
+		}
+		client, err := w.store.connection.Client(options...)
+		if err != nil {
+			return gale.Permanent(err)
+		}
+		w.client = client
+		err = w.within(ctx, func() error {
+			_, _, err := client.ProducerID(ctx)
+			return err
+		})
+		if !errors.Is(err, kerr.InvalidTransactionTimeout) {
+			return err
+		}
+		if !w.store.shorten(w.timeout) {
+			return gale.Permanent(fmt.Errorf("the brokers refuse a transaction timeout even of %v: %w; raise their transaction.max.timeout.ms", w.timeout, err))
+		}
+	}
 }
 
 // within ends the session if ctx ends during f: the client sits out some outages whatever its context says.
@@ -174,11 +192,8 @@ func (w *writer) commit(ctx context.Context, sent *outcome, records []*kgo.Recor
 			sent.pending.Add(1)
 			client.Produce(ctx, r, sent.note)
 		}
-		if err := client.Flush(ctx); err != nil {
+		if err := sent.await(ctx, client); err != nil {
 			return err
-		}
-		if sent.pending.Wait(); sent.err != nil {
-			return sent.err
 		}
 		return client.EndTransaction(ctx, kgo.TryCommit)
 	})
@@ -199,10 +214,19 @@ type outcome struct {
 func (o *outcome) note(r *kgo.Record, err error) {
 	if err != nil {
 		o.once.Do(func() {
-			if o.err = fmt.Errorf("writing to topic %q: %w", r.Topic, err); conn.IsRefusal(err) || errors.Is(err, kerr.TopicAuthorizationFailed) {
-				o.err = gale.Permanent(fmt.Errorf("%w; check the topic's permissions and max.message.bytes, and that a compacted topic gets keys", o.err))
+			if o.err = fmt.Errorf("writing to topic %q: %w", r.Topic, err); conn.IsRefusal(err) {
+				o.err = txn.Isolate(fmt.Errorf("%w; check the topic's max.message.bytes, and that a compacted topic gets keys", o.err))
 			}
 		})
 	}
 	o.pending.Done()
+}
+
+// await returns once the broker has answered for every record.
+func (o *outcome) await(ctx context.Context, client *kgo.Client) error {
+	if err := client.Flush(ctx); err != nil {
+		return err
+	}
+	o.pending.Wait()
+	return o.err
 }

@@ -29,6 +29,8 @@ type Config struct {
 	MessageTimeout time.Duration
 	// SetOutage, if set, is told when the broker stops confirming, and with nil when that is over.
 	SetOutage func(error)
+	// Letters says that the records are dead letters, which are cut to fit the topic.
+	Letters bool
 	// Options are added to the client's, and override them.
 	Options []kgo.Opt
 }
@@ -72,7 +74,7 @@ func Open(ctx context.Context, config Config) (*Producer, error) {
 	if p.client, err = config.Connection.Client(options...); err != nil {
 		return nil, err
 	}
-	if p.alone, err = config.Connection.Client(options...); err != nil {
+	if p.alone, err = config.Connection.Client(append(options, conn.Unlimited()...)...); err != nil {
 		p.client.Close()
 		return nil, err
 	}
@@ -91,7 +93,7 @@ func check(ctx context.Context, config Config) (conn.Limit, error) {
 	if config.Topic == "" {
 		return 0, errors.New("no topic; name the one to write to")
 	}
-	client, err := config.Connection.Dial(ctx, kgo.RequestRetries(2))
+	client, err := config.Connection.Admin(ctx)
 	if err != nil {
 		return 0, err
 	}
@@ -118,7 +120,11 @@ func (p *Producer) Send(ctx context.Context, record *kgo.Record, done func(error
 		go func() {
 			p.aloneTurn.Lock()
 			defer p.aloneTurn.Unlock()
-			p.settle(p.alone.ProduceSync(ctx, record).FirstErr(), done)
+			err := p.alone.ProduceSync(ctx, record).FirstErr()
+			for p.config.Letters && conn.IsTooLarge(err) && p.Limit.Cut(record) {
+				err = p.alone.ProduceSync(ctx, record).FirstErr()
+			}
+			p.settle(err, done)
 		}()
 	})
 }
@@ -129,12 +135,9 @@ func (p *Producer) settle(err error, done func(error)) {
 	case err == nil:
 		p.confirmed.Add(1)
 		done(nil)
-	case errors.Is(err, kerr.MessageTooLarge):
-		p.confirmed.Add(1)
-		done(gale.Permanent(fmt.Errorf("kafka: the record is too large for topic %q: %w; raise the topic's max.message.bytes", topic, err)))
 	case conn.IsRefusal(err):
 		p.confirmed.Add(1)
-		done(gale.Permanent(fmt.Errorf("kafka: topic %q refuses the record: %w; a compacted topic needs keys, and a topic may limit timestamps", topic, err)))
+		done(gale.Permanent(conn.ExplainRefusal(topic, err)))
 	default:
 		// Even a lost permission is no fault of the record, which must not become a dead letter.
 		outage := gale.Outage(fmt.Errorf("kafka: writing to topic %q at %v: %w", topic, p.config.Connection, err))
