@@ -66,5 +66,9 @@ func writeFile[T any](c *component, path string, format file.Format[T], convert 
 	if path == standardStream {
 		where = "standard output"
 	}
-	addSink(c, gale.Convert(c.input(nil), convert), where, file.Sink(path, format), file.Committer(path, format))
+	sink := file.Sink[T]
+	if c.totals { // each run counts all the input again
+		sink = file.ReplacingSink[T]
+	}
+	addSink(c, gale.Convert(c.input(nil), convert), where, sink(path, format), file.Committer(path, format))
 }

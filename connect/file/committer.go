@@ -20,6 +20,9 @@ import (
 // A hidden file beside it says where the last batch begins, and a replay of that
 // batch takes its place. So after a crash, the end of the file is provisional
 // until the topology has run again.
+//
+// The path "-" is standard output, where nothing can be taken back: after a
+// crash, the last batch may be printed again.
 func Committer[T any](path string, format Format[T]) func(gale.Task) (func(txn.Attempt) txn.Committer[T, gale.None], error) {
 	return func(task gale.Task) (func(txn.Attempt) txn.Committer[T, gale.None], error) {
 		w, err := format.writer()
@@ -29,10 +32,23 @@ func Committer[T any](path string, format Format[T]) func(gale.Task) (func(txn.A
 		case task.Count > 1:
 			return nil, fileError(path, errors.New("a batch is written by one task; give the committer gale.Parallelism(1)"))
 		case path == stdout:
-			return nil, errors.New("file: a replay cannot take back what went to standard output; name a file")
+			p := new(printer[T])
+			return func(a txn.Attempt) txn.Committer[T, gale.None] {
+				return &committer[T]{path: path, writer: w, attempt: a, printer: p}
+			}, nil
+		}
+		if _, letters := any(*new(T)).(gale.DeadLetter); !letters {
+			if _, err := txn.Declare(task, txn.Result{Kind: "file", Name: absolute(path)}); err != nil {
+				return nil, err
+			}
 		}
 		// Mistakes should show now, and not at the first commit.
-		err = withReceipt(path, func(o *output, _ receipt) error { return w.checkHeader(o) })
+		err = withReceipt(path, func(o *output, last receipt) error {
+			if last.Start == 0 && o.size < last.Length { // the replay will put the header right
+				return nil
+			}
+			return w.checkHeader(o)
+		})
 		return func(a txn.Attempt) txn.Committer[T, gale.None] {
 			return &committer[T]{path: path, writer: w, attempt: a}
 		}, err
@@ -75,6 +91,8 @@ type committer[T any] struct {
 	writer  writer[T]
 	attempt txn.Attempt
 	text    []byte
+	printer *printer[T] // for standard output
+	ends    []int       // of the records in text, for the printer
 }
 
 func (*committer[T]) CommitPhase() {}
@@ -83,10 +101,16 @@ func (c *committer[T]) Execute(ctx context.Context, value T, out *gale.Emitter[g
 	if c.text, err = c.writer.append(c.text, value); err != nil {
 		return txn.Reject(ctx, out, gale.DeadLetter{Stream: out.Source().Stream, Value: value, Cause: fileError(c.path, err)})
 	}
+	if c.printer != nil {
+		c.ends = append(c.ends, len(c.text))
+	}
 	return nil
 }
 
-func (c *committer[T]) FinishBatch(context.Context, *gale.Emitter[gale.None]) error {
+func (c *committer[T]) FinishBatch(ctx context.Context, out *gale.Emitter[gale.None]) error {
+	if c.printer != nil {
+		return c.printer.print(ctx, c, out)
+	}
 	return withReceipt(c.path, func(o *output, last receipt) error {
 		a := c.attempt
 		next := receipt{Lane: a.Lane.String(), Lineage: a.Lineage, TxID: a.TxID, Attempt: a.ID, Start: o.size}
@@ -129,12 +153,12 @@ func (c *committer[T]) FinishBatch(context.Context, *gale.Emitter[gale.None]) er
 
 // follows refuses a batch that cannot come after the last, and reports whether it is a replay of it.
 func follows(o *output, last, next receipt) (replay bool, err error) {
-	foreign := last.Lane != next.Lane || last.Lineage != next.Lineage
+	foreign := last.Lineage != next.Lineage // a lane keeps its lineage when it is renamed
 	switch {
 	case last.TxID == 0 || foreign && o.size == 0:
 		return false, nil
-	case last.Lane != next.Lane:
-		err = fmt.Errorf("it is written by lane %q, not %q; give each lane a file of its own", last.Lane, next.Lane)
+	case foreign && last.Lane != next.Lane:
+		err = fmt.Errorf("it is written by lane %q, not %q; give each lane a file of its own, or if the topology or the spout was renamed, carry its progress over", last.Lane, next.Lane)
 	case foreign:
 		err = errors.New("it was written before the topology's state was lost or reset, so its records would be there twice; move the file away, or restore that state")
 	case last.TxID > next.TxID || last.TxID == next.TxID && last.Attempt > next.Attempt:

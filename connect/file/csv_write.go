@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/jszwec/csvutil"
 
@@ -29,7 +30,11 @@ func newRowWriter[T any](s csvSettings, header []string) (writer[T], error) {
 	row, delimiter := new(rowSink), byte(cmp.Or(s.delimiter, ','))
 	encoder := csvutil.NewEncoder(row)
 	encoder.AutoHeader = false
-	return writer[T]{header, delimiter, func(text []byte, value T) ([]byte, error) {
+	names := slices.Clone(header)
+	for i := 0; !s.formulas && i < len(names); i++ {
+		names[i] = table.Defuse(names[i])
+	}
+	return writer[T]{names, delimiter, func(text []byte, value T) ([]byte, error) {
 		if byName, ok := any(value).(map[string]string); ok {
 			row.fields = row.fields[:0]
 			for _, name := range header {

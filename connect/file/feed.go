@@ -11,7 +11,7 @@ import (
 
 	"github.com/gale/gale"
 	"github.com/gale/gale/connect/file/internal/tail"
-	"github.com/gale/gale/internal/backoff"
+	"github.com/gale/gale/internal/retry"
 )
 
 const (
@@ -32,9 +32,8 @@ type feed struct {
 	freed   chan struct{}
 
 	// These belong to the reading goroutine.
-	reader   *tail.Reader
-	revision int
-	newest   int64 // file id
+	reader *tail.Reader
+	newest int64 // file id
 
 	saving sync.Mutex // is taken before mu
 
@@ -56,7 +55,6 @@ func openFeed(task gale.Task, config tail.Config, positions string) (_ *feed, er
 			return nil, err
 		}
 		config.Stored, config.Exclude = true, f.store.paths()
-		f.progress.survey(from)
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	reader, err := tail.Open(ctx, config, from)
@@ -101,24 +99,17 @@ func (f *feed) read(ctx context.Context) error {
 func (f *feed) note(ctx context.Context, block *tail.Block) (*parcel, error) {
 	f.mu.Lock()
 	p, news := f.admit(block), false
-	if f.store != nil && f.revision != f.reader.Revision() {
-		f.revision = f.reader.Revision()
-		files := f.reader.Files()
-		f.progress.survey(files)
-		for _, file := range files {
-			news, f.newest = news || file.ID > f.newest, max(f.newest, file.ID)
-		}
+	for _, file := range f.reader.Changes() {
+		f.progress.file(file)
+		news, f.newest = news || file.ID > f.newest, max(f.newest, file.ID)
 	}
 	f.unread = f.reader.Unread()
 	f.publish()
 	f.mu.Unlock()
-	for tries := 1; news; tries++ {
-		err := f.save()
-		if !errors.Is(err, gale.ErrOutage) || backoff.Sleep(ctx, backoff.Outage(tries)) != nil {
-			return p, err
-		}
+	if !news {
+		return p, nil
 	}
-	return p, nil
+	return p, retry.Outages(ctx, nil, f.save)
 }
 
 func (f *feed) admit(block *tail.Block) *parcel {

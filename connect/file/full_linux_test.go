@@ -28,7 +28,9 @@ func TestSpoutWaitsOutAFullDiskForItsPositions(t *testing.T) {
 	must(t, os.Remove(next))
 	await(t, func() bool { return len(got.Values()) == 1 && !down() })
 
+	await(t, func() bool { return !down() && strings.Contains(content(t, positions), `"lines":1`) })
 	await(t, fill)
+	must(t, os.Remove(positions)) // so that it cannot be appended to
 	write(t, log, "b\n")
 	await(t, func() bool { return len(got.Values()) == 2 && down() })
 	must(t, os.Remove(next))

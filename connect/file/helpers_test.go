@@ -54,6 +54,12 @@ func write(t testing.TB, path, text string) string {
 	return path
 }
 
+// finished is write for a file that was left alone long ago.
+func finished(t testing.TB, path, text string) string {
+	must(t, os.Chtimes(write(t, path, text), time.Time{}, time.Date(2026, 1, 31, 0, 0, 0, 0, time.UTC)))
+	return path
+}
+
 func inTemp(t testing.TB, name string) string { return filepath.Join(t.TempDir(), name) }
 
 func content(t testing.TB, path string) string {

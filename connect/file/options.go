@@ -26,6 +26,8 @@ func Follow() Option { return func(s *settings) { s.follow = true } }
 
 // Positions makes a [Spout] keep its place in the file at path, so that a later
 // run goes on after the records that were finished. Only one spout can use it at a time.
+//
+// A [Source] starts where that file says, if its store has no position yet, and never writes it.
 func Positions(path string) Option { return func(s *settings) { s.positions = path } }
 
 // Encoding names the encoding of files that have no byte order mark, such as

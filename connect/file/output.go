@@ -5,19 +5,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
-	"math"
 	"os"
-	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
 
 	"github.com/gale/gale"
 	"github.com/gale/gale/connect/file/internal/durable"
-	"github.com/gale/gale/connect/file/internal/frame"
 	"github.com/gale/gale/connect/file/internal/table"
 	"github.com/gale/gale/internal/cell"
 )
@@ -88,70 +85,73 @@ func (w writer[T]) headed(size int64, text []byte) []byte {
 
 // checkHeader refuses a table that has other columns.
 func (w writer[T]) checkHeader(o *output) error {
-	if w.header == nil {
+	if w.header == nil || o.size == 0 {
 		return nil
 	}
 	head, err := o.read(0, min(o.size, scanSize))
-	if err != nil || bytes.HasPrefix(w.headed(0, nil), head) {
+	if err != nil {
 		return err
 	}
 	first, _, _ := bytes.Cut(bytes.TrimPrefix(head, []byte("\uFEFF")), []byte("\n"))
 	names, _ := cell.Dialect{Delimiter: w.delimiter}.Split(nil, string(bytes.TrimSuffix(first, []byte("\r"))))
-	if !slices.EqualFunc(names, w.header, func(a, b string) bool { return cell.Fold(a) == cell.Fold(b) }) {
+	if !slices.EqualFunc(names, w.header, func(a, b string) bool { return plainName(a) == plainName(b) }) {
 		return fmt.Errorf("its header is %.200q, not %q; write to another file", first, bytes.TrimSpace(w.headed(0, nil)))
 	}
 	return nil
 }
 
-// mend moves a last record that has no line break, as a crash leaves it, to a
-// file beside this one, whose name it returns. It may be somebody's data.
-func (o *output) mend(delimiter byte) (aside string, err error) {
-	end, err := o.lastBreak(delimiter)
-	if err != nil || end == o.size {
-		return "", err
+// plainName leaves out the guard against formulas, which the first release did not give a header.
+func plainName(name string) string { return cell.Fold(strings.TrimPrefix(name, "'")) }
+
+// lastBreak returns where the last line that has a break ends.
+func (o *output) lastBreak() (int64, error) {
+	for end, size := o.size, int64(1); end > 0; end, size = max(end-size, 0), scanSize {
+		text, err := o.read(max(end-size, 0), end)
+		if at := bytes.LastIndexAny(text, "\r\n"); at >= 0 || err != nil {
+			return max(end-size, 0) + int64(at) + 1, err
+		}
+	}
+	return 0, nil
+}
+
+// moveAside moves what follows end to a file beside this one, which is no more readable.
+func (o *output) moveAside(end int64) error {
+	if end == o.size {
+		return nil
 	}
 	torn, err := o.read(end, o.size)
 	if err != nil {
-		return "", err
+		return err
 	}
-	aside = durable.Beside(o.Name(), "torn")
-	if err := withOutput(aside, func(o *output) error { return o.append(append(torn, '\n')) }); err != nil {
-		return "", err
+	err = withOutput(durable.Beside(o.Name(), "torn"), func(aside *output) error {
+		if err := aside.takeMode(o.Name()); err != nil {
+			return err
+		}
+		return aside.append(append(torn, '\n'))
+	})
+	if err != nil {
+		return err
 	}
-	return aside, o.cut(end)
+	return o.cut(end)
 }
 
-// lastBreak returns where the last whole record ends. In a table only a scan from the start can tell.
-func (o *output) lastBreak(delimiter byte) (int64, error) {
-	if delimiter == 0 {
-		for end, size := o.size, int64(1); end > 0; end, size = max(end-size, 0), scanSize {
-			text, err := o.read(max(end-size, 0), end)
-			if at := bytes.LastIndexAny(text, "\r\n"); at >= 0 || err != nil {
-				return max(end-size, 0) + int64(at) + 1, err
-			}
-		}
-		return 0, nil
+// takeMode gives the file the permissions of the one at path, if there is one.
+func (o *output) takeMode(path string) error {
+	theirs, err := os.Stat(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
 	}
-	rules := frame.Rules{Delimiter: delimiter, MaxSize: math.MaxInt32}
-	var found frame.Result
-	for end, size := int64(0), int64(scanSize); ; {
-		text, err := o.read(end, min(end+size, o.size))
-		if err != nil && !errors.Is(err, io.EOF) {
-			return 0, err
-		}
-		found = rules.Split(text, found.State, false, math.MaxInt, found.Records[:0])
-		if end += int64(found.Used); int64(len(text)) < size {
-			return end, nil
-		}
-		if found.Used == 0 {
-			size *= 2
-		}
+	if ours, err := o.Stat(); err != nil || ours.Mode().Perm() == theirs.Mode().Perm() {
+		return err
 	}
+	return o.Chmod(theirs.Mode().Perm())
 }
 
 // appendShared adds lines to a file that other processes may be adding to.
 func appendShared(path string, text []byte) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+	if err := durable.MakeDirectory(path); err != nil {
 		return fileError(path, err)
 	}
 	lock := flock.New(durable.Beside(path, "lock"))
@@ -164,7 +164,11 @@ func appendShared(path string, text []byte) error {
 	}
 	defer lock.Close()
 	return withOutput(path, func(o *output) error {
-		if _, err := o.mend(0); err != nil {
+		end, err := o.lastBreak()
+		if err == nil {
+			err = o.moveAside(end) // only gale writes this file, so a crash has left that
+		}
+		if err != nil {
 			return err
 		}
 		return o.append(text)

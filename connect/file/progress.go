@@ -1,9 +1,6 @@
 package file
 
 import (
-	"cmp"
-	"maps"
-	"slices"
 	"sync/atomic"
 
 	"github.com/gale/gale/connect/file/internal/tail"
@@ -35,13 +32,12 @@ func (p *parcel) ack(i int) bool {
 	return p.open == 0
 }
 
-// progress knows how far each file is finished: up to its first open record,
-// or if there is none, as far as it was read.
+// progress knows how far each file is finished: up to its first open record, or
+// if there is none, as far as it was read. It has the files whose positions may have changed.
 type progress map[int64]*fileProgress
 
 type fileProgress struct {
 	read        tail.File
-	gone        bool // it is remembered while records are open, so that their loss would be noticed
 	first, last *parcel
 }
 
@@ -49,19 +45,8 @@ func (g progress) file(f tail.File) *fileProgress {
 	if g[f.ID] == nil {
 		g[f.ID] = &fileProgress{}
 	}
-	g[f.ID].read, g[f.ID].gone = f, false
+	g[f.ID].read = f
 	return g[f.ID]
-}
-
-// survey takes note of the files that there are.
-func (g progress) survey(files []tail.File) {
-	for _, f := range g {
-		f.gone = true
-	}
-	for _, f := range files {
-		g.file(f)
-	}
-	maps.DeleteFunc(g, func(_ int64, f *fileProgress) bool { return f.gone && f.first == nil })
 }
 
 func (g progress) add(p *parcel) {
@@ -89,11 +74,9 @@ func (g progress) remove(p *parcel) {
 		p.later.earlier = p.earlier
 	}
 	p.earlier, p.later = nil, nil
-	if f.gone && f.first == nil {
-		delete(g, p.File.ID)
-	}
 }
 
+// positions returns those that may have changed since the last call.
 func (g progress) positions() []tail.File {
 	files := make([]tail.File, 0, len(g))
 	for _, f := range g {
@@ -101,9 +84,10 @@ func (g progress) positions() []tail.File {
 		if p := f.first; p != nil {
 			// A later run must miss the file, to report the loss of these records.
 			file.Mark, file.Layout, file.Gone = p.Before(int(p.finished.Load())), p.File.Layout, false
+		} else {
+			delete(g, file.ID)
 		}
 		files = append(files, file)
 	}
-	slices.SortFunc(files, func(a, b tail.File) int { return cmp.Compare(a.ID, b.ID) })
 	return files
 }

@@ -1,8 +1,10 @@
 package file
 
 import (
+	"cmp"
 	"io"
 	"log/slog"
+	"path/filepath"
 	"sync"
 
 	"github.com/gale/gale"
@@ -45,6 +47,11 @@ func (s *shared[V]) acquire(task gale.Task, open func() (V, error)) (_ V, releas
 		delete(s.inUse, key)
 		return held.value.Close()
 	}), nil
+}
+
+func absolute(path string) string {
+	full, _ := filepath.Abs(path) // without a working directory, opening the path will fail
+	return cmp.Or(full, path)
 }
 
 // loggerOf allows for a Task made by hand.

@@ -3,17 +3,14 @@ package file
 import (
 	"context"
 	"errors"
-	"fmt"
-	"os"
-	"sync"
+	"io"
 	"time"
 
 	"github.com/gale/gale"
-	"github.com/gale/gale/connect/file/internal/durable"
+	"github.com/gale/gale/internal/bulk"
 )
 
 const (
-	stdout        = "-"
 	sinkBytes     = 1 << 20
 	sinkFlushTime = 100 * time.Millisecond
 )
@@ -25,117 +22,100 @@ const (
 //
 // In a transactional topology use [Committer].
 func Sink[T any](path string, format Format[T]) func(gale.Task) (gale.Bolt[T, gale.None], error) {
+	return newSink(path, format, false)
+}
+
+// ReplacingSink is [Sink] for a topology that makes all its output anew in each
+// run, such as totals. It writes to a hidden file, which takes the place of the one
+// at path when the run ends, all at once. If the run does not get that far, or
+// cannot write all that it has, the old file stays.
+func ReplacingSink[T any](path string, format Format[T]) func(gale.Task) (gale.Bolt[T, gale.None], error) {
+	return newSink(path, format, path != stdout)
+}
+
+func newSink[T any](path string, format Format[T], replace bool) func(gale.Task) (gale.Bolt[T, gale.None], error) {
 	files := new(shared[*sinkFile[T]])
 	return func(task gale.Task) (gale.Bolt[T, gale.None], error) {
 		w, err := format.writer()
 		if err != nil {
 			return nil, err
 		}
-		file, release, err := files.acquire(task, func() (*sinkFile[T], error) { return openSinkFile(task, w, path) })
+		file, release, err := files.acquire(task, func() (*sinkFile[T], error) { return openSinkFile(task, w, path, replace) })
 		if err != nil {
 			return nil, err
 		}
-		task.SetDefault(gale.TickEvery(sinkFlushTime))
-		return &sink[T]{task: task, writer: w, file: file, release: release}, nil
+		records := &sinkRecords[T]{writer: w, file: file}
+		return &sink[T]{bulkSink: bulk.NewSink(task, records, sinkFlushTime).(bulkSink[T]), task: task, records: records, release: release}, nil
 	}
 }
 
-// sinkFile is the file that a sink's tasks take turns at.
-type sinkFile[T any] struct {
-	path   string
-	writer writer[T] // for its header
-	unlock func() error
-
-	mu      sync.Mutex
-	printed int64 // to standard output
+type bulkSink[T any] interface {
+	gale.Bolt[T, gale.None]
+	gale.Ticker[*gale.Output[gale.None]]
+	gale.Drainer[*gale.Output[gale.None]]
+	io.Closer
 }
 
-func openSinkFile[T any](task gale.Task, w writer[T], path string) (_ *sinkFile[T], err error) {
-	f := &sinkFile[T]{path: path, writer: w, unlock: func() error { return nil }}
-	if path == stdout {
-		return f, nil
-	}
-	if f.unlock, err = durable.Lock(path); err != nil {
-		return nil, fmt.Errorf("file: %w", err)
-	}
-	err = withOutput(path, func(o *output) error {
-		if err := w.checkHeader(o); err != nil {
-			return err
-		}
-		aside, err := o.mend(w.delimiter)
-		if aside != "" {
-			loggerOf(task).Warn("the file ended in an unfinished record, which was moved aside", "file", path, "to", aside)
-		}
-		if err != nil {
-			return err
-		}
-		return o.append(w.headed(o.size, nil))
-	})
-	if err != nil {
-		return nil, errors.Join(err, f.Close())
-	}
-	return f, nil
-}
-
-func (f *sinkFile[T]) append(text []byte) error {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if f.path == stdout {
-		n, err := os.Stdout.Write(f.writer.headed(f.printed, text))
-		f.printed += int64(n)
-		return fileError("standard output", err)
-	}
-	return gale.Outage(withOutput(f.path, func(o *output) error { return o.append(f.writer.headed(o.size, text)) }))
-}
-
-func (f *sinkFile[T]) Close() error { return f.unlock() }
-
+// sink tells the file whether its task has written all that the run had for it.
 type sink[T any] struct {
+	bulkSink[T]
 	task    gale.Task
-	writer  writer[T]
-	file    *sinkFile[T]
+	records *sinkRecords[T]
 	release func() error
-	text    []byte
-	held    []gale.Anchor
-	down    bool
-}
-
-func (s *sink[T]) Execute(_ context.Context, in gale.Tuple[T], out *gale.Output[gale.None]) (err error) {
-	if s.text, err = s.writer.append(s.text, in.Value); err != nil {
-		return gale.Permanent(fileError(s.file.path, err))
-	}
-	if s.held = append(s.held, in.Anchor); len(s.text) >= sinkBytes {
-		s.flush(out)
-	}
-	return nil
-}
-
-func (s *sink[T]) Tick(_ context.Context, out *gale.Output[gale.None]) error {
-	s.flush(out)
-	return nil
+	drained bool
 }
 
 func (s *sink[T]) Drain(ctx context.Context, out *gale.Output[gale.None]) error {
-	return s.Tick(ctx, out)
+	s.drained = true
+	return s.bulkSink.Drain(ctx, out)
 }
 
-func (s *sink[T]) flush(out *gale.Output[gale.None]) {
-	if len(s.held) == 0 {
-		return
+func (s *sink[T]) Close() error {
+	if !s.drained || s.records.lost || len(s.records.ends) > 0 || s.task.Context().Err() != nil {
+		s.records.file.incomplete.Store(true)
 	}
-	err := s.file.append(s.text)
-	if errors.Is(err, gale.ErrOutage) || s.down {
-		s.down = err != nil
-		s.task.SetOutage(err)
+	return errors.Join(s.bulkSink.Close(), s.release())
+}
+
+// sinkRecords is the text that one task has yet to write.
+type sinkRecords[T any] struct {
+	writer  writer[T]
+	file    *sinkFile[T]
+	text    []byte
+	ends    []int // of the records in text
+	printed int   // bytes that a failed write has left on standard output
+	failing bool
+	lost    bool // a write was given up
+}
+
+func (r *sinkRecords[T]) Add(value T) (full bool, err error) {
+	if r.text, err = r.writer.append(r.text, value); err != nil {
+		return false, gale.Permanent(fileError(r.file.path, err))
 	}
-	for _, tuple := range s.held {
-		if err == nil {
-			out.Ack(tuple)
-		} else {
-			out.Fail(tuple, err)
+	r.ends = append(r.ends, len(r.text))
+	return len(r.text) >= sinkBytes, nil
+}
+
+func (r *sinkRecords[T]) Write(_ context.Context, items []int) (err error) {
+	text := r.text
+	if len(items) < len(r.ends) {
+		text = nil
+		starts := append([]int{0}, r.ends...)
+		for _, i := range items {
+			text = append(text, r.text[starts[i]:r.ends[i]]...)
 		}
 	}
-	s.text, s.held = s.text[:0], s.held[:0]
+	if r.file.path == stdout {
+		var n int
+		n, err = r.file.print(text[r.printed:])
+		r.printed += n
+	} else {
+		err = r.file.append(text)
+	}
+	r.failing = err != nil
+	return err
 }
 
-func (s *sink[T]) Close() error { return s.release() }
+func (r *sinkRecords[T]) Clear() {
+	r.text, r.ends, r.printed, r.lost = r.text[:0], r.ends[:0], 0, r.lost || r.failing
+}

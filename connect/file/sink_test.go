@@ -47,7 +47,15 @@ func TestSinkRefusesWhatItCannotWrite(t *testing.T) {
 	wantError(t, sinkAll(t, file.Lines(), t.TempDir(), "a"), "prepare")
 }
 
-func TestSinkMovesATornRecordAside(t *testing.T) {
+func TestSinkKeepsALastRowWithoutABreak(t *testing.T) {
+	for text, want := range map[string][]sale{"region,unit_price\na,1": {{"a", 1}, {"b", 2}}, "region,unit_price": {{"b", 2}}} {
+		path := write(t, inTemp(t, "out"), text)
+		must(t, sinkAll(t, file.CSV[sale](), path, sale{"b", 2}))
+		wantEqual(t, read(t, file.CSV[sale](), path).clean(t), want...)
+	}
+}
+
+func TestSinkMovesAsideWhatACrashCutShort(t *testing.T) {
 	for _, c := range []struct {
 		format     file.Format[sale]
 		kept, torn string
@@ -55,11 +63,65 @@ func TestSinkMovesATornRecordAside(t *testing.T) {
 		{file.JSONLines[sale](), `{"region":"a","price":1}` + "\n", `{"reg`},
 		{file.CSV[sale](), "region,unit_price\na,1\n", "\"two\nlin"},
 	} {
-		path := write(t, inTemp(t, "out"), c.kept+c.torn)
+		dir := t.TempDir()
+		path, torn := write(t, filepath.Join(dir, "out"), c.kept+c.torn), filepath.Join(dir, ".out.torn")
+		must(t, os.Chmod(path, 0o600))
+		write(t, filepath.Join(dir, ".out.write"), content(t, "testdata/write-v1.json"))
 		must(t, sinkAll(t, c.format, path, sale{"b", 2}))
 		wantEqual(t, read(t, c.format, path).clean(t), sale{"a", 1}, sale{"b", 2})
-		wantEqual(t, []string{content(t, filepath.Join(filepath.Dir(path), ".out.torn"))}, c.torn+"\n")
+		wantEqual(t, []string{content(t, torn)}, c.torn+"\n")
+		wantEqual(t, []os.FileMode{mode(t, torn)}, mode(t, path))
 	}
+}
+
+func mode(t *testing.T, path string) os.FileMode {
+	info, err := os.Stat(path)
+	must(t, err)
+	return info.Mode()
+}
+
+func TestHeaderIsGuardedAgainstFormulas(t *testing.T) {
+	format, row := file.CSV[file.Row](file.Columns("=HYPERLINK(1)")), file.Row{Fields: []string{"a"}}
+	for before, want := range map[string]string{"": "'=HYPERLINK(1)\na\na\n", "=HYPERLINK(1)\n": "=HYPERLINK(1)\na\na\n"} {
+		path := write(t, inTemp(t, "out"), before)
+		must(t, errors.Join(sinkAll(t, format, path, row), sinkAll(t, format, path, row)))
+		wantEqual(t, []string{content(t, path)}, want)
+	}
+}
+
+func TestReplacingSink(t *testing.T) {
+	const old = "something else\n"
+	path := write(t, inTemp(t, "out"), old)
+	must(t, os.Chmod(path, 0o600))
+	was := mode(t, path)
+	build := func(feed *galetest.Feed[sale]) (*gale.Topology, gale.Stream[sale]) {
+		topology := gale.New("test", quiet)
+		in := gale.AddSpout(topology, "in", feed.Spout)
+		gale.AddBolt(topology, "out", in.Shuffle(), file.ReplacingSink(path, file.CSV[sale]()), gale.Parallelism(2))
+		return topology, in
+	}
+
+	topology, in := build(galetest.NewOpenFeed[sale]())
+	gale.AddBolt(topology, "broken", in.Shuffle(), file.Sink(t.TempDir(), file.CSV[sale]()))
+	wantError(t, topology.Run(t.Context()), "prepare")
+	wantEqual(t, []string{content(t, path)}, old)
+
+	feed := galetest.NewOpenFeed[sale]()
+	topology, _ = build(feed)
+	run := galetest.Start(t, topology)
+	feed.Send(sale{"a", 1}, sale{"a", 1})
+	run.Until(func() bool { return len(feed.Acked()) == 2 })
+	wantEqual(t, []string{content(t, path)}, old)
+	feed.Close()
+	run.Wait()
+	wantEqual(t, []string{content(t, path)}, "region,unit_price\na,1\na,1\n")
+	wantEqual(t, []os.FileMode{mode(t, path)}, was)
+
+	feed = galetest.NewOpenFeed[sale]()
+	feed.Close()
+	topology, _ = build(feed)
+	must(t, topology.Run(t.Context()))
+	wantEqual(t, []string{content(t, path)}, "region,unit_price\n")
 }
 
 func TestSinkAcksOnlyWhatIsWrittenAndWaitsOutAnOutage(t *testing.T) {
@@ -74,7 +136,7 @@ func TestSinkAcksOnlyWhatIsWrittenAndWaitsOutAnOutage(t *testing.T) {
 
 	must(t, errors.Join(os.Remove(path), os.Mkdir(path, 0o777)))
 	feed.Send("later")
-	run.Until(func() bool { return topology.Stats().Component("out").Failed >= 2 })
+	run.Until(func() bool { return topology.Stats().Component("out").Outage != "" })
 	wantEqual(t, []int{len(feed.Acked())}, 100)
 	must(t, os.Remove(path))
 	feed.Close()
@@ -123,7 +185,7 @@ func TestCommitterRefusesWhatWouldDouble(t *testing.T) {
 	must(t, commit(t, path, attempt(2, 5), "b"))
 
 	reset, other := attempt(1, 1), attempt(3, 1)
-	reset.Lineage, other.Lane.Partition = "second", "1"
+	reset.Lineage, other.Lineage, other.Lane.Partition = "second", "third", "1"
 	wantError(t, commit(t, path, reset, "a"), path, "lost or reset")
 	wantError(t, commit(t, path, other, "a"), "each lane")
 	wantError(t, commit(t, path, attempt(1, 9), "a"), "already at txid 2")

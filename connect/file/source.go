@@ -3,16 +3,16 @@ package file
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
+	"maps"
 	"reflect"
 	"slices"
 	"time"
 
 	"github.com/gale/gale"
 	"github.com/gale/gale/connect/file/internal/tail"
+	"github.com/gale/gale/internal/backoff"
 	"github.com/gale/gale/txn"
 )
 
@@ -21,9 +21,10 @@ import (
 // store adds what was appended since. A record that cannot be read goes to
 // [txn.DeadLetters].
 //
-// Without [Follow], a replay is identical, and a file that was rewritten under
-// its position is an error. With it the source is opaque, since rotation may
-// have removed what a replay would need; such a loss is reported.
+// Without [Follow], a replay is identical unless its input was changed, and a
+// file that was rewritten under its committed position is an error. With it the
+// source is opaque, since rotation may have removed what a replay would need;
+// such a loss is reported.
 func Source[T any](paths []string, format Format[T], options ...Option) txn.Source[Record[T]] {
 	settings, paths := newSettings(options), slices.Clone(paths)
 	prepare := func(task gale.Task) (*batchReader[T], error) {
@@ -31,67 +32,61 @@ func Source[T any](paths []string, format Format[T], options ...Option) txn.Sour
 		if err != nil {
 			return nil, err
 		}
+		r := &batchReader[T]{decoder: decoder[T]{format: format, maxSize: settings.maxSize}, task: task, stored: positionSet{}}
+		reading := txn.ReadingOf(task.Context())
 		if settings.positions != "" {
-			return nil, errors.New("file: a Source keeps its positions in the transaction's store; leave out Positions")
+			config.Exclude = (&positionFile{path: absolute(settings.positions)}).paths()
+			if !reading.FromStart {
+				r.startFile = settings.positions
+			}
 		}
-		config.Stored, config.Exact = true, true
-		reader, err := tail.Open(task.Context(), config, nil)
-		return &batchReader[T]{decoder: decoder[T]{format: format, maxSize: settings.maxSize}, task: task, reader: reader}, err
+		config.Stored, config.Exact, config.Follow = true, true, config.Follow && !reading.ToEnd
+		config.Unfinished = settings.follow
+		r.reader, err = tail.Open(task.Context(), config, nil)
+		return r, err
+	}
+	inputs := make([]string, len(paths))
+	for i, path := range paths {
+		inputs[i] = absolute(path)
 	}
 	if settings.follow {
-		return txn.Opaque[Record[T], batchPosition](prepare)
+		return txn.Opaque[Record[T], batchPosition](prepare).Named(inputs...)
 	}
-	return txn.Partitioned[Record[T], batchPosition](prepare)
+	return txn.Partitioned[Record[T], batchPosition](prepare).Named(inputs...)
 }
 
 const (
-	batchVersion = 1
 	maxPartBytes = 4 << 20
 	maxIdleWait  = 100 * time.Millisecond
 )
 
-// batchPosition covers all the files, as one partition: rotation moves content between names.
-type batchPosition struct {
-	Version int   `json:"version"`
-	Step    int64 `json:"step"` // counts the parts
-	// Files is only decoded when the reader is not there already.
-	Files json.RawMessage `json:"files,omitempty"`
-}
-
-func (p batchPosition) files() (files []tail.File, err error) {
-	switch {
-	case p.Version == 0 && p.Step == 0 && p.Files == nil:
-		return nil, nil
-	case p.Version > batchVersion:
-		return nil, fmt.Errorf("file: the stored position has version %d, and this release reads up to %d; upgrade gale", p.Version, batchVersion)
-	}
-	if err = json.Unmarshal(p.Files, &files); err == nil {
-		err = checkFiles(files)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("file: the stored position is damaged: %w; restore the store from a backup", err)
-	}
-	return files, nil
-}
-
 type batchReader[T any] struct {
 	decoder[T]
-	task   gale.Task
-	reader *tail.Reader
+	task      gale.Task
+	reader    *tail.Reader
+	startFile string // of positions
 
-	placed bool // the reader stands at step
-	step   int64
-	files  []tail.File // at step
-	err    error       // follows what has been returned
+	begun       bool // it has been told of all that is stored, and has been asked to read
+	placed      bool // the reader stands at step
+	step        int64
+	lastRecords int            // in the last part
+	known       map[int64]bool // the files at step
+	unstored    []tail.File    // positions at step that have no entries yet
+	err         error          // follows what has been returned
+
+	stored    positionSet // committed
+	damage    error       // of what is stored
+	committed int64       // step
+	done      int64       // bytes on disk
 	// open has the parts that are not committed, so that a replay need not find them in the files again.
 	open      []openPart[T]
-	committed int64 // step
-	done      int64 // bytes on disk
+	rereading map[string]batchPosition
 }
 
 type openPart[T any] struct {
 	txn.Part[Record[T], batchPosition]
-	weight int64
+	changes []tail.File
+	weight  int64
 }
 
 func (p *openPart[T]) count() int { return len(p.Records) + len(p.Rejected) }
@@ -105,74 +100,133 @@ func (r *batchReader[T]) Read(ctx context.Context, _ string, from batchPosition,
 		if next >= 0 && r.open[next].count() <= limit {
 			return r.open[next].Part, nil
 		}
-		files, err := from.files()
+		files, err := r.rewind(from)
 		if err != nil {
 			return part.Part, err
 		}
 		r.reader.Restart(files)
-		r.placed, r.step, r.files, r.err = true, from.Step, files, nil
-		r.open = slices.DeleteFunc(r.open, func(p openPart[T]) bool { return p.End.Step > from.Step })
+		r.known = make(map[int64]bool, len(files))
+		r.learn(files)
+		if r.placed, r.step, r.unstored, r.err = true, from.Step, nil, nil; from.Version < batchVersion {
+			r.unstored = files
+		}
 	}
+	r.reader.Progress = func() { txn.Extend(ctx) }
+	defer r.publish()
 
-	revision, moved := r.reader.Revision(), false
 	// The first batch only stores which files are followed. If one with records
 	// kept failing, they could be rotated away unknown.
-	if r.reader.Follow && r.committed == 0 {
+	first := r.reader.Follow && r.committed == 0
+	if first {
 		if r.step > 0 {
 			return part.Part, nil
 		}
 		limit, r.err = 0, r.reader.Look()
 	}
-	for r.err == nil && part.count() < limit && part.Bytes < maxPartBytes {
+	for r.err == nil && part.count() < limit && part.Bytes < maxPartBytes && ctx.Err() == nil {
 		var block *tail.Block
 		if block, r.err = r.reader.Next(limit - part.count()); block == nil {
 			break
 		}
+		if part.Records == nil && len(block.Records) > 0 {
+			part.Records = make([]Record[T], 0, min(r.lastRecords, limit))
+		}
 		r.add(&part, block)
-		moved = true
+		txn.Extend(ctx)
 	}
-	defer r.publish()
-	// After an error the reader may be halfway through a survey.
-	if moved || revision != r.reader.Revision() && (r.err == nil || errors.Is(r.err, io.EOF)) {
-		if files := r.reader.Files(); !reflect.DeepEqual(files, r.files) && len(files)+len(r.files) > 0 {
-			return r.seal(part, files)
-		}
+	if part.changes = r.reader.Changes(); len(part.changes) > 0 || first && len(r.unstored) > 0 {
+		return r.seal(part)
 	}
-	if r.err == nil { // each call costs the decoding of a position
-		select {
-		case <-time.After(min(r.reader.Idle(), maxIdleWait)):
-		case <-ctx.Done():
-		}
+	if r.done += part.weight; r.err == nil {
+		_ = backoff.Sleep(ctx, min(r.reader.Idle(), maxIdleWait))
 	}
 	return part.Part, r.err
 }
 
-func (r *batchReader[T]) seal(part openPart[T], files []tail.File) (txn.Part[Record[T], batchPosition], error) {
-	encoded, err := json.Marshal(files)
-	r.step, r.files = r.step+1, files
-	part.End = batchPosition{batchVersion, r.step, encoded}
+// rewind forgets the parts after a position, and returns where each file stands at it.
+func (r *batchReader[T]) rewind(to batchPosition) ([]tail.File, error) {
+	r.begun, r.placed, r.reader.Order = true, false, to.Order
+	r.open = slices.DeleteFunc(r.open, func(p openPart[T]) bool { return p.End.Step > to.Step })
+	files, err := to.files()
+	switch err = cmp.Or(err, r.damage); {
+	case err != nil:
+		return nil, err
+	case to.Version == batchVersion:
+		all := maps.Clone(r.stored)
+		for _, p := range r.open {
+			all.add(p.changes...)
+		}
+		if len(all) != to.Known {
+			return nil, fmt.Errorf("file: the stored position is damaged: it has %d of its %d files; restore the store from a backup", len(all), to.Known)
+		}
+		return all.list(), nil
+	case to.Step == 0 && r.startFile != "":
+		start, err := loadPositions(r.startFile)
+		if err != nil {
+			return nil, err
+		}
+		return start.current.list(), nil
+	}
+	return files, nil
+}
+
+func (r *batchReader[T]) learn(files []tail.File) {
+	for _, file := range files {
+		r.known[file.ID] = true
+	}
+}
+
+func (r *batchReader[T]) seal(part openPart[T]) (_ txn.Part[Record[T], batchPosition], err error) {
+	part.changes, r.unstored = append(r.unstored, part.changes...), nil
+	r.step, r.lastRecords = r.step+1, len(part.Records)
+	r.learn(part.changes)
+	part.End = batchPosition{Version: batchVersion, Step: r.step, Order: r.reader.Order, Known: len(r.known)}
+	part.Entries, err = entriesOf(part.changes)
 	r.open = append(r.open, part)
 	return part.Part, err
 }
 
-func (r *batchReader[T]) Reread(_ context.Context, _ string, from, to batchPosition) (txn.Part[Record[T], batchPosition], error) {
+func (r *batchReader[T]) Rereading(entries map[string]batchPosition) { r.rereading = entries }
+
+func (r *batchReader[T]) Reread(ctx context.Context, _ string, from, to batchPosition) (txn.Part[Record[T], batchPosition], error) {
 	var part openPart[T]
-	start, startErr := from.files()
-	end, endErr := to.files()
-	if err := cmp.Or(startErr, endErr); err != nil {
+	start, startErr := r.rewind(from)
+	end, err := to.files()
+	for _, entry := range r.rereading {
+		files, entryErr := entry.files()
+		part.changes, err = append(part.changes, files...), cmp.Or(err, entryErr)
+	}
+	if err = cmp.Or(startErr, err); err != nil {
 		return part.Part, err
 	}
-	r.placed = false
+	if to.Version == batchVersion {
+		all := positionSet{}
+		all.add(slices.Concat(start, part.changes)...)
+		end = all.list()
+	}
+	r.reader.Progress = func() { txn.Extend(ctx) }
 	blocks, err := r.reader.Reread(start, end)
+	if err == nil && to.Version == batchVersion && r.reader.Order != to.Order {
+		err = errors.New("file: the format or its options are not those that began the batch")
+	} else if err != nil && !errors.Is(err, tail.ErrChanged) {
+		return part.Part, err
+	}
+	if err != nil {
+		return part.Part, fmt.Errorf("%w: %w", txn.ErrChanged, err)
+	}
 	for _, block := range blocks {
 		r.add(&part, block)
 	}
 	part.End = to
-	return part.Part, err
+	r.open = append(r.open, part)
+	return part.Part, nil
 }
 
 func (r *batchReader[T]) add(part *openPart[T], b *tail.Block) {
 	r.start(b)
+	if errors.Is(b.Refusal, tail.ErrContinued) && !r.wasRecord(b) {
+		b.Refusal = nil
+	}
 	part.Records = slices.Grow(part.Records, len(b.Records))
 	for i := range b.Records {
 		switch value, err := r.decode(b, i); {
@@ -187,12 +241,30 @@ func (r *batchReader[T]) add(part *openPart[T], b *tail.Block) {
 	part.weight += b.Weight
 }
 
-func (r *batchReader[T]) Committed(_ context.Context, _ string, position batchPosition) error {
+// wasRecord reports whether the part of a block's first line that an earlier run read made a record.
+func (r *batchReader[T]) wasRecord(b *tail.Block) bool {
+	earlier := *b
+	earlier.Records, earlier.Refusal, earlier.Plain = slices.Clone(b.Records[:1]), nil, false
+	earlier.Records[0].End, earlier.Records[0].Oversized = min(int32(b.From.Unended.Length), b.Records[0].End), false
+	_, err := r.decode(&earlier, 0)
+	return err == nil
+}
+
+func (r *batchReader[T]) Committed(_ context.Context, name string, position batchPosition) error {
+	if name != "" {
+		if !r.begun { // later on, the open parts have them
+			files, err := position.files()
+			r.stored.add(files...)
+			r.damage = cmp.Or(r.damage, err)
+		}
+		return nil
+	}
 	r.committed = position.Step
 	r.open = slices.DeleteFunc(r.open, func(p openPart[T]) bool {
 		if p.End.Step > position.Step {
 			return false
 		}
+		r.stored.add(p.changes...)
 		r.done += p.weight
 		return true
 	})

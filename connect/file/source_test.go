@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -79,6 +80,12 @@ func (l *ledger[T]) run(t *testing.T, format file.Format[T], paths ...string) ([
 	return l.added, err
 }
 
+func (l *ledger[T]) count() int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return len(l.added)
+}
+
 func (l *ledger[T]) adds(t *testing.T, format file.Format[T], paths ...string) []T {
 	t.Helper()
 	added, err := l.run(t, format, paths...)
@@ -111,7 +118,7 @@ func TestSourceAddsWhatWasAppended(t *testing.T) {
 	wantEqual(t, l.adds(t, file.Lines(), a))
 	wantEqual(t, []int{len(l.attempts)}, commits)
 
-	write(t, a, "unended")
+	finished(t, a, "unended")
 	wantEqual(t, l.adds(t, file.Lines(), b), "b")
 	wantEqual(t, l.adds(t, file.Lines(), dir), "unended")
 	write(t, a, "\nnext\n")
@@ -126,16 +133,16 @@ func TestSourceAddsWhatWasAppended(t *testing.T) {
 }
 
 func TestSourceRefusesChangedInput(t *testing.T) {
+	t.Parallel()
 	text := joined(numbers(0, 500)) + "last"
 	for name, c := range map[string]struct{ text, want string }{
 		"shorter":         {text[:100], "rewritten"},
 		"emptied":         {"", "rewritten"},
 		"one byte inside": {strings.Replace(text, "0000250", "0000x50", 1) + "\nmore\n", "rewritten"},
 		"last line":       {strings.Replace(text, "last", "lost", 1), "rewritten"},
-		"continued":       {text + "ing\n", "line 501 had no line break"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			l, path := newLedger[string](), write(t, inTemp(t, "in"), text)
+			l, path := newLedger[string](), finished(t, inTemp(t, "in"), text)
 			l.adds(t, file.Lines(), path)
 			must(t, os.WriteFile(path, []byte(c.text), 0o666))
 			for range 2 {
@@ -148,14 +155,14 @@ func TestSourceRefusesChangedInput(t *testing.T) {
 		})
 	}
 	for _, backup := range []string{".bak", "~"} {
-		l, path := newLedger[string](), write(t, inTemp(t, "in"), text)
+		l, path := newLedger[string](), finished(t, inTemp(t, "in"), text)
 		l.adds(t, file.Lines(), path)
 		must(t, os.Rename(path, path+backup))
 		_, err := l.run(t, file.Lines(), write(t, path, "edited"+text))
 		wantError(t, err, path, "rewritten")
 	}
 	for _, backup := range []string{".gz", ".bak.gz"} {
-		l, path := newLedger[string](), write(t, inTemp(t, "in"), text)
+		l, path := newLedger[string](), finished(t, inTemp(t, "in"), text)
 		l.adds(t, file.Lines(), path)
 		write(t, path+backup, gzipped(text))
 		must(t, os.WriteFile(path, []byte("edited"+text), 0o666))
@@ -195,9 +202,87 @@ func TestReplayInALaterRunIsIdentical(t *testing.T) {
 			}
 			wantEqual(t, got, want...)
 			for _, attempts := range l.attempts {
-				wantEqual(t, outcome[sale]{records: attempts[1]}.values(), outcome[sale]{records: attempts[0]}.values()...)
+				wantEqual(t, attempts[1], attempts[0]...)
 			}
 		})
+	}
+}
+
+func TestInputOfAnOpenBatchCanBeCorrected(t *testing.T) {
+	before := joined(numbers(0, 9))
+	for name, c := range map[string]struct {
+		mend func(path string) error
+		want []string
+	}{
+		"in place": {func(path string) error { return os.WriteFile(path, []byte(before+"ok\n"), 0o666) }, append(numbers(7, 9), "ok", "next")},
+		"by an editor": {func(path string) error {
+			return errors.Join(os.Rename(path, path+"~"), os.WriteFile(path, []byte(before+"better\n"), 0o666))
+		}, append(numbers(7, 9), "better", "next")},
+		"moved away": {func(path string) error { return os.Rename(path, inTemp(t, "away")) }, []string{"next"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			l, dir := newLedger[string](), t.TempDir()
+			path := write(t, filepath.Join(dir, "1"), before+"poison\n")
+			write(t, filepath.Join(dir, "2"), "next\n")
+			l.fail = func(a txn.Attempt) error {
+				attempts := l.attempts[a.TxID]
+				if slices.Contains(outcome[string]{records: attempts[len(attempts)-1]}.values(), "poison") {
+					return gale.Permanent(errors.New("poisoned"))
+				}
+				return nil
+			}
+			added, err := l.run(t, file.Lines(), dir)
+			wantError(t, err, "poisoned")
+			wantEqual(t, added, numbers(0, 7)...)
+			must(t, c.mend(path))
+			wantEqual(t, l.adds(t, file.Lines(), dir), c.want...)
+			wantEqual(t, l.adds(t, file.Lines(), dir))
+		})
+	}
+}
+
+func TestHalfWrittenLineIsLeftToItsWriter(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("only Linux says whether a file has a writer")
+	}
+	l, dir := newLedger[string](), t.TempDir()
+	path := finished(t, filepath.Join(dir, "1"), "a\n12")
+	writer, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
+	must(t, err)
+	write(t, filepath.Join(dir, "2"), "b\n")
+	wantEqual(t, l.adds(t, file.Lines(), dir), "a", "b")
+	_, err = writer.WriteString("34")
+	must(t, errors.Join(err, writer.Close()))
+	wantEqual(t, l.adds(t, file.Lines(), dir), "1234")
+}
+
+func TestContinuedLineCostsOnlyItself(t *testing.T) {
+	l, dir := newLedger[sale](), t.TempDir()
+	counted, refused := finished(t, filepath.Join(dir, "1"), "region,unit_price\na,12"), finished(t, filepath.Join(dir, "2"), "region,unit_price\nb")
+	wantEqual(t, l.adds(t, file.CSV[sale](), dir), sale{"a", 12})
+	write(t, counted, "34\nc,1\n")
+	write(t, refused, ",56\n")
+	wantEqual(t, l.adds(t, file.CSV[sale](), dir), sale{"c", 1}, sale{"b", 56})
+	wantLetters(t, l.letters, counted+":2: the line has been continued")
+}
+
+func TestOrderDoesNotDependOnTheBatches(t *testing.T) {
+	dir := t.TempDir()
+	for i := range 3 {
+		finished(t, filepath.Join(dir, fmt.Sprint(i)), joined(numbers(i*40, i*40+40)))
+	}
+	for _, size := range []int{1, 50} {
+		for _, options := range [][]file.Option{nil, {file.Follow()}} {
+			l := newLedger[string]()
+			run := galetest.Start(t, l.topology(file.Source([]string{dir}, file.Lines(), options...), txn.BatchSize(size), txn.BatchInterval(0)))
+			run.Until(func() bool { return l.count() == 120 })
+			wantEqual(t, l.added, numbers(0, 120)...)
+			for _, attempts := range l.attempts {
+				for _, r := range attempts[0] {
+					wantEqual(t, []string{r.Value}, numbers(int(r.Order), int(r.Order)+1)...)
+				}
+			}
+		}
 	}
 }
 
@@ -224,11 +309,7 @@ func TestFollowedSourceSurvivesReplaysAndRotation(t *testing.T) {
 	go func() { done <- topology.Run(ctx) }()
 	for i := range 4 {
 		write(t, path, joined(numbers(i*100, i*100+50)))
-		await(t, func() bool {
-			l.mu.Lock()
-			defer l.mu.Unlock()
-			return len(l.added) >= i*100+50
-		})
+		await(t, func() bool { return l.count() >= i*100+50 })
 		write(t, path, joined(numbers(i*100+50, i*100+100)))
 		must(t, os.Rename(path, fmt.Sprint(path, ".", i)))
 	}
@@ -250,25 +331,4 @@ func TestFilesAreKnownAlthoughNoRecordWasCommitted(t *testing.T) {
 	must(t, os.Rename(path, path+".1"))
 	l.fail = nil
 	wantEqual(t, l.adds(t, file.Lines(), write(t, path, "b\n")), "a", "b")
-}
-
-func TestBatchPositionFormat(t *testing.T) {
-	stored := content(t, "testdata/batch-position-v1.json")
-	path := write(t, inTemp(t, "app.log"), joined(numbers(0, 203)))
-	from := func(position string) ([]string, error) {
-		l := newLedger[string]()
-		state, err := l.store.Claim(t.Context(), txn.Lane{Topology: "test", Spout: "in"})
-		must(t, err)
-		tx, err := l.store.Begin(t.Context(), txn.Commit{Claim: state.Claim, TxID: 1, Moves: []txn.Move{{To: []byte(position)}}})
-		must(t, err)
-		must(t, tx.Commit(t.Context()))
-		return l.run(t, file.Lines(), path)
-	}
-	added, err := from(stored)
-	must(t, err)
-	wantEqual(t, added, numbers(200, 203)...)
-	_, err = from(strings.Replace(stored, `"version":1`, `"version":2`, 1))
-	wantError(t, err, "version 2")
-	_, err = from(strings.Replace(stored, `"offset":`, `"offset":-`, 1))
-	wantError(t, err, "damaged")
 }

@@ -136,12 +136,12 @@ func TestLagRisesWhileNothingIsTaken(t *testing.T) {
 }
 
 func TestLastLineWithoutBreak(t *testing.T) {
-	path := write(t, inTemp(t, "in"), "a\nb")
+	path := finished(t, inTemp(t, "in"), "a\nb")
 	again := func() outcome[string] { return read(t, file.Lines(), path, file.Positions(path+".positions")) }
 	wantEqual(t, again().clean(t), "a", "b")
 	wantEqual(t, again().clean(t))
-	write(t, path, "\nc")
-	wantEqual(t, again().records, file.Record[string]{Value: "c", File: path, Line: 3})
+	finished(t, path, "\nc")
+	wantEqual(t, again().clean(t), "c")
 	write(t, path, "d\n")
 	o := again()
 	wantEqual(t, o.values(), "cd")
@@ -184,34 +184,8 @@ func TestStandardInput(t *testing.T) {
 	wantEqual(t, outcome[string]{records: got.Values()}.values(), "a", "b", "half")
 }
 
-func TestDamagedCompression(t *testing.T) {
-	for _, pack := range []func(string) string{gzipped, zstded} {
-		whole := pack(joined(numbers(0, 50_000)))
-		path := write(t, inTemp(t, "in"), whole[:len(whole)-100])
-		o := read(t, file.Lines(), path)
-		wantError(t, o.err, path, "damaged or cut short after line "+strconv.Itoa(len(o.records)))
-		wantEqual(t, o.values(), numbers(0, len(o.records))...)
-	}
+func TestSpreadsheetIsRefused(t *testing.T) {
 	wantError(t, read(t, file.Lines(), write(t, inTemp(t, "in.xlsx"), "PK\x03\x04 and more")).err, "a spreadsheet")
-}
-
-func TestPositionsFormat(t *testing.T) {
-	stored := content(t, "testdata/positions-v1.json")
-	path := write(t, inTemp(t, "app.log"), joined(numbers(0, 203)))
-	// The fixture is of another file, which had the first 200 of these lines.
-	positions := write(t, inTemp(t, "positions"), stored)
-	wantEqual(t, read(t, file.Lines(), path, file.Positions(positions)).clean(t), numbers(200, 203)...)
-
-	for text, want := range map[string]string{
-		strings.Replace(stored, `"version":1`, `"version":2`, 1): "version 2",
-		strings.Replace(stored, `"lines":200`, `"lines":201`, 1): "checksum",
-		stored[:50]: "damaged",
-		"":          "damaged",
-	} {
-		positions := write(t, inTemp(t, "positions"), text)
-		wantError(t, read(t, file.Lines(), path, file.Positions(positions)).err, positions, want)
-		wantEqual(t, []string{content(t, positions)}, text)
-	}
 }
 
 func TestPositionsHaveOneOwner(t *testing.T) {

@@ -104,15 +104,21 @@ func describePosition(partition string, stored []byte) (places []string) {
 		Version int
 		Files   []struct {
 			Path string
+			Copy bool
 			Mark struct{ Offset, Lines int64 }
 		}
+		Known  int    // the number of files, which have a position each
 		Offset *int64 // Kafka
 		ID     string // Redis
 	}
-	known := json.Unmarshal(stored, &position) == nil && position.Version == 1
+	known := json.Unmarshal(stored, &position) == nil && (position.Version == 1 || position.Version == 2)
 	switch {
-	case known && len(position.Files) > 0:
+	case known && (len(position.Files) > 0 || position.Known > 0):
 		for _, f := range position.Files {
+			if f.Copy {
+				places = append(places, f.Path+": passed over as a copy")
+				continue
+			}
 			places = append(places, fmt.Sprintf("%s: after line %s, byte %s", f.Path, humanize.Comma(f.Mark.Lines), humanize.Comma(f.Mark.Offset)))
 		}
 		return places

@@ -1,18 +1,15 @@
 package tail
 
 import (
-	"bufio"
 	"bytes"
-	"context"
 	"errors"
 	"io"
 	"math"
 	"os"
 	"slices"
-
-	"github.com/klauspost/compress/gzip"
-	"github.com/klauspost/compress/zstd"
 )
+
+const toTheEnd = math.MaxInt64
 
 // errChanged says that a file is not what it was at the last survey.
 var errChanged = errors.New("the file changed while it was being read")
@@ -41,15 +38,6 @@ func (c *countingReader) Read(p []byte) (int, error) {
 	n, err := c.Reader.Read(p)
 	c.count += int64(n)
 	return n, err
-}
-
-const magicSize = 4
-
-func isGzip(magic []byte) bool { return bytes.HasPrefix(magic, []byte("\x1f\x8b")) }
-
-// isZstd also accepts a skippable frame, with which parallel compressors begin.
-func isZstd(magic []byte) bool {
-	return string(magic) == "\x28\xb5\x2f\xfd" || len(magic) == magicSize && magic[0]&0xF0 == 0x50 && string(magic[1:]) == "\x2a\x4d\x18"
 }
 
 // openContent opens a regular file.
@@ -83,34 +71,6 @@ func reopen(path string, id Identity) (*content, error) {
 		return nil, errChanged
 	}
 	return c, err
-}
-
-// openPipe waits for the first bytes of standard input or of a named pipe.
-func openPipe(ctx context.Context, path string) *content {
-	pipe := &pipeReader{ctx: ctx, path: path}
-	c := &content{pipe: true, source: &countingReader{Reader: pipe}}
-	in := bufio.NewReader(c.source)
-	_, err := in.Peek(1)
-	magic, _ := in.Peek(min(in.Buffered(), magicSize))
-	if err == nil && !bytes.ContainsAny(magic, "\r\n") {
-		magic, _ = in.Peek(magicSize)
-	}
-	if c.stream, c.err = in, err; isGzip(magic) || isZstd(magic) {
-		c.unpack(in, magic)
-	}
-	return c
-}
-
-func (c *content) unpack(from io.Reader, magic []byte) {
-	c.packed, c.stream = true, from
-	if isGzip(magic) {
-		c.stream, c.err = gzip.NewReader(from)
-		return
-	}
-	decoder, err := zstd.NewReader(from, zstd.WithDecoderConcurrency(1))
-	if c.err = err; err == nil {
-		c.stream, c.release = decoder, decoder.Close
-	}
 }
 
 func (c *content) close() {
@@ -153,61 +113,24 @@ func (c *content) window(offset int64, seen, size int, scratch *[]byte) ([]byte,
 	return c.buffer, c.err
 }
 
+// at returns up to size bytes from offset on. An error will be met again by the reading.
+func (c *content) at(offset int64, size int) []byte {
+	data, _ := c.window(offset, 0, size, new([]byte))
+	return slices.Clone(data)
+}
+
 // sum returns the mark after the first length bytes, or after all if there are fewer.
-func (c *content) sum(ctx context.Context, length int64, scratch *[]byte) (Mark, error) {
+func (r *Reader) sum(c *content, length int64) (Mark, error) {
 	var m Mark
 	for m.Offset < length {
-		data, err := c.window(m.Offset, 0, int(min(length-m.Offset, blockSize)), scratch)
+		r.progress()
+		data, err := c.window(m.Offset, 0, int(min(length-m.Offset, blockSize)), &r.scratch)
 		if m = m.after(data, 0, 0); err != nil && m.Offset < length {
 			return m, err
 		}
-		if ctx.Err() != nil {
-			return m, ctx.Err()
+		if err := r.ctx.Err(); err != nil {
+			return m, err
 		}
 	}
 	return m, nil
-}
-
-// pipeReader reads standard input or a named pipe until a context ends. Such a
-// read cannot be interrupted everywhere, so the last one is left to finish alone.
-type pipeReader struct {
-	ctx    context.Context
-	path   string
-	file   *os.File
-	buffer []byte
-}
-
-func (p *pipeReader) Read(into []byte) (int, error) {
-	if err := p.ctx.Err(); err != nil {
-		return 0, err
-	}
-	p.buffer = slices.Grow(p.buffer[:0], len(into))[:len(into)]
-	var n int
-	done := make(chan error, 1)
-	go func() {
-		err := p.open()
-		if err == nil {
-			n, err = p.file.Read(p.buffer)
-		}
-		done <- err
-	}()
-	select {
-	case err := <-done:
-		return copy(into, p.buffer[:n]), err
-	case <-p.ctx.Done():
-		return 0, p.ctx.Err()
-	}
-}
-
-func (p *pipeReader) open() (err error) {
-	switch {
-	case p.file != nil:
-	case p.path == Stdin:
-		p.file = os.Stdin
-	default:
-		if p.file, err = os.Open(p.path); err == nil {
-			context.AfterFunc(p.ctx, func() { p.file.Close() })
-		}
-	}
-	return err
 }

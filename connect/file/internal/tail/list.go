@@ -6,9 +6,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/bmatcuk/doublestar/v4"
 )
@@ -19,49 +19,97 @@ const Stdin = "-"
 // listed is a file that a pattern matches.
 type listed struct {
 	name    string // as the user would write it
-	path    string // absolute, and not a link
-	link    string
+	path    string // absolute, and free of links
+	link    string // absolute, if that is not path
+	within  string // the part of name below the folder that the pattern names
 	literal bool
 	info    fs.FileInfo // nil for a pipe
 }
 
 // list expands the patterns. Unless it is the first time, one that matches nothing is no mistake.
-func (r *Reader) list(first bool) (files []listed, err error) {
-	for _, pattern := range r.Patterns {
+func (s *survey) list(first bool) error {
+	for _, pattern := range s.Patterns {
 		if pattern == Stdin {
-			files = append(files, listed{name: "stdin", path: Stdin})
+			s.listed = append(s.listed, listed{name: "stdin", path: Stdin})
 			continue
 		}
 		info, err := os.Stat(pattern)
+		folder, rest := filepath.Split(pattern)
 		var names []string
 		switch {
 		case err == nil && info.IsDir():
-			names, err = children(pattern)
-			names = slices.DeleteFunc(names, hidden)
+			folder = pattern
+			names, err = s.glob(folder, "*")
 		case err == nil && !info.Mode().IsRegular():
-			files = append(files, listed{name: pattern, path: pattern})
+			s.listed = append(s.listed, listed{name: pattern, path: pattern})
 		case err == nil:
-			files, err = r.appendListed(files, pattern, true)
+			s.watch(folder)
+			err = s.add(listed{name: pattern, within: rest, literal: true})
 		case strings.ContainsAny(pattern, "*?[{"):
-			names, err = doublestar.FilepathGlob(pattern, doublestar.WithFailOnIOErrors(), doublestar.WithNoHidden())
-			if slices.Sort(names); err == nil && len(names) == 0 {
+			folder, rest = doublestar.SplitPattern(filepath.ToSlash(filepath.Clean(pattern)))
+			if names, err = s.glob(folder, rest); err == nil && len(names) == 0 {
 				err = fs.ErrNotExist
 			}
+		default:
+			s.watch(folder)
 		}
-		if errors.Is(err, fs.ErrNotExist) && (!first || r.mayAppear(pattern)) {
+		if errors.Is(err, fs.ErrNotExist) && (!first || s.mayAppear(pattern)) {
 			err = nil
 		}
 		if err != nil {
-			return nil, fileError(pattern, err)
+			return fileError(pattern, err)
 		}
-		for _, name := range names {
+		for _, within := range names {
+			file := listed{name: filepath.Join(folder, within), within: filepath.FromSlash(within)}
 			// Later on, one match that cannot be looked at must not hold up the others.
-			if files, err = r.appendListed(files, name, false); err != nil && first && !errors.Is(err, fs.ErrNotExist) {
-				return nil, fileError(name, err)
+			if err := s.add(file); err != nil && first && !leadsNowhere(err) {
+				return fileError(file.name, err)
 			}
 		}
 	}
-	return files, nil
+	for i, file := range slices.Backward(s.listed) {
+		s.listed[i].literal = file.literal || s.literal(file.path)
+		s.byPath[file.path] = &s.listed[i]
+	}
+	return nil
+}
+
+func (s *survey) glob(folder, pattern string) ([]string, error) {
+	names, err := doublestar.Glob(tree{s, folder, strings.Contains(pattern, "**")}, pattern, doublestar.WithFailOnIOErrors(), doublestar.WithNoHidden())
+	slices.Sort(names)
+	return names, err
+}
+
+// tree is a folder as a glob sees it: without the links that lead in a circle.
+type tree struct {
+	survey *survey
+	root   string
+	deep   bool // the glob goes down without limit
+}
+
+func (t tree) Open(name string) (fs.File, error) { return os.Open(filepath.Join(t.root, name)) }
+
+func (t tree) Stat(name string) (fs.FileInfo, error) {
+	info, err := os.Stat(filepath.Join(t.root, name))
+	if leadsNowhere(err) {
+		err = fs.ErrNotExist
+	}
+	return info, err
+}
+
+func (t tree) ReadDir(name string) ([]fs.DirEntry, error) {
+	info := t.survey.watch(filepath.Join(t.root, name))
+	for above := name; t.deep && info != nil && above != "."; {
+		above = filepath.Dir(above)
+		if os.SameFile(info, t.survey.watch(filepath.Join(t.root, above))) {
+			return nil, nil
+		}
+	}
+	return os.ReadDir(filepath.Join(t.root, name))
+}
+
+func leadsNowhere(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ELOOP)
 }
 
 // mayAppear reports whether it makes sense to wait for a pattern to match.
@@ -74,19 +122,38 @@ func (r *Reader) mayAppear(pattern string) bool {
 	return true
 }
 
-func (r *Reader) appendListed(files []listed, name string, literal bool) ([]listed, error) {
-	file := listed{name: name, path: r.absolute(name), literal: literal}
-	info, err := os.Lstat(file.path)
-	if err == nil && info.Mode()&fs.ModeSymlink != 0 {
+// add lists a file, if it is a regular one.
+func (s *survey) add(file listed) (err error) {
+	named := s.absolute(file.name)
+	file.path = s.resolve(named)
+	if file.info, err = os.Lstat(file.path); err == nil && file.info.Mode()&fs.ModeSymlink != 0 {
 		if target, err := filepath.EvalSymlinks(file.path); err == nil {
-			file.link, file.path = file.path, target
+			file.path = target
 		}
-		info, err = os.Stat(file.path)
+		file.info, err = os.Stat(file.path)
 	}
-	if file.info = info; err != nil || !info.Mode().IsRegular() || slices.Contains(r.Exclude, file.path) {
-		return files, err
+	if file.path != named {
+		file.link = named
 	}
-	return append(files, file), nil
+	excluded := func(path string) bool { return s.resolve(path) == file.path }
+	if err == nil && file.info.Mode().IsRegular() && !slices.ContainsFunc(s.Exclude, excluded) {
+		s.listed = append(s.listed, file)
+	}
+	return err
+}
+
+// resolve takes the links out of the folders of an absolute path.
+func (s *survey) resolve(path string) string {
+	folder, name := filepath.Split(path)
+	resolved, known := s.resolved[folder]
+	if !known {
+		resolved, _ = filepath.EvalSymlinks(folder) // one that is missing stays as it is
+		s.resolved[folder] = resolved
+	}
+	if resolved == "" || resolved == strings.TrimSuffix(folder, string(filepath.Separator)) {
+		return path
+	}
+	return filepath.Join(resolved, name)
 }
 
 func (r *Reader) absolute(name string) string {
@@ -96,51 +163,37 @@ func (r *Reader) absolute(name string) string {
 	return filepath.Join(r.directory, name)
 }
 
-// covers reports whether a file at path would be listed.
-func (r *Reader) covers(path string) bool {
+// covers reports whether the patterns name the place where a file was found.
+func (r *Reader) covers(f *File) bool {
 	return slices.ContainsFunc(r.Patterns, func(pattern string) bool {
 		pattern = r.absolute(pattern)
-		matched, _ := doublestar.PathMatch(pattern, path)
-		return matched || pattern == path || pattern == filepath.Dir(path)
+		return slices.ContainsFunc([]string{f.origin(), f.Link}, func(path string) bool {
+			matched, _ := doublestar.PathMatch(pattern, path)
+			return matched || pattern == path || pattern == filepath.Dir(path)
+		})
 	})
 }
 
-func children(directory string) (paths []string, err error) {
-	entries, err := os.ReadDir(directory)
+// relative returns name if it depends on the working directory.
+func relative(name string) string {
+	if filepath.IsAbs(name) {
+		return ""
+	}
+	return filepath.Clean(name)
+}
+
+// children returns the paths in a folder, or none if it cannot be read.
+func children(folder string) (paths []string) {
+	entries, _ := os.ReadDir(folder)
 	for _, entry := range entries {
-		paths = append(paths, filepath.Join(directory, entry.Name()))
+		paths = append(paths, filepath.Join(folder, entry.Name()))
 	}
-	return paths, err
+	return paths
 }
 
-func hidden(path string) bool { return strings.HasPrefix(filepath.Base(path), ".") }
-
-var (
-	rotationSuffix = regexp.MustCompile(`^([._-][0-9][0-9._:TZ-]*|\.old|\.bak)?$`)
-	rotationInfix  = regexp.MustCompile(`^(\.[0-9]|[_-][0-9]{4})[0-9._:TZ-]*$`)
-	rotationNumber = regexp.MustCompile(`[._-][0-9][0-9._:TZ-]*$`)
-)
-
-// stem returns app.log for app.log.2.gz.
-func stem(path string) string { return rotationNumber.ReplaceAllString(unpackedName(path), "") }
-
-func unpackedName(path string) string {
-	return strings.TrimSuffix(strings.TrimSuffix(path, ".gz"), ".zst")
-}
-
-// rotatedFrom reports whether rotation could have named path after original:
-// app.log.1, app.log-20260131, app.1.log or app-2026-01-31.log, perhaps compressed.
-func rotatedFrom(path, original string) bool {
-	if path == original {
-		return false
-	}
-	path = unpackedName(path)
-	if suffix, ok := strings.CutPrefix(path, original); ok {
-		return rotationSuffix.MatchString(suffix)
-	}
-	extension := filepath.Ext(original)
-	rest, ok := strings.CutPrefix(path, strings.TrimSuffix(original, extension))
-	return ok && strings.HasSuffix(rest, extension) && rotationInfix.MatchString(strings.TrimSuffix(rest, extension))
+func isSystemError(err error) bool {
+	_, system := errors.AsType[syscall.Errno](err)
+	return system
 }
 
 // fileError names the file once.

@@ -1,7 +1,9 @@
 package tail
 
 import (
+	"errors"
 	"os"
+	"slices"
 
 	"golang.org/x/sys/unix"
 )
@@ -19,4 +21,17 @@ func identify(file *os.File) (id Identity) {
 		id.Born = extended.Btime.Sec*1e9 + int64(extended.Btime.Nsec)
 	}
 	return id
+}
+
+// hasWriter reports whether some process is known to have the file open for
+// writing. The kernel then refuses a lease, which only the file's owner may ask for.
+func hasWriter(file *os.File) bool {
+	_, err := unix.FcntlInt(file.Fd(), unix.F_SETLEASE, unix.F_RDLCK)
+	if err == nil {
+		_, _ = unix.FcntlInt(file.Fd(), unix.F_SETLEASE, unix.F_UNLCK) // at the latest it ends with the descriptor
+	}
+	// A network file system refuses any lease that its server has not granted.
+	var system unix.Statfs_t
+	return errors.Is(err, unix.EAGAIN) && unix.Fstatfs(int(file.Fd()), &system) == nil &&
+		!slices.Contains([]uint32{unix.NFS_SUPER_MAGIC, unix.CIFS_SUPER_MAGIC, unix.SMB2_SUPER_MAGIC}, uint32(system.Type))
 }

@@ -17,3 +17,6 @@ func identify(file *os.File) (id Identity) {
 	}
 	return id
 }
+
+// hasWriter cannot tell on these systems.
+func hasWriter(*os.File) bool { return false }

@@ -26,3 +26,6 @@ func identify(file *os.File) (id Identity) {
 	}
 	return id
 }
+
+// hasWriter cannot tell without locking a writer out.
+func hasWriter(*os.File) bool { return false }

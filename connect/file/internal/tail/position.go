@@ -46,6 +46,8 @@ type Mark struct {
 	Unended Digest `json:"unended,omitzero"`
 	// End says that a compressed file was read to its end.
 	End bool `json:"end,omitempty"`
+	// Damaged says that the rest of a compressed file was set aside.
+	Damaged bool `json:"damaged,omitempty"`
 }
 
 func (m Mark) reach() int64 { return m.Offset + m.Unended.Length }
@@ -63,13 +65,15 @@ type Identity struct {
 // File is all that is stored about one file.
 type File struct {
 	ID     int64  `json:"id"`
-	Path   string `json:"path"`             // absolute, as last seen
-	Origin string `json:"origin,omitempty"` // the path before rotation, if it was rotated
-	Link   string `json:"link,omitempty"`   // the symbolic link that led to it, if one did
+	Path   string `json:"path"`             // absolute and free of links, as last seen
+	Origin string `json:"origin,omitempty"` // the path before rotation, or the link that has left it
+	Link   string `json:"link,omitempty"`   // the path that led to it through a symbolic link, if one did
 	// Relative is the path by which it was named, if that was a relative one.
 	Relative string `json:"relative,omitempty"`
 	// Gone says that it was not found, and is only remembered in case it comes back.
 	Gone bool `json:"gone,omitempty"`
+	// Copy says that it is no input, but a copy of some. Its mark is at its end.
+	Copy bool `json:"copy,omitempty"`
 	Identity
 	Size     int64   `json:"size"` // on disk
 	Modified int64   `json:"modified"`
@@ -80,6 +84,25 @@ type File struct {
 }
 
 func (f *File) origin() string { return cmp.Or(f.Origin, f.Path) }
+
+// rotated reports whether its writer has, or is about to have, left it for another.
+func (f *File) rotated() bool { return f.Origin != "" }
+
+// Compare gives the order in which files are read: as they were found, but
+// rotated ones before those that have taken their place.
+func Compare(a, b File) int {
+	return cmp.Or(firstIf(a.rotated(), b.rotated()), cmp.Compare(a.ID, b.ID))
+}
+
+func firstIf(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return -1
+	}
+	return 1
+}
 
 // unread reports whether the file had more than was read, when it was last seen.
 func (f *File) unread() bool {

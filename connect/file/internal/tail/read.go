@@ -22,15 +22,25 @@ func (r *Reader) read(e *entry, limit int) (*Block, error) {
 		if left := e.until - e.Mark.Offset; e.until > 0 && e.Layout != nil && int64(len(data)) >= left {
 			data, err = data[:left], io.EOF
 		}
-		atEnd := errors.Is(err, io.EOF)
-		final := atEnd && (!r.Follow || e.settled || e.content.packed)
 		if errors.Is(err, errChanged) {
 			return nil, err
 		}
+		if errors.Is(err, errTrailing) { // of a pipe
+			r.Report(fileError(e.name, err))
+			e.content.err, err = io.EOF, io.EOF
+		}
+		atEnd := errors.Is(err, io.EOF)
+		if atEnd && r.awaitLastLine(e, data) {
+			continue
+		}
+		final := atEnd && r.complete(e)
 		var block *Block
 		var cutErr error
 		if e.Layout == nil {
-			block, cutErr = r.begin(e, data, final, atEnd)
+			hole := e.Mark.Offset
+			if block, cutErr = r.begin(e, data, final, atEnd); e.Layout != nil && hole > 0 {
+				r.checkHole(e, hole)
+			}
 		} else {
 			block, cutErr = r.cut(e, data, final, limit)
 		}
@@ -74,26 +84,37 @@ func (r *Reader) window(e *entry, seen, size int) ([]byte, error) {
 	return data[back:], err
 }
 
+// complete reports whether the end of what a file has now is the end of its last record.
+func (r *Reader) complete(e *entry) bool {
+	switch {
+	case e.Packed:
+		return !e.archive.damaged() || e.until > 0 && e.until < e.archive.sound
+	case r.Follow:
+		return e.settled
+	case r.Unfinished:
+		return e.rotated()
+	}
+	return e.waits < maxWaits
+}
+
 // finish deals with the end of what a file has.
 func (r *Reader) finish(e *entry, err error) (*Block, error) {
 	e.ready = false
 	switch {
-	case errors.Is(err, io.EOF):
-		if !e.Packed && (r.Follow || e.counted >= e.Size) || e.Mark.End {
-			return nil, nil
+	case !errors.Is(err, io.EOF):
+		if e.content.packed && r.ctx.Err() == nil {
+			err = fmt.Errorf("%w after line %d: %w", ErrDamaged, e.Mark.Lines, err)
 		}
-		block := &Block{From: e.Mark, Charset: e.charset}
-		e.Mark.End = e.Packed
-		return r.deliver(e, block), nil
-	case !e.content.packed || r.ctx.Err() != nil:
 		return nil, err
-	case r.Follow && errors.Is(err, io.ErrUnexpectedEOF):
-		if e.settled {
-			r.Report(fileError(e.name, fmt.Errorf("the compressed data breaks off after line %d; waiting for the rest", e.Mark.Lines)))
-		}
+	case e.Packed:
+		return r.finishArchive(e), nil
+	case e.waits >= maxWaits:
+		r.Logger.Warn("a file is still being written, so its last line is left for the next run", "path", e.name, "line", e.Mark.Lines+1)
+	}
+	if r.Follow || e.counted >= e.Size {
 		return nil, nil
 	}
-	return nil, fmt.Errorf("the compressed data is damaged or cut short after line %d: %w", e.Mark.Lines, err)
+	return r.deliver(e, &Block{From: e.Mark, Charset: e.charset}), nil
 }
 
 func (r *Reader) deliver(e *entry, b *Block) *Block {
@@ -110,6 +131,8 @@ func (r *Reader) deliver(e *entry, b *Block) *Block {
 	e.Size = max(e.Size, e.counted)
 	b.File, b.Name, b.Pipe, b.Order = e.File, e.name, e.pipe, r.Order
 	r.Order += int64(len(b.Records))
+	r.refuseContinued(b)
+	r.note(e)
 	return b
 }
 
@@ -118,15 +141,4 @@ func (e *entry) advance(used []byte, lines int, state frame.State) {
 	used = used[max(len(used)-recentSize, 0):]
 	kept := e.recent[max(len(e.recent)+len(used)-recentSize, 0):]
 	e.recent = append(append(e.recent[:0], kept...), used...)
-}
-
-// continued deals with a last line that was delivered without a line break, and has grown since.
-func (r *Reader) continued(e *entry) error {
-	const what = "line %d had no line break when it was read, and has been continued since; "
-	if r.Exact && e.generation() > 0 { // nobody can mend a rotated log in time
-		return fmt.Errorf(what+"its first %d bytes are already committed, so put a line break after them, or start over with new state",
-			e.Mark.Lines+1, e.Mark.Unended.Length)
-	}
-	r.Report(fileError(e.name, fmt.Errorf(what+"it is delivered again, whole", e.Mark.Lines+1)))
-	return nil
 }

@@ -1,6 +1,7 @@
 package tail
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,7 +12,6 @@ import (
 	"maps"
 	"os"
 	"slices"
-	"syscall"
 	"time"
 
 	"github.com/gale/gale/connect/file/internal/charset"
@@ -23,11 +23,8 @@ const (
 	// MaxSize is the highest limit on a record's size.
 	MaxSize = 1 << 30
 
-	blockSize     = 64 << 10
-	blocksPerTurn = 16 // of one followed file, while others wait
-	maxOpen       = 32
-	minPoll       = 100 * time.Millisecond
-	maxPoll       = time.Second
+	blockSize = 64 << 10
+	maxOpen   = 32
 	// settleTime is how long a rotated file must be still before its writer is taken to have left it.
 	settleTime = 5 * time.Second
 )
@@ -45,11 +42,15 @@ type Config struct {
 
 	// Stored says that positions outlive the run. Otherwise a file that is named twice is read twice.
 	Stored bool
-	// Exact makes it an error to deliver anything again.
+	// Exact makes it refuse to deliver anything again.
 	Exact bool
+	// Unfinished says that the files are followed in other runs, so a last line waits for its break in this one too.
+	Unfinished bool
 
 	Logger *slog.Logger
 	Report func(error) // is told of data that is gone
+	// Progress, if set, is called often in work that gives no block.
+	Progress func()
 }
 
 // Reader reads the files of a Config. It is for one goroutine.
@@ -63,19 +64,22 @@ type Reader struct {
 	piped     bool
 	endured   map[string]time.Time // when each error was last reported
 
-	entries []*entry // oldest first
-	gone    []File   // oldest first
+	entries []*entry         // in the order of reading
+	gone    []*entry         // remembered in case they come back
+	copies  map[string]*File // by path
 	lastID  int64
+	changes map[int64]File
 	open    []*entry // least recently read first
 	turn    int      // index of the entry being read
-	served  int      // blocks in this turn
+	turnEnd int64    // its size when the turn began, or 0 before that
+	unread  int64
+	refusal error // for the next block
 
-	begun      bool // a survey has been finished
-	surveyed   bool // and none is needed before reading
-	nextSurvey time.Time
-	rotated    map[string]rotation // by path, for a while
-	revision   int
-	unread     int64
+	begun    bool // a survey has been finished
+	surveyed bool // and none is needed before reading
+	schedule
+	rotated map[string]rotation    // by path, for a while
+	passed  map[string]fs.FileInfo // files that are no input, as they were when that was found
 
 	scratch    []byte
 	ahead      []byte // the window being cut, with what follows the end that a replay sets
@@ -86,6 +90,7 @@ type Reader struct {
 // entry is a file with what is known of it in this run.
 type entry struct {
 	File
+	noted   File // as Changes last had it
 	name    string
 	pipe    bool
 	wanted  bool        // it is among this run's input
@@ -95,9 +100,11 @@ type entry struct {
 	orphan  bool        // only the open descriptor leads to it
 	doubts  int         // surveys in a row that missed it
 	warned  bool
+	waits   int // for the end of its last line
 	changed time.Time
 	charset *charset.Charset
 	content *content
+	archive *archive
 	recent  []byte // the last bytes before the mark, to notice a file that is written anew
 	until   int64  // if not 0, the offset at which the file is taken to end
 	counted int64  // bytes on disk that have been read
@@ -112,11 +119,11 @@ func Open(ctx context.Context, config Config, from []File) (*Reader, error) {
 		return nil, fileError(".", err)
 	}
 	r := &Reader{Config: config, ctx: ctx, directory: directory}
-	files, err := r.list(true)
-	if err != nil {
+	s := r.newSurvey()
+	if err := s.list(true); err != nil {
 		return nil, err
 	}
-	for _, file := range files {
+	for _, file := range s.listed {
 		switch {
 		case file.info != nil:
 		case r.Exact:
@@ -134,12 +141,20 @@ func Open(ctx context.Context, config Config, from []File) (*Reader, error) {
 // Restart makes the reader go on from other positions.
 func (r *Reader) Restart(from []File) {
 	r.Close()
-	*r = Reader{Config: r.Config, Order: r.Order, ctx: r.ctx, directory: r.directory, piped: r.piped, endured: map[string]time.Time{}, rotated: map[string]rotation{}}
-	for _, file := range from {
-		if r.lastID = max(r.lastID, file.ID); file.Gone {
-			r.gone = append(r.gone, file)
-		} else {
-			r.entries = append(r.entries, &entry{File: file, name: file.Path})
+	*r = Reader{
+		Config: r.Config, Order: r.Order, ctx: r.ctx, directory: r.directory, piped: r.piped,
+		endured: map[string]time.Time{}, rotated: map[string]rotation{}, copies: map[string]*File{}, changes: map[int64]File{},
+	}
+	for _, file := range slices.SortedFunc(slices.Values(from), Compare) {
+		r.lastID = max(r.lastID, file.ID)
+		e := &entry{File: file, noted: file, name: file.Path}
+		switch {
+		case file.Copy:
+			r.copies[file.Path] = &e.File
+		case !file.Gone:
+			r.entries = append(r.entries, e)
+		case file.Mark != Mark{}:
+			r.gone = append(r.gone, e)
 		}
 	}
 }
@@ -151,57 +166,50 @@ func (r *Reader) Close() {
 	}
 }
 
-// Files returns where each file stands, after all the blocks returned so far.
-func (r *Reader) Files() []File {
-	files := make([]File, 0, len(r.entries)+len(r.gone))
-	for _, e := range r.entries {
-		if !e.pipe {
-			files = append(files, e.File)
-		}
+// Changes returns the positions that have changed since the last call, by id.
+// They are as after all the blocks returned so far, and after whole surveys only.
+func (r *Reader) Changes() []File {
+	if len(r.changes) == 0 {
+		return nil
 	}
-	return append(files, r.gone...)
+	files := slices.SortedFunc(maps.Values(r.changes), func(a, b File) int { return cmp.Compare(a.ID, b.ID) })
+	r.changes = map[int64]File{}
+	return files
+}
+
+func (r *Reader) note(e *entry) {
+	if r.Stored && !e.pipe && e.File != e.noted {
+		e.noted, r.changes[e.ID] = e.File, e.File
+	}
 }
 
 // layouts has that of every known file, or nil.
 func (r *Reader) layouts() iter.Seq[*Layout] {
 	return func(yield func(*Layout) bool) {
-		for _, file := range r.Files() {
-			if !yield(file.Layout) {
+		for _, e := range slices.Concat(r.entries, r.gone) {
+			if !yield(e.Layout) {
 				return
 			}
 		}
 	}
 }
 
-// Revision rises when Files changes other than by a block.
-func (r *Reader) Revision() int { return r.revision }
+func (r *Reader) progress() {
+	if r.Progress != nil {
+		r.Progress()
+	}
+}
 
 // Unread returns how many bytes on disk are known to be left.
 func (r *Reader) Unread() int64 { return r.unread }
 
-// Idle returns how long it is until Next may have more, after it had nothing.
-func (r *Reader) Idle() time.Duration { return time.Until(r.nextSurvey) }
-
 // Finite reports whether it is known how much there is to read.
 func (r *Reader) Finite() bool { return !r.Follow && !r.piped }
-
-// Look brings Files and Unread up to date, if it is time to.
-func (r *Reader) Look() error {
-	if !r.Follow && r.surveyed || r.Idle() > 0 {
-		return nil
-	}
-	err := r.newSurvey().run()
-	if err != nil && r.endure(err) {
-		r.nextSurvey = time.Now().Add(maxPoll)
-		return nil
-	}
-	return err
-}
 
 // endure reports whether err is to be waited out. Once following has begun,
 // the system's errors are: a mount may be away, or a new log not yet readable.
 func (r *Reader) endure(err error) bool {
-	if _, system := errors.AsType[syscall.Errno](err); !system || !r.Follow || !r.begun {
+	if !isSystemError(err) || !r.Follow || !r.begun {
 		return false
 	}
 	now := time.Now()
@@ -224,45 +232,62 @@ func (r *Reader) Next(limit int) (*Block, error) {
 			r.turn = 0
 		}
 		if len(r.entries) > 0 && r.entries[r.turn].ready {
-			e := r.entries[r.turn]
-			block, err := r.read(e, limit)
-			if errors.Is(err, errChanged) {
-				r.shut(e)
-				e.ready, e.seen, r.surveyed, r.nextSurvey = false, nil, false, time.Now().Add(doubtDelay)
-				return nil, nil
-			}
-			if err != nil {
-				if err = fileError(e.name, err); !r.endure(err) {
-					return nil, err
-				}
-				r.shut(e)
-				e.ready, e.seen = false, nil
-			}
-			if !e.ready && (!r.Follow || e.Packed) {
-				r.shut(e)
-			}
-			if block != nil {
-				if r.served++; r.Follow && r.served >= blocksPerTurn && !e.Packed && e.Origin == "" {
-					r.turn, r.served = r.turn+1, 0
-				}
-				return block, nil
+			if block, err := r.takeTurn(r.entries[r.turn], limit); block != nil || err != nil || !r.surveyed {
+				return block, err
 			}
 		}
-		r.turn, r.served = r.turn+1, 0
+		r.turn, r.turnEnd = r.turn+1, 0
 	}
-	if r.Follow {
+	if r.turn = 0; r.Follow {
 		return nil, nil
 	}
 	return nil, io.EOF
 }
 
+// takeTurn reads from the entry whose turn it is. A followed file's turn lasts
+// as far as the file went when it began, so that no writer can keep the others waiting.
+func (r *Reader) takeTurn(e *entry, limit int) (*Block, error) {
+	r.turnEnd = cmp.Or(r.turnEnd, e.Size)
+	block, err := r.read(e, limit)
+	switch {
+	case errors.Is(err, errChanged):
+		e.ready, e.seen, r.surveyed, r.nextSurvey = false, nil, false, time.Now().Add(doubtDelay)
+	case err != nil:
+		if err = fileError(e.name, err); !r.endure(err) {
+			return nil, err
+		}
+		e.ready, e.seen = false, nil
+		r.hurry()
+	case r.Follow && block != nil && !e.Packed && !e.rotated() && e.Mark.Offset > r.turnEnd:
+		r.turn, r.turnEnd = r.turn+1, 0
+	}
+	if err != nil || !e.ready && (!r.Follow || e.Packed) {
+		r.shut(e)
+	}
+	return block, nil
+}
+
 // use opens an entry if need be, closing the one that has been idle the longest.
 func (r *Reader) use(e *entry) (err error) {
-	if e.content == nil {
-		if e.pipe {
-			e.content = openPipe(r.ctx, e.Path)
-		} else if e.content, err = reopen(e.Path, e.Identity); err != nil {
+	if e.Packed && e.archive == nil {
+		if e.archive, err = r.checkArchive(e); err != nil {
 			return err
+		}
+	}
+	switch {
+	case e.content != nil:
+	case e.pipe:
+		e.content = openPipe(r.ctx, e.Path)
+	default:
+		if e.content, err = reopen(e.Path, e.Identity); err != nil {
+			return err
+		}
+		if e.content.packed != e.Packed {
+			r.shut(e)
+			return errChanged
+		}
+		if e.Packed {
+			e.content.stream = io.LimitReader(e.content.stream, e.archive.sound)
 		}
 	}
 	r.open = append(slices.DeleteFunc(r.open, func(other *entry) bool { return other == e }), e)

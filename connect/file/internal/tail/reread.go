@@ -6,10 +6,15 @@ import (
 	"time"
 )
 
+// ErrChanged matches the error of a Reread whose input is not as it was.
+var ErrChanged = errors.New("it is no longer as it was read")
+
 // Reread returns the blocks that a reader that did not follow gave between two
-// of its positions. The files may have grown or been rotated since. The reader
-// must be restarted afterwards.
+// of its positions, in the order of to. The files may have grown or been
+// rotated since. The reader must be restarted afterwards.
 func (r *Reader) Reread(from, to []File) (blocks []*Block, err error) {
+	defer func(report func(error)) { r.Report = report }(r.Report)
+	r.Report = func(error) {} // it was reported then, or will be after the restart
 	before := map[int64]File{}
 	for _, file := range from {
 		before[file.ID] = file
@@ -17,7 +22,9 @@ func (r *Reader) Reread(from, to []File) (blocks []*Block, err error) {
 	r.Restart(to)
 	for !r.surveyed {
 		time.Sleep(r.Idle())
-		if err := r.newSurvey().run(); err != nil {
+		if err := r.newSurvey().run(); errors.Is(err, errRewritten) {
+			return nil, fmt.Errorf("file: some input: %w", ErrChanged)
+		} else if err != nil {
 			return nil, err
 		}
 	}
@@ -27,14 +34,15 @@ func (r *Reader) Reread(from, to []File) (blocks []*Block, err error) {
 	}
 	for _, file := range to {
 		start, e := before[file.ID], found[file.ID]
-		if start.Mark.reach() == file.Mark.reach() {
+		setAside := file.Mark.Damaged && !start.Mark.Damaged
+		if file.Copy || start.Mark.reach() == file.Mark.reach() && !setAside {
 			continue
 		}
 		if e == nil || e.seen == nil {
-			return nil, fileError(file.Path, fmt.Errorf("lines %d to %d belong to a batch that is not committed, and are gone; restore the file, or start over with new state", start.Mark.Lines+1, file.Mark.Lines))
+			return nil, fileError(file.Path, ErrChanged)
 		}
-		e.Mark, e.Layout, e.recent, e.until, e.ready = start.Mark, start.Layout, nil, file.Mark.reach(), true
-		for e.ready && e.Mark.reach() < e.until {
+		e.Mark, e.Layout, e.Modified, e.recent, e.until, e.ready = start.Mark, start.Layout, file.Modified, nil, file.Mark.reach(), true
+		for e.Mark.End = false; e.ready && (e.Mark.reach() < e.until || setAside); {
 			block, err := r.read(e, blockSize)
 			if err != nil {
 				return nil, fileError(e.name, err)
@@ -43,8 +51,8 @@ func (r *Reader) Reread(from, to []File) (blocks []*Block, err error) {
 				blocks = append(blocks, block)
 			}
 		}
-		if r.shut(e); e.Mark.reach() != e.until {
-			return nil, fileError(e.name, errors.New("a batch that is not committed cannot be read again as it was; use the format and options that began it"))
+		if r.shut(e); e.Mark.reach() != e.until || setAside && !e.Mark.Damaged {
+			return nil, fileError(e.name, ErrChanged)
 		}
 	}
 	return blocks, nil

@@ -1,13 +1,9 @@
 package tail
 
 import (
-	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -19,209 +15,99 @@ const (
 	copyTime = time.Minute
 	// clockSlack allows for tools that keep modification times in whole seconds.
 	clockSlack = 2 * time.Second
-	// trustSize is the size above which a file that has not been modified is not read again to check it.
-	trustSize = 64 << 20
 )
 
-// probe is a glance at a file.
-type probe struct {
-	Identity
-	path   string
-	info   fs.FileInfo
-	head   []byte
-	packed bool
-	err    error
+func (s *survey) findRenamed(e *entry) bool {
+	renamed := func(p *probe) bool { return p.path != e.Path && !s.hidesRewrite(e, p.path) }
+	return slices.ContainsFunc(s.candidates(renamed, s.straysBeside(e.Path).byIdentity[e.Identity]), func(p *probe) bool { return s.claim(e, p) })
 }
 
-func (s *survey) probe(path string) *probe {
-	if p := s.probes[path]; p != nil {
-		return p
-	}
-	p := &probe{path: path}
-	s.probes[path] = p
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		p.err = fs.ErrNotExist // and opening a pipe would block
-		return p
-	}
-	var c *content
-	if c, p.Identity, p.err = openContent(path); p.err != nil {
-		return p
-	}
-	defer c.close()
-	p.packed = c.packed
-	p.info, p.head, p.err = glance(c.file.Stat, func() []byte {
-		head, _ := c.window(0, 0, headSize, &s.scratch) // an error will be met again by the reading
-		return slices.Clone(head)
-	})
-	return p
-}
-
-// glance returns a size and a head that belong together. With the size from
-// before a truncation and the head from after it, no copy would ever match.
-func glance(stat func() (fs.FileInfo, error), readHead func() []byte) (fs.FileInfo, []byte, error) {
-	before, err := stat()
-	for err == nil {
-		head := readHead()
-		var after fs.FileInfo
-		if after, err = stat(); err == nil && after.Size() >= before.Size() {
-			// It may also have been truncated and have grown again.
-			if len(head) > 0 || after.Size() == before.Size() && after.ModTime().Equal(before.ModTime()) {
-				return before, head, nil
-			}
-		}
-		before = after
-	}
-	return nil, nil, err
-}
-
-// claim attaches an entry to a file, if that has all that was read of the entry.
-func (s *survey) claim(e *entry, p *probe) bool {
-	if p.err != nil || !e.Head.begins(p.head) {
+// hidesRewrite reports whether path is more likely what an editor kept of an input than a rotated log.
+func (s *survey) hidesRewrite(e *entry, path string) bool {
+	if s.Follow || path == e.Path || s.probe(e.Path).err != nil {
 		return false
 	}
-	same := p.Identity == e.Identity
-	if same && s.Follow && p.info.Size() < e.Size {
+	plain := unpackedName(path)
+	numbered := (rotatedFrom(path, e.origin()) || rotatedFrom(path, stem(e.origin()))) && originalOf(path) == plain && plain != e.Path
+	return !numbered && (s.byPath[path] == nil || backupOf(plain) != "")
+}
+
+// findRotated looks for the entry's content in a copy that rotation has made.
+// Files often begin alike, so the name must speak for it too.
+func (s *survey) findRotated(e *entry) bool {
+	if e.Head.Length == 0 {
+		return false
+	}
+	index := s.straysBeside(e.Path)
+	likely := s.candidates(func(p *probe) bool {
+		recent := modified(p.info) >= e.Modified-int64(clockSlack)
+		return (recent || p.packed) && !s.hidesRewrite(e, p.path) && !s.savedOver(e, p)
+	}, index.byOriginal[e.origin()], index.byOriginal[e.Path])
+	if slices.ContainsFunc(likely, func(p *probe) bool { return s.claimCopy(e, p) }) {
+		return true
+	}
+	// A file that was first seen as app.log.1 is compressed as app.log.2.gz.
+	if !e.Packed && slices.ContainsFunc(s.candidates(func(p *probe) bool {
+		return p.packed && p.beginsWith(e.Head) && !s.hidesRewrite(e, p.path) && !datedApart(e.Path, p.path)
+	}, index.byOriginal[stem(e.origin())]), func(p *probe) bool { return s.claim(e, p) }) {
+		return true
+	}
+	return slices.ContainsFunc(likely, func(p *probe) bool {
+		return modified(p.info) >= e.Modified-int64(clockSlack) && s.claimShorter(e, p)
+	})
+}
+
+// savedOver reports whether the entry's path has a new file that begins with all of p, which then is only a backup.
+func (s *survey) savedOver(e *entry, p *probe) bool {
+	now := s.probe(e.Path)
+	return now.err == nil && now.Identity != e.Identity && !s.taken[e.Path] && s.isBeginning(p, now.path)
+}
+
+// claimCopy is claim, with a report if the original was truncated and had more than its copy.
+func (s *survey) claimCopy(e *entry, p *probe) bool {
+	name, seen, truncated := e.name, e.Size, !e.Packed && s.probe(e.Path).Identity == e.Identity
+	if !s.claim(e, p) {
 		return false
 	}
 	c, err := reopen(p.path, p.Identity)
 	if err != nil {
-		return false
+		return true
 	}
 	defer c.close()
-	untouched := same && p.info.Size() == e.Size && modified(p.info) == e.Modified
-	switch {
-	case same && e.seen != nil:
-		if !c.packed && !s.intact(e, c) {
-			return false
-		}
-	case untouched && (e.Packed || e.Size > trustSize):
-	default:
-		read, err := c.sum(s.ctx, e.Mark.Offset, &s.scratch)
-		if err != nil || read.Sum != e.Mark.Sum {
-			return false
-		}
-		if last, _ := c.window(e.Mark.Offset, 0, int(e.Mark.Unended.Length), &s.scratch); !e.Mark.Unended.begins(last) {
-			return false
+	if !truncated || !e.wanted {
+		return true
+	}
+	size := p.info.Size()
+	if p.packed {
+		end, err := s.sum(c, seen)
+		if size = end.Offset; !errors.Is(err, io.EOF) {
+			return true
 		}
 	}
-	s.remember(e, c)
-	s.attach(e, p)
+	if size < seen {
+		s.Report(lostInRotation(name, p.path, fmt.Sprintf("at least %d bytes", seen-size)))
+	} else if size > e.Mark.reach() && !p.packed && !endsLine(c.at(max(size-4, 0), 4)) {
+		s.Report(lostInRotation(name, p.path, "the rest of a line"))
+	}
 	return true
 }
 
-// intact reports whether a plain file still has the entry's first and last bytes.
-func (s *survey) intact(e *entry, c *content) bool {
-	head, _ := c.window(0, 0, headSize, &s.scratch)
-	if !e.Head.begins(head) {
-		return false
-	}
-	last, _ := c.window(e.Mark.Offset-int64(len(e.recent)), 0, len(e.recent), &s.scratch)
-	return bytes.Equal(last, e.recent)
+func lostInRotation(name, copyPath, what string) error {
+	return fileError(name, fmt.Errorf("data is lost: %s, written between the file's copying to %s and its truncation; rotate by renaming", what, filepath.Base(copyPath)))
 }
 
-func (s *survey) remember(e *entry, c *content) {
-	if back := min(e.Mark.Offset, recentSize); !c.packed && len(e.recent) == 0 {
-		last, _ := c.window(e.Mark.Offset-back, 0, int(back), &s.scratch)
-		e.recent = append(last[:0:0], last...)
-		e.recent = append(e.recent, make([]byte, int(back)-len(last))...) // if it just shrank, the next read fails
-	}
-}
-
-func (s *survey) attach(e *entry, p *probe) {
-	// Even a file with nothing in it to know it by may have been copied and truncated.
-	if e.Inode != 0 && (p.path != e.Path || e.Head.Length == 0) {
-		s.noteRotation(e)
-	}
-	if p.path != e.Path {
-		if !s.Follow && e.wanted {
-			s.Logger.Info("a file was renamed or rotated, and is read on", "path", p.path, "was", e.Path)
-		}
-		e.Origin, e.Path, e.name = e.origin(), p.path, p.path
-		if e.Origin == e.Path {
-			e.Origin = ""
-		}
-		if file := s.byPath[p.path]; file != nil {
-			e.name, e.wanted = file.name, true
-		}
-		e.Relative = relative(e.name)
-	}
-	if p.Identity != e.Identity || p.packed && p.info.Size() != e.Size {
-		s.shut(e)
-		e.Mark.End, e.counted = false, 0
-	}
-	e.Identity, e.Size, e.Modified, e.Packed = p.Identity, p.info.Size(), modified(p.info), p.packed
-	e.Head, e.seen, e.changed, e.settled, e.doubts = digest(p.head), p.info, s.now, false, 0
-	if e.ready = e.wanted && e.unread(); !e.Packed {
-		e.counted = e.Mark.reach()
-	} else if e.Mark.End {
-		e.counted = e.Size
-	}
-	s.taken[p.path] = true
-	s.revision++
-}
-
-func (s *survey) beside(path string) []string {
-	directory := filepath.Dir(path)
-	if _, ok := s.siblings[directory]; !ok {
-		s.siblings[directory], _ = children(directory) // without them the entry is reported as lost
-	}
-	return s.siblings[directory]
-}
-
-// candidates returns the files without an entry that are listed or lie beside e, and that pass a test. The oldest is first.
-func (s *survey) candidates(e *entry, test func(path string) bool) (found []*probe) {
-	consider := func(path string) {
-		if !s.taken[path] && test(path) && s.probe(path).err == nil {
-			found = append(found, s.probe(path))
+// checkHole is told of the zeros with which a file begins. A writer that does
+// not append leaves as many as the file had bytes when it was truncated.
+func (r *Reader) checkHole(e *entry, hole int64) {
+	var last *entry
+	for _, other := range r.entries {
+		if other.Origin == e.Path && (last == nil || other.ID > last.ID) {
+			last = other
 		}
 	}
-	for _, file := range s.listed {
-		if file.info != nil {
-			consider(file.path)
-		}
+	if last != nil && !last.Packed && last.Size < hole {
+		r.Report(lostInRotation(e.name, last.Path, fmt.Sprintf("up to %d bytes", hole-last.Size)))
 	}
-	for _, path := range s.beside(e.Path) {
-		if s.byPath[path] == nil {
-			consider(path)
-		}
-	}
-	slices.SortStableFunc(found, func(a, b *probe) int { return cmp.Compare(modified(a.info), modified(b.info)) })
-	return found
-}
-
-func (s *survey) findRenamed(e *entry) bool {
-	same := func(path string) bool {
-		return path != e.Path && !s.isBackup(e, path) && s.probe(path).Identity == e.Identity
-	}
-	return slices.ContainsFunc(s.candidates(e, same), func(p *probe) bool { return s.claim(e, p) })
-}
-
-// isBackup reports whether path is more likely what an editor kept of an input
-// than a rotated log. To go on with it would hide that the input was rewritten.
-func (s *survey) isBackup(e *entry, path string) bool {
-	plain := unpackedName(path)
-	numbered := (rotatedFrom(path, e.origin()) || rotatedFrom(path, stem(e.origin()))) &&
-		plain != e.Path && !strings.HasSuffix(plain, ".bak") && !strings.HasSuffix(plain, ".old")
-	return !s.Follow && s.probe(e.Path).err == nil && path != e.Path && !numbered && s.byPath[path] == nil
-}
-
-// findCopy looks for another file with the entry's content. Files often begin
-// alike, so the name must speak for it too.
-func (s *survey) findCopy(e *entry) bool {
-	if e.Head.Length == 0 {
-		return false
-	}
-	named := func(path string) bool { return rotatedFrom(path, e.origin()) || rotatedFrom(path, e.Path) }
-	candidates := s.candidates(e, func(path string) bool {
-		return named(path) && !s.isBackup(e, path) || s.byPath[path] != nil || path == e.Path
-	})
-	likely := func(p *probe) bool { return named(p.path) && modified(p.info) >= e.Modified-int64(clockSlack) }
-	return slices.ContainsFunc(candidates, func(p *probe) bool {
-		replaces := p.path == e.Path
-		moved := e.Mark.Offset >= headSize && (filepath.Base(p.path) == filepath.Base(e.Path) || p.packed && !e.Packed)
-		evident := likely(p) || moved || p.packed && rotatedFrom(p.path, stem(e.origin())) || replaces && !s.Follow
-		return evident && (!replaces || p.Identity != e.Identity) && s.claim(e, p)
-	}) || slices.ContainsFunc(candidates, func(p *probe) bool { return likely(p) && s.claimShorter(e, p) })
 }
 
 // claimShorter accepts a copy that lacks the last lines read: those written
@@ -230,7 +116,7 @@ func (s *survey) findCopy(e *entry) bool {
 func (s *survey) claimShorter(e *entry, p *probe) bool {
 	latest := e.Modified
 	if int64(len(p.head)) >= e.Head.Length {
-		if latest += int64(clockSlack); !e.Head.begins(p.head) {
+		if latest += int64(clockSlack); !p.beginsWith(e.Head) {
 			return false
 		}
 	}
@@ -242,15 +128,79 @@ func (s *survey) claimShorter(e *entry, p *probe) bool {
 		return false
 	}
 	defer c.close()
-	end, err := c.sum(s.ctx, e.Mark.Offset, &s.scratch)
+	end, err := s.sum(c, e.Size)
 	if !errors.Is(err, io.EOF) {
 		return false
 	}
+	if end.Offset >= e.Mark.Offset { // only the head that was seen is longer than the copy
+		e.Head = p.digest
+		return s.claimCopy(e, p)
+	}
 	if end.Lines = e.Mark.Lines; e.unread() {
-		s.Report(fileError(e.name, fmt.Errorf("data is lost: what followed line %d was written between the copying of the file and its truncation", end.Lines)))
+		s.Report(lostInRotation(e.name, p.path, fmt.Sprint("what followed line ", end.Lines)))
 	}
 	e.Mark, e.recent = end, nil
-	s.remember(e, c)
+	e.remember(c)
 	s.attach(e, p)
 	return true
+}
+
+// rotation is how a file was last seen before it was rotated. It is kept for a
+// while, since one survey can miss a file among names that are still shifting.
+type rotation struct {
+	modified, born int64
+	link           string
+	noted          time.Time
+}
+
+func (s *survey) noteRotation(e *entry) {
+	if e.rotated() || !e.wanted {
+		return
+	}
+	was, known := s.rotated[e.Path]
+	if !known {
+		was = rotation{modified: e.Modified, born: e.Born, link: e.Link}
+		s.turn, s.turnEnd, s.unfinished = 0, 0, true
+	}
+	was.noted = s.now
+	s.rotated[e.Path] = was
+}
+
+// originOf returns the path from which a new file was just rotated, if it was.
+func (s *survey) originOf(path string) string {
+	if len(s.rotated) > 0 {
+		for _, original := range beforeRotation(path) {
+			if _, ok := s.rotated[original]; ok {
+				return original
+			}
+		}
+	}
+	return ""
+}
+
+// missedGenerations returns the files that were begun and rotated away between two surveys.
+func (s *survey) missedGenerations() (missed []listed) {
+	folders := map[string]bool{}
+	for original := range s.rotated {
+		folders[filepath.Dir(original)] = true
+	}
+	for folder := range folders {
+		for _, path := range children(folder) {
+			if s.taken[path] || s.byPath[path] != nil {
+				continue
+			}
+			was, ok := s.rotated[s.originOf(path)]
+			if !ok {
+				continue
+			}
+			p := s.probe(path)
+			later := modified(p.info) > was.modified || modified(p.info) == was.modified && p.Born > was.born
+			beingPacked := path != unpackedName(path) && s.probe(unpackedName(path)).err == nil
+			if p.err == nil && later && !beingPacked {
+				missed = append(missed, listed{name: path, path: path, link: was.link, info: p.info})
+			}
+		}
+	}
+	slices.SortFunc(missed, func(a, b listed) int { return strings.Compare(a.path, b.path) })
+	return missed
 }

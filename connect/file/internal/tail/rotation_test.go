@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -27,10 +28,11 @@ type world struct {
 	reader  *Reader
 	clock   time.Time // of the last write, or zero to leave times to the system
 	reports []string
+	stored  map[int64]File
 }
 
 func newWorld(t *testing.T, pattern string) *world {
-	w := &world{T: t, dir: t.TempDir(), clock: time.Now()}
+	w := &world{T: t, dir: t.TempDir(), clock: time.Now(), stored: map[int64]File{}}
 	w.config = Config{
 		Patterns: []string{w.path(pattern)}, Follow: true, Stored: true, Charset: charset.UTF8, MaxSize: 1 << 20,
 		Logger: slog.New(slog.DiscardHandler), Report: func(err error) { w.reports = append(w.reports, err.Error()) },
@@ -48,10 +50,17 @@ func (w *world) must(err error) {
 
 func (w *world) path(name string) string { return filepath.Join(w.dir, name) }
 
+func (w *world) files() []File {
+	for _, file := range w.reader.Changes() {
+		w.stored[file.ID] = file
+	}
+	return slices.SortedFunc(maps.Values(w.stored), Compare)
+}
+
 func (w *world) restart() {
 	var files []File
 	if w.reader != nil {
-		stored, err := json.Marshal(w.reader.Files())
+		stored, err := json.Marshal(w.files())
 		w.must(errors.Join(err, json.Unmarshal(stored, &files)))
 		w.reader.Close()
 	}
@@ -100,7 +109,9 @@ func (w *world) want(lines string) {
 		}
 		w.must(err)
 		for i := 0; block != nil && i < len(block.Records); i++ {
-			got = append(got, block.Raw(i))
+			if got = append(got, block.Raw(i)); i == 0 && block.Refusal != nil {
+				got[len(got)-1] = "REFUSED"
+			}
 		}
 	}
 	if !slices.Equal(got, strings.Fields(lines)) {
@@ -222,6 +233,72 @@ func TestRotation(t *testing.T) {
 			w.want("a c d")
 			w.wantReport("after line 2 is lost")
 		},
+		"seen beyond the copy": func(w *world, down func()) {
+			w.copy("app.log", "app.log.1")
+			w.write("app.log", "half")
+			w.want("")
+			w.truncate("app.log")
+			down()
+			w.want("")
+			w.wantReport("data is lost: at least 4 bytes")
+		},
+		"a copy that ends inside a line": func(w *world, down func()) {
+			w.write("app.log", "c\nha")
+			w.copy("app.log", "app.log.1")
+			w.truncate("app.log")
+			down()
+			w.want("c")
+			w.wantReport("data is lost: the rest of a line")
+		},
+		"a hole that is longer than the copy": func(w *world, down func()) {
+			w.copy("app.log", "app.log.1")
+			w.truncate("app.log")
+			w.write("app.log", "\x00\x00\x00\x00\x00\x00d\n")
+			down()
+			w.want("d")
+			w.wantReport("data is lost: up to 2 bytes")
+		},
+		"saved by an editor": func(w *world, down func()) {
+			w.write(".new", "a\nb\nc\n")
+			w.rename(".new", "app.log")
+			down()
+			w.want("c")
+		},
+		"saved by an editor that is seen at each step": func(w *world, down func()) {
+			for _, step := range []func(){
+				func() { w.rename("app.log", "app.log~") },
+				func() { w.write("app.log", "") },
+				func() { w.write("app.log", "a\nb\n") },
+				func() { w.remove("app.log~") },
+			} {
+				step()
+				down()
+				w.want("")
+			}
+			w.write("app.log", "c\n")
+			w.want("c")
+		},
+		"saved in place, and seen empty": func(w *world, down func()) {
+			w.truncate("app.log")
+			down()
+			w.want("")
+			w.wantReport("truncated")
+			w.write("app.log", "a\nb\nc\n")
+			w.want("c")
+		},
+		"saved beside a numbered backup": func(w *world, down func()) {
+			w.write("app.log.1", "a\nb\n")
+			w.write(".new", "a\nb\nc\n")
+			w.rename(".new", "app.log")
+			down()
+			w.want("c")
+		},
+		"replaced by a file that lacks what was unread": func(w *world, _ func()) {
+			w.write("app.log", "c\n")
+			w.write(".new", "a\nb\nd\n")
+			w.rename(".new", "app.log")
+			w.want("c a b d")
+		},
 		"half a line waits": func(w *world, down func()) {
 			w.write("app.log", "c\r")
 			w.want("")
@@ -231,7 +308,7 @@ func TestRotation(t *testing.T) {
 			w.write("app.log", "lf\n")
 			down()
 			w.want("half")
-			if lines := w.reader.Files()[0].Mark.Lines; lines != 4 {
+			if lines := w.files()[0].Mark.Lines; lines != 4 {
 				w.Errorf("the position is after line %d", lines)
 			}
 		},
@@ -271,16 +348,6 @@ func TestEqualBeginningOnTheSameInodeIsAnotherFile(t *testing.T) {
 		w.want(banner + "b c")
 		w.wantReport("truncated or replaced")
 	}
-}
-
-func TestNewFileWithAllOfAShortOneIsAnotherFile(t *testing.T) {
-	w := newWorld(t, "app.log")
-	w.write("app.log", "started\n")
-	w.want("started")
-	w.write("new", "started\na\n")
-	w.rename("new", "app.log")
-	w.restart()
-	w.want("started a")
 }
 
 func TestNewFileWithAllOfARemovedOneIsAnotherFile(t *testing.T) {
@@ -361,7 +428,7 @@ func TestTruncationBetweenSurveyAndRead(t *testing.T) {
 	w.copy("app.log", "app.log.1")
 	w.truncate("app.log")
 	w.write("app.log", "xyz\n")
-	w.reader.nextSurvey = time.Now().Add(time.Hour)
+	w.reader.nextSurvey, w.reader.nextPoll = time.Now().Add(time.Hour), time.Now().Add(time.Hour)
 	if block, err := w.reader.Next(1); block != nil || err != nil {
 		t.Fatalf("got %+v, %v from the middle of new content", block, err)
 	}
@@ -402,7 +469,7 @@ func TestRotatedNames(t *testing.T) {
 		"app.1.log": true, "app-2026-01-31T09-05-00.000.log": true,
 		"app.log": false, "app-2.log": false, "app-error.log": false, "app.log.positions": false, "app2.log": false,
 	} {
-		if rotatedFrom(name, "app.log") != want {
+		if slices.Contains(beforeRotation(name), "app.log") != want {
 			t.Errorf("%s: want %v", name, want)
 		}
 	}

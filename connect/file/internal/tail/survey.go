@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"time"
@@ -19,97 +18,113 @@ const (
 	doubtDelay = 10 * time.Millisecond
 )
 
+var errRewritten = errors.New("the file was rewritten")
+
 // survey is one look at the file system, which matches the entries to the files that are there.
 type survey struct {
 	*Reader
-	now      time.Time
-	listed   []listed
-	byPath   map[string]*listed
-	taken    map[string]bool // paths that belong to an entry
-	probes   map[string]*probe
-	siblings map[string][]string // by directory
+	now        time.Time
+	listed     []listed
+	byPath     map[string]*listed
+	taken      map[string]bool // paths that belong to an entry
+	waiting    map[string]bool // paths of which it is too early to say
+	probes     map[string]*probe
+	strays     *strays
+	resolved   map[string]string      // folders, free of links
+	watched    map[string]fs.FileInfo // folders
+	unfinished bool                   // the next survey may have more to do, even if nothing changes
 }
 
 func (r *Reader) newSurvey() *survey {
 	return &survey{
-		Reader: r, now: time.Now(), byPath: map[string]*listed{},
-		taken: map[string]bool{}, probes: map[string]*probe{}, siblings: map[string][]string{},
+		Reader: r, now: time.Now(), byPath: map[string]*listed{}, taken: map[string]bool{}, waiting: map[string]bool{},
+		probes: map[string]*probe{}, resolved: map[string]string{}, watched: map[string]fs.FileInfo{},
 	}
 }
 
-func (s *survey) run() (err error) {
-	r := s.Reader
-	if s.listed, err = r.list(false); err != nil {
+func (s *survey) run() error {
+	if err := s.list(false); err != nil {
 		return err
-	}
-	for i, file := range slices.Backward(s.listed) {
-		s.byPath[file.path] = &s.listed[i]
 	}
 	missing := s.locate()
-	if err := r.ctx.Err(); err != nil {
+	if err := s.ctx.Err(); err != nil {
 		return err
 	}
-	for _, e := range missing {
-		e.doubts++
-		if directory, err := os.Stat(filepath.Dir(e.Path)); err != nil || s.now.Sub(directory.ModTime()) > doubtDelay {
-			e.doubts += maxDoubts / 3
-		}
-	}
-	if slices.ContainsFunc(missing, func(e *entry) bool { return e.doubts < maxDoubts }) {
-		r.surveyed, r.nextSurvey = false, time.Now().Add(doubtDelay)
+	if s.doubt(missing) {
+		s.surveyed, s.nextSurvey = false, time.Now().Add(doubtDelay)
 		return nil
 	}
+	missing, err := s.findMoved(slices.DeleteFunc(missing, s.findSaved))
+	if err = cmp.Or(s.ctx.Err(), err); err != nil {
+		return err
+	}
+	skipped := s.followLinks()
 	for _, e := range missing {
 		if err := s.giveUp(e); err != nil {
 			return err
 		}
 	}
-	if err := s.adopt(); err != nil {
+	if err := s.adopt(append(skipped, s.missedGenerations()...)); err != nil {
 		return err
 	}
 	s.settle()
-	// Many files are looked at less often, so that an idle reader stays cheap.
-	r.begun, r.surveyed = true, true
-	r.nextSurvey = time.Now().Add(min(minPoll+time.Duration(len(r.entries))*time.Millisecond, maxPoll))
+	s.begun, s.surveyed = true, true
+	s.scheduleNext()
 	return nil
 }
 
-// locate finds each entry's file, and returns the entries that have none.
+// locate finds each entry's file under its own name or a rotated one, and returns the entries that have none.
 func (s *survey) locate() (missing []*entry) {
+	if !s.begun {
+		for _, e := range slices.Concat(s.entries, s.gone) {
+			s.resolveLinks(e)
+		}
+	}
 	for _, e := range s.entries {
 		if file := s.byPath[e.Path]; file != nil {
 			e.want(file.name)
 		}
-		if e.seen == nil && !e.wanted {
-			e.wanted = s.covers(e.origin()) || e.Link != "" && s.covers(e.Link)
-		}
+		e.wanted = e.wanted || e.seen == nil && s.covers(&e.File)
 	}
 	s.findOtherNames()
 	for _, e := range s.entries {
 		if e.pipe || e.orphan {
 			continue
 		}
-		if s.unchanged(e) {
+		if e.seen != nil && unchanged(e.seen, s.stat(e.Path)) {
 			s.taken[e.Path], e.doubts = true, 0
 		} else if p := s.probe(e.Path); p.Identity != e.Identity || !s.claim(e, p) {
 			missing = append(missing, e)
 		}
 	}
 	missing = slices.DeleteFunc(missing, s.findRenamed)
-	return slices.DeleteFunc(missing, s.findCopy)
+	return slices.DeleteFunc(missing, s.findRotated)
 }
 
-func (s *survey) unchanged(e *entry) bool {
-	if e.seen == nil {
-		return false
+// want makes an entry part of this run's input.
+func (e *entry) want(name string) {
+	if !e.wanted {
+		e.wanted, e.name, e.ready = true, name, e.seen != nil && e.unread()
 	}
-	var info fs.FileInfo
-	if file := s.byPath[e.Path]; file != nil {
-		info = file.info
-	} else if info, _ = os.Stat(e.Path); info == nil {
-		return false
+}
+
+func (s *survey) stat(path string) fs.FileInfo {
+	if file := s.byPath[path]; file != nil {
+		return file.info
 	}
-	return os.SameFile(info, e.seen) && info.Size() == e.seen.Size() && info.ModTime().Equal(e.seen.ModTime())
+	return stat(path)
+}
+
+// doubt reports whether to look again before giving up on the missing entries.
+func (s *survey) doubt(missing []*entry) (again bool) {
+	for _, e := range missing {
+		e.doubts++
+		if folder := stat(filepath.Dir(e.Path)); folder == nil || s.now.Sub(folder.ModTime()) > doubtDelay {
+			e.doubts += maxDoubts / 3
+		}
+		again = again || e.doubts < maxDoubts
+	}
+	return again
 }
 
 // giveUp deals with an entry whose content is nowhere to be found.
@@ -121,18 +136,18 @@ func (s *survey) giveUp(e *entry) error {
 		if err := fileError(e.name, p.err); !s.endure(err) {
 			return err
 		}
-		s.taken[e.Path], e.ready = true, false
+		s.taken[e.Path], e.ready, s.unfinished = true, false, true
 		return nil
 	case !e.wanted && !errors.Is(p.err, fs.ErrNotExist):
 		s.taken[e.Path] = true
 		return nil // it matters only to a run that names it again
-	case !e.wanted:
-	case s.Follow && e.content != nil && !e.Packed && p.Identity != e.Identity && s.intact(e, e.content):
+	case !e.wanted, replaced && backupOf(e.Path) != "" && !s.literal(e.Path) && s.byPath[backupOf(e.Path)] != nil:
+	case s.Follow && e.content != nil && !e.Packed && p.Identity != e.Identity && e.intact(e.content):
 		e.orphan, e.ready, e.changed = true, true, s.now
 		s.noteRotation(e)
 		return nil
 	case replaced && e.Mark.reach() > 0 && s.Exact && !s.Follow:
-		return fileError(e.name, fmt.Errorf("the file was rewritten: it no longer begins with the %d bytes that were already read; restore it, or start over with new state", e.Mark.reach()))
+		return rewritten(e.name, e)
 	case e.unread():
 		err := fileError(e.name, fmt.Errorf("data is lost: the file was removed or overwritten before it was read beyond line %d, and no rotated copy was found", e.Mark.Lines))
 		if !s.Follow && !s.Stored {
@@ -147,103 +162,57 @@ func (s *survey) giveUp(e *entry) error {
 	return nil
 }
 
-// adopt makes entries for the files that are new.
-func (s *survey) adopt() error {
-	repeat := !s.Stored && !s.Follow
-	if repeat && s.lastID > 0 {
-		return nil
-	}
-	var fresh []listed
-	for _, file := range append(s.missedGenerations(), s.listed...) {
-		if !s.taken[file.path] || repeat && file.literal {
-			s.taken[file.path], fresh = true, append(fresh, file)
-		} else if file.literal && s.byPath[file.path].info != file.info && s.nextSurvey.IsZero() {
-			s.Logger.Warn("a file that is named twice is read once", "path", file.name)
-		}
-	}
-	if len(fresh) == 0 {
-		return nil
-	}
-	if s.Follow || len(s.rotated) > 0 {
-		slices.SortStableFunc(fresh, func(a, b listed) int { return cmp.Compare(modified(a.info), modified(b.info)) })
-	}
-	known, lastID := map[Identity][]*entry{}, s.lastID
-	for _, e := range s.entries {
-		known[e.Identity] = append(known[e.Identity], e)
-	}
-	for _, file := range fresh {
-		e := &entry{File: File{ID: s.lastID + 1, Path: file.path, Link: file.link, Relative: relative(file.name)}, name: file.name, wanted: true}
-		if file.info == nil {
-			e.pipe, e.ready = true, true
-		} else {
-			// An earlier probe may show content that has since moved on, and that an entry has followed.
-			delete(s.probes, file.path)
-			p := s.probe(file.path)
-			if p.err != nil && s.Follow && (errors.Is(p.err, fs.ErrNotExist) || s.endure(fileError(file.name, p.err))) {
-				continue
-			}
-			if p.err != nil {
-				return fileError(file.name, p.err)
-			}
-			alias := slices.IndexFunc(known[p.Identity], func(e *entry) bool { return e.seen != nil && os.SameFile(e.seen, p.info) })
-			if alias >= 0 && !repeat {
-				known[p.Identity][alias].want(file.name)
-				continue
-			}
-			if back := s.returned(file, p); back != nil {
-				e = back
-			} else if s.Follow && s.beingRotated(p, fresh) {
-				continue
-			} else {
-				s.attach(e, p)
-			}
-			e.Origin = s.originOf(file.path)
-			known[p.Identity] = append(known[p.Identity], e)
-		}
-		s.entries, s.lastID = append(s.entries, e), max(s.lastID, e.ID)
-	}
-	// Only new files push old ones out, so any number can be away at once.
-	if s.lastID > lastID {
-		s.gone = slices.Delete(s.gone, 0, max(len(s.gone)-maxGone, 0))
-	}
-	return nil
+func (s *survey) literal(path string) bool { return s.byPath[path] != nil && s.byPath[path].literal }
+
+func rewritten(name string, e *entry) error {
+	return fileError(name, fmt.Errorf("%w: it no longer begins with the %d bytes that were already read and counted; "+
+		"restore it, move it away to go on without it, or start over with new state", errRewritten, e.Mark.reach()))
 }
 
-func modified(info fs.FileInfo) int64 {
-	if info == nil {
-		return 0
-	}
-	return info.ModTime().UnixNano()
+// forget takes an entry out of the reading. Its position stays: the file may
+// only have been moved aside, or be on a mount that is away.
+func (s *survey) forget(e *entry) {
+	s.shut(e)
+	*e = entry{File: e.File, noted: e.noted, name: e.name, changed: s.now}
+	e.Gone = true
 }
 
-// generation puts rotated files before those that have taken their place.
-func (e *entry) generation() int {
-	if e.Origin != "" || e.orphan {
-		return 0
-	}
-	return 1
-}
+// left reports whether the entry's writer has gone on to another file.
+func (e *entry) left() bool { return e.rotated() || e.orphan }
 
-// settle finishes the files that their writers have left, and adds up what is unread.
+// settle finishes the files that their writers have left, and sums the survey up.
 func (s *survey) settle() {
 	s.unread = 0
-	for _, e := range slices.Clone(s.entries) {
+	for _, e := range s.entries {
 		if e.orphan && e.content != nil {
 			if info, err := e.content.file.Stat(); err == nil && info.Size() != e.Size {
 				e.Size, e.ready, e.settled, e.changed = info.Size(), true, false, s.now
 			}
 		}
-		switch left := e.generation() == 0 || e.Packed; {
+		switch {
 		case !e.wanted:
-			continue
 		case e.orphan && e.content == nil, e.orphan && e.settled && !e.ready:
 			s.forget(e)
-			continue
-		case left && !e.settled && s.now.Sub(e.changed) >= settleTime:
+		case (e.left() || e.Packed) && !e.settled && s.now.Sub(e.changed) >= settleTime:
 			e.settled, e.ready = true, e.unread()
 		}
-		s.unread += max(e.Size-e.counted, 0)
+		if e.wanted {
+			s.unread += max(e.Size-e.counted, 0)
+			s.unfinished = s.unfinished || e.orphan || (e.left() || e.Packed) && !e.settled
+		}
+		if s.note(e); e.Gone && e.Mark != (Mark{}) {
+			s.gone = append(s.gone, e)
+		}
 	}
-	slices.SortStableFunc(s.entries, func(a, b *entry) int { return a.generation() - b.generation() })
+	var reading *entry
+	if s.turn > 0 && s.turn < len(s.entries) {
+		reading = s.entries[s.turn]
+	}
+	s.entries = slices.DeleteFunc(s.entries, func(e *entry) bool { return e.Gone })
+	slices.SortFunc(s.entries, func(a, b *entry) int { return cmp.Or(firstIf(a.left(), b.left()), cmp.Compare(a.ID, b.ID)) })
+	if reading != nil {
+		s.turn = max(slices.Index(s.entries, reading), 0)
+	}
 	maps.DeleteFunc(s.rotated, func(_ string, was rotation) bool { return s.now.Sub(was.noted) > copyTime })
+	s.unfinished = s.unfinished || len(s.waiting) > 0
 }

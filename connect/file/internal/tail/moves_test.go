@@ -59,7 +59,7 @@ func TestFilesThatComeBackAreReadOn(t *testing.T) {
 		w := newWorld(t, "unused")
 		w.must(os.Mkdir(w.path("logs"), 0o777))
 		w.name(w.path("logs/*"))
-		const files = maxGone + maxOpen + 5
+		const files = maxOpen + 5
 		for i := range files {
 			w.write(fmt.Sprint("logs/", i), "a\n")
 		}
@@ -81,8 +81,11 @@ func TestFilesThatComeBackAreReadOn(t *testing.T) {
 		w.must(os.Mkdir(w.path("logs"), 0o777))
 		w.write("logs/new", "a\n")
 		w.want("a")
-		if n := len(w.reader.Files()); n != maxGone+1 || w.reports != nil {
-			t.Errorf("%d files are stored; reports %q", n, w.reports)
+		w.rename("logs/new", "away/new")
+		w.remove("logs")
+		w.rename("away", "logs")
+		if w.want(""); w.reports != nil {
+			t.Errorf("reports %q", w.reports)
 		}
 	}
 }
@@ -109,22 +112,12 @@ func TestGlanceAcrossATruncation(t *testing.T) {
 func TestCopyWaitsForAnOriginalThatWasTruncatedDuringTheSurvey(t *testing.T) {
 	w := newWorld(t, "app.log*")
 	w.write("app.log", "a\n")
-	s := &survey{Reader: w.reader, probes: map[string]*probe{}}
+	s := w.reader.newSurvey()
 	s.probe(w.path("app.log"))
 	w.copy("app.log", "app.log.1")
 	w.truncate("app.log")
-	if !s.copies(s.probe(w.path("app.log.1")), w.path("app.log"), nil) {
+	if !s.mayBeCopy(s.probe(w.path("app.log.1")), w.path("app.log"), nil) {
 		t.Error("the copy would be adopted beside an entry with the same content")
-	}
-}
-
-func TestMatchThatCannotBeLookedAtIsRefused(t *testing.T) {
-	w := newWorld(t, ".")
-	w.must(os.Symlink("nowhere", w.path("dangling")))
-	w.restart()
-	w.must(os.Symlink("loop", w.path("loop")))
-	if _, err := Open(t.Context(), w.config, nil); err == nil || !strings.Contains(err.Error(), w.path("loop")) {
-		t.Errorf("the error is %v", err)
 	}
 }
 
