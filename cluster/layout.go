@@ -185,8 +185,8 @@ func (l *layout) checkCommitters() {
 func (l *layout) checkStores() error {
 	var mistakes []error
 	for _, c := range l.plan.Components {
-		for _, confined := range hook.Confined {
-			if why := confined(l.stores[c.Name]); why != "" {
+		if store, ok := l.stores[c.Name].(txn.ConfinedStore); ok {
+			if why := store.Confined(); why != "" {
 				mistakes = append(mistakes, fmt.Errorf("cluster: spout %q: workers cannot share its store, since %s; use postgres.Open or kafka.NewStore", c.Name, why))
 			}
 		}

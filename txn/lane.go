@@ -16,6 +16,7 @@ import (
 	"github.com/gale/gale/internal/batch"
 	"github.com/gale/gale/internal/flow"
 	"github.com/gale/gale/internal/replay"
+	"github.com/gale/gale/internal/retry"
 )
 
 // lane drives one batch.Window. Its loop never blocks: reading, storing and each
@@ -32,7 +33,7 @@ type lane struct {
 	helpers  sync.WaitGroup
 	started  time.Time
 
-	commitTime batch.Allowance // belongs to whoever has the commit turn
+	commitTime retry.Allowance // belongs to whoever has the commit turn
 
 	claim     Claim
 	firstTxID int64             // of this run
@@ -71,7 +72,7 @@ func (c *coordinator) newLane(partition string, assigned bool) *lane {
 		coordinator: c, id: c.laneID(partition), assigned: assigned, bell: flow.NewBell(),
 		outcomes: make(chan func()), started: time.Now(),
 		sizer: batch.NewSizer(c.config.batchSize, c.timeout), batches: map[int64]*batchHistory{},
-		commitTime: batch.Allowance{Least: c.task.MessageTimeout},
+		commitTime: retry.Allowance{Least: c.task.MessageTimeout},
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()

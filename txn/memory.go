@@ -8,18 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-
-	"github.com/gale/gale/internal/hook"
 )
-
-func init() {
-	hook.Confined = append(hook.Confined, func(store any) string {
-		if _, ok := store.(*memoryStore); ok {
-			return "it is in this process's memory"
-		}
-		return ""
-	})
-}
 
 // NewMemoryStore returns a [Store] that lasts as long as the process. It suits
 // tests, and results that are kept in memory too.
@@ -190,3 +179,5 @@ func acquire(ctx context.Context, lock chan<- struct{}) error {
 		return ctx.Err()
 	}
 }
+
+func (*memoryStore) Confined() string { return "it is in this process's memory" }

@@ -96,3 +96,9 @@ type Move struct {
 	Partition string
 	From, To  []byte
 }
+
+// ConfinedStore is a [Store] that workers on several machines may be unable to share.
+type ConfinedStore interface {
+	// Confined says why they cannot, as in "it is a SQLite file", or returns "" if they can.
+	Confined() string
+}

@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/jackc/pgx/v5"
+
 	"github.com/gale/gale/connect/internal/dialect"
 	"github.com/gale/gale/txn"
 )
@@ -95,9 +97,10 @@ var escaper = strings.NewReplacer(`\`, `\\`, `"`, `\"`)
 
 // arrays spells its arrays out, which the driver can send as any type, an enum's too.
 func arrays(values []any, columns int) []any {
-	parameters := make([]any, columns)
+	// In this mode the driver does not first ask for the types, as it otherwise would after each refused row.
+	parameters := []any{pgx.QueryExecModeExec}
 	var text []byte
-	for column := range parameters {
+	for column := range columns {
 		text = append(text[:0], '{')
 		for i := column; i < len(values); i += columns {
 			switch v := values[i].(type) {
@@ -115,7 +118,7 @@ func arrays(values []any, columns int) []any {
 			text = append(text, ',')
 		}
 		text[len(text)-1] = '}'
-		parameters[column] = string(text)
+		parameters = append(parameters, string(text))
 	}
 	return parameters
 }

@@ -8,7 +8,6 @@ import (
 	"sync"
 
 	"github.com/gale/gale/connect/internal/dialect"
-	"github.com/gale/gale/internal/hook"
 	"github.com/gale/gale/txn"
 )
 
@@ -27,15 +26,6 @@ type DB struct {
 
 var _ txn.Store = (*DB)(nil)
 
-func init() {
-	hook.Confined = append(hook.Confined, func(store any) string {
-		if db, ok := store.(*DB); ok && db.d.OneWriter {
-			return "it is a SQLite file"
-		}
-		return ""
-	})
-}
-
 // New is how packages sqlite and postgres make a DB. It refuses state that is
 // newer or damaged, and then closes the pool.
 func New(ctx context.Context, database *dialect.Database) (*DB, error) {
@@ -52,6 +42,14 @@ func New(ctx context.Context, database *dialect.Database) (*DB, error) {
 // SQL returns the pool of connections, for queries and for setting up tables.
 // What goes through it is no part of any batch: in a committer, use [DB.InTransaction].
 func (db *DB) SQL() *sql.DB { return db.d.Pool }
+
+// Confined implements [txn.ConfinedStore].
+func (db *DB) Confined() string {
+	if db != nil && db.d.OneWriter {
+		return "it is a SQLite file"
+	}
+	return ""
+}
 
 // Close closes the connections. Call it after the topology's Run has returned.
 func (db *DB) Close() error { return db.d.Pool.Close() }

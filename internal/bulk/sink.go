@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"github.com/gale/gale"
-	"github.com/gale/gale/internal/batch"
 	"github.com/gale/gale/internal/retry"
 )
 
@@ -36,7 +35,7 @@ type Writer[T any] interface {
 func NewSink[T any](task gale.Task, w Writer[T], tick time.Duration) gale.Bolt[T, gale.None] {
 	task.SetDefault(gale.TickEvery(tick))
 	// A destination that does not answer must count as down before the messages time out.
-	return &sink[T]{task: task, writer: w, patience: batch.Allowance{Least: task.MessageTimeout / 2}}
+	return &sink[T]{task: task, writer: w, patience: retry.Allowance{Least: task.MessageTimeout / 2}}
 }
 
 type sink[T any] struct {
@@ -45,7 +44,7 @@ type sink[T any] struct {
 	held     []gale.Anchor // by item
 	settled  int           // the items before it are acked or failed
 	live     []int
-	patience batch.Allowance
+	patience retry.Allowance
 }
 
 func (s *sink[T]) Execute(ctx context.Context, in gale.Tuple[T], out *gale.Output[gale.None]) error {

@@ -13,10 +13,6 @@ type Wrapper interface{ Wrapped() any }
 // Shared marks a source whose instances in several processes share its input out among them.
 type Shared interface{ SharedByWorkers() }
 
-// Confined has a function from each package with a txn.Store that cannot be shared
-// between machines. Given such a store it says why, and otherwise returns "".
-var Confined []func(store any) string
-
 // Pulse changes while a task does anything but stay in one call.
 type Pulse struct {
 	Component string

@@ -152,8 +152,8 @@ type Database struct {
 	FormOf func(column Column, kind Kind) (Form, bool)
 	// Rows is a query for n rows of parameters, which have the types given.
 	Rows func(types []string, n int) string
-	// Arrays, if set, makes one parameter for each column of values that come row
-	// after row. Rows is then the same for any n.
+	// Arrays, if set, makes a statement's arguments, one for each column, of values that
+	// come row after row. Rows is then the same for any n.
 	Arrays func(values []any, columns int) []any
 	// Combine is the expression for the Sum, Min or Max of two others, passing over a NULL. Of equals it is the first.
 	Combine func(kind Kind, role Role, stored, added string) string
