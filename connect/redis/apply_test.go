@@ -41,11 +41,12 @@ func (a applier) try(m marker, update func(*Changes)) error {
 	if err := collect(&changes, func(_ int, c *Changes) error { update(c); return nil }, 0); err != nil {
 		return err
 	}
-	total := tally{}
+	total := newTally()
 	if err := total.add(changes.list...); err != nil {
 		return err
 	}
-	return a.client.apply(a.t.Context(), total, m, modeWrite)
+	_, err := a.client.apply(a.t.Context(), total.changes(), m, modeWrite)
+	return err
 }
 
 func (a applier) must(m marker, update func(*Changes)) {
@@ -89,7 +90,7 @@ func TestSumsAreCheckedInt64(t *testing.T) {
 		if got := a.do("GET", a.key("n")); got != strconv.FormatInt(x, 10) {
 			fatalf("undoing %d + %d gave %v", x, y, got)
 		}
-		if err := (tally{}).add(change{effect: effect{n: x}}, change{effect: effect{n: y}}); (err == nil) != sum.IsInt64() {
+		if err := newTally().add(change{effect: effect{n: x}}, change{effect: effect{n: y}}); (err == nil) != sum.IsInt64() {
 			fatalf("tallying %d + %d gave %v", x, y, err)
 		}
 	}

@@ -5,13 +5,12 @@ import (
 	_ "embed" // the script
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 
 	goredis "github.com/redis/go-redis/v9"
 
 	"github.com/gale/gale"
+	"github.com/gale/gale/internal/aggregate"
 )
 
 // Changes collects what one tuple does to Redis. It is good only during the call that it is passed to.
@@ -40,11 +39,9 @@ func (c *Changes) SetField(key, field, value string) {
 // Place gives the tuple's place in its source's order, as two numbers of which the first
 // counts most. A [Committer] compares places within a batch. A [Sink] compares them over the
 // run, so there they must grow through the run, and be the same in a replay.
-func (c *Changes) Place(major, minor int64) { c.place = place{major, minor} }
+func (c *Changes) Place(major, minor int64) { c.place = place{Major: major, Minor: minor} }
 
-type place [2]int64
-
-func (p place) before(other place) bool { return slices.Compare(p[:], other[:]) < 0 }
+type place = aggregate.Place
 
 // collect appends a tuple's changes to the list, or with an error none.
 func collect[T any](c *Changes, update func(T, *Changes) error, tuple T) error {
@@ -87,31 +84,45 @@ type change struct {
 	effect
 }
 
-// tally is the sum of many changes. Its errors are permanent.
-type tally map[cell]*effect
+// tally combines changes into one for each cell. Its errors are permanent.
+type tally struct {
+	table *aggregate.Table
+	first []change // by group
+	key   []byte
+}
 
-func (t tally) add(changes ...change) error {
+var tallyPlan = aggregate.NewPlan(
+	aggregate.Column{Name: "the sum", Kind: aggregate.Int, Op: aggregate.Sum},
+	aggregate.Column{Kind: aggregate.Text, Op: aggregate.Replace})
+
+func newTally() *tally { return &tally{table: aggregate.NewTable(tallyPlan, 0)} }
+
+func (t *tally) add(changes ...change) error {
 	for _, c := range changes {
-		sum, ok := t[c.cell]
+		if t.key = aggregate.Text.AppendKey(t.key[:0], &aggregate.Value{Text: c.key}); c.inHash {
+			t.key = append(append(t.key, '.'), c.field...)
+		}
+		group, err := t.table.Add(string(t.key), aggregate.Row{Values: []aggregate.Value{{Number: c.n}, {Text: c.text}}, Place: c.place})
 		switch {
-		case !ok:
-			t[c.cell] = new(c.effect)
-		case sum.set != c.set:
+		case err != nil:
+			return gale.Permanent(fmt.Errorf("redis: %v: %w; count in a larger unit", c.cell, err))
+		case group == len(t.first):
+			t.first = append(t.first, c)
+		case t.first[group].set != c.set:
 			return gale.Permanent(fmt.Errorf("redis: %v is both set and added to; use a field for each", c.cell))
-		case c.set:
-			if !c.place.before(sum.place) {
-				*sum = c.effect
-			}
-		case overflows(sum.n, c.n):
-			return gale.Permanent(fmt.Errorf("redis: %v: adding %d to %d overflows 64 bits; count in a larger unit", c.cell, c.n, sum.n))
-		default:
-			sum.n += c.n
 		}
 	}
 	return nil
 }
 
-func overflows(a, b int64) bool { return (a+b > a) != (b > 0) }
+// changes returns the tally's own slice.
+func (t *tally) changes() []change {
+	for group := range t.first {
+		row, c := t.table.Row(group), &t.first[group]
+		c.n, c.text, c.place = row.Values[0].Number, row.Values[1].Text, row.Place
+	}
+	return t.first
+}
 
 var (
 	//go:embed apply.lua
@@ -131,28 +142,22 @@ type valueError struct{ error }
 
 var errDoubt = errors.New("the first batch adds to a value that exists")
 
-// apply writes all of a tally or none of it. What the script refuses is a permanent
-// error. Anything else, a revoked right too, is no fault of the tuples: an outage.
-func (c *client) apply(ctx context.Context, t tally, m marker, mode string) error {
-	_, err := c.runApply(ctx, slices.Collect(maps.Keys(t)), t, m, mode)
-	return err
-}
-
-func (c *client) runApply(ctx context.Context, cells []cell, t tally, m marker, mode string) (peeked []any, err error) {
-	keys := make([]string, 0, 1+len(cells))
+// apply writes all of the changes, each to a cell of its own, or none. What the script refuses is
+// a permanent error. Anything else, a revoked right too, is no fault of the tuples: an outage.
+func (c *client) apply(ctx context.Context, changes []change, m marker, mode string) (peeked []any, err error) {
+	keys := make([]string, 0, 1+len(changes))
 	if m.key != "" {
 		keys = append(keys, m.key)
 	}
-	args := append(make([]any, 0, 8+3*len(cells)), m.key != "", m.partition, m.lineage, m.txID, m.attempt, m.previousAttempt, mode, m.doubt)
-	for _, cell := range cells {
-		keys = append(keys, cell.key)
-		switch e := t[cell]; {
-		case e.set:
-			args = append(args, "set", cell.field, e.text)
-		case cell.inHash:
-			args = append(args, "field", cell.field, e.n)
+	args := append(make([]any, 0, 8+3*len(changes)), m.key != "", m.partition, m.lineage, m.txID, m.attempt, m.previousAttempt, mode, m.doubt)
+	for _, change := range changes {
+		switch keys = append(keys, change.key); {
+		case change.set:
+			args = append(args, "set", change.field, change.text)
+		case change.inHash:
+			args = append(args, "field", change.field, change.n)
 		default:
-			args = append(args, "counter", "", e.n)
+			args = append(args, "counter", "", change.n)
 		}
 	}
 	reply, err := c.run(ctx, applyScript, keys, args...)

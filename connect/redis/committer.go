@@ -41,7 +41,7 @@ func Committer[T any](url string, update func(T, *Changes) error, options ...Opt
 		}
 		combined := takesCombined(task.Plan(), task.Component)
 		return func(a txn.Attempt) txn.Committer[T, gale.None] {
-			return &committer[T]{task: task, client: client, standing: standing, combined: combined, batches: shared, update: update, attempt: a, share: share[T]{tally: tally{}}}
+			return &committer[T]{task: task, client: client, standing: standing, combined: combined, batches: shared, update: update, attempt: a, share: share[T]{tally: newTally()}}
 		}, nil
 	}
 }
@@ -75,7 +75,7 @@ type committer[T any] struct {
 
 // share is one task's part of a batch: a tally, or in a Singly attempt the tuples.
 type share[T any] struct {
-	tally  tally
+	tally  *tally
 	tuples []single[T]
 	volume uint64 // the sum of the amounts, whatever their signs
 }
@@ -130,10 +130,8 @@ func (c *committer[T]) FinishBatch(ctx context.Context, out *gale.Emitter[gale.N
 		if err := total.grow(share.volume); err != nil {
 			return err
 		}
-		for cell, effect := range share.tally {
-			if err := total.tally.add(change{cell, *effect}); err != nil {
-				return txn.Isolate(err)
-			}
+		if err := total.tally.add(share.tally.changes()...); err != nil {
+			return txn.Isolate(err)
 		}
 	}
 	// A server that does not answer must not cost the batch an attempt by timing out.
@@ -151,19 +149,19 @@ func (c *committer[T]) FinishBatch(ctx context.Context, out *gale.Emitter[gale.N
 }
 
 func (c *committer[T]) write(ctx context.Context, total share[T], out *gale.Emitter[gale.None], m marker) (err error) {
-	mode := modeWary
+	mode, changes := modeWary, total.tally.changes()
 	if c.attempt.Singly {
 		mode = modeWrite
-		total.tally, err = sift(ctx, c.client, m, total.tuples, func(s single[T], cause error) error {
+		changes, err = sift(ctx, c.client, m, total.tuples, func(s single[T], cause error) error {
 			return txn.Reject(ctx, out, gale.DeadLetter{Stream: s.stream, Value: s.tuple, Cause: cause})
 		})
 	}
 	// With no key to go by, a suspected rename cannot be ruled out.
-	if change, ok := errors.AsType[*txn.ChangeError](c.standing.Doubt); ok && m.doubt && err == nil && len(total.tally) == 0 && change.RenamedFrom != "" {
+	if change, ok := errors.AsType[*txn.ChangeError](c.standing.Doubt); ok && m.doubt && err == nil && len(changes) == 0 && change.RenamedFrom != "" {
 		err = errDoubt
 	}
 	if err == nil {
-		err = c.client.apply(ctx, total.tally, m, mode)
+		_, err = c.client.apply(ctx, changes, m, mode)
 	}
 	refusal, aboutValue := errors.AsType[valueError](err)
 	switch {

@@ -17,25 +17,26 @@ type single[T any] struct {
 }
 
 // sift works a batch out tuple by tuple, from what Redis holds before it. It gives
-// refuse the tuples whose changes cannot be made, and returns the tally of the others.
-func sift[T any](ctx context.Context, c *client, m marker, tuples []single[T], refuse func(single[T], error) error) (tally, error) {
-	touched := tally{}
+// refuse the tuples whose changes cannot be made, and returns the sum of the others.
+func sift[T any](ctx context.Context, c *client, m marker, tuples []single[T], refuse func(single[T], error) error) (total []change, err error) {
+	d := draft{cells: map[cell]draftCell{}, isHash: map[string]bool{}}
+	var touched []change
 	for _, t := range tuples {
-		for _, change := range t.changes {
-			touched[change.cell] = new(effect)
+		for _, each := range t.changes {
+			if _, known := d.cells[each.cell]; !known {
+				d.cells[each.cell], touched = draftCell{}, append(touched, change{cell: each.cell})
+			}
 		}
 	}
-	cells := slices.Collect(maps.Keys(touched))
-	stored, err := c.runApply(ctx, cells, touched, m, modePeek)
+	stored, err := c.apply(ctx, touched, m, modePeek)
 	if err != nil {
 		return nil, err
 	}
-	d := draft{cells: map[cell]draftCell{}, isHash: map[string]bool{}}
-	for i, cell := range cells {
+	for i, each := range touched {
 		text, exists := stored[i].(string)
-		d.cells[cell] = draftCell{text: text, exists: exists, misfit: !exists && stored[i] != nil}
+		d.cells[each.cell] = draftCell{text: text, exists: exists, misfit: !exists && stored[i] != nil}
 	}
-	slices.SortStableFunc(tuples, func(a, b single[T]) int { return slices.Compare(a.place[:], b.place[:]) })
+	slices.SortStableFunc(tuples, func(a, b single[T]) int { return a.place.Compare(b.place) })
 	for _, t := range tuples {
 		if cause := d.apply(t.changes); cause != nil {
 			if err := refuse(t, fmt.Errorf("redis: %w", cause)); err != nil {
@@ -43,10 +44,9 @@ func sift[T any](ctx context.Context, c *client, m marker, tuples []single[T], r
 			}
 		}
 	}
-	total := tally{}
 	for cell, v := range d.cells {
 		if v.changed {
-			total[cell] = &effect{set: v.set, text: v.text, n: v.added}
+			total = append(total, change{cell, effect{set: v.set, text: v.text, n: v.added}})
 		}
 	}
 	return total, nil
@@ -103,3 +103,5 @@ func (v *draftCell) apply(c change) error {
 	v.exists, v.changed = true, true
 	return nil
 }
+
+func overflows(a, b int64) bool { return (a+b > a) != (b > 0) }

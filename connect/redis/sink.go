@@ -54,7 +54,7 @@ func (w *writer[T]) Add(tuple T) (full bool, err error) {
 }
 
 func (w *writer[T]) Write(ctx context.Context, items []int) error {
-	total := tally{}
+	total := newTally()
 	for _, item := range items {
 		for _, c := range w.changes.list[w.ends[item]:w.ends[item+1]] {
 			if c.set && (isBehind(c, w.recent) || isBehind(c, w.older)) {
@@ -65,19 +65,20 @@ func (w *writer[T]) Write(ctx context.Context, items []int) error {
 			}
 		}
 	}
-	if len(total) == 0 {
+	changes := total.changes()
+	if len(changes) == 0 {
 		return nil
 	}
 	// A write that is cut off may still take effect, and the next try would add again.
-	if err := w.apply(context.WithoutCancel(ctx), total, marker{}, modeWrite); err != nil {
+	if _, err := w.apply(context.WithoutCancel(ctx), changes, marker{}, modeWrite); err != nil {
 		return err
 	}
 	if len(w.recent) >= rememberedPlaces {
 		w.recent, w.older = map[cell]place{}, w.recent
 	}
-	for cell, e := range total {
-		if e.set && e.place != (place{}) {
-			w.recent[cell] = e.place
+	for _, c := range changes {
+		if c.set && c.place != (place{}) {
+			w.recent[c.cell] = c.place
 		}
 	}
 	return nil
@@ -85,7 +86,7 @@ func (w *writer[T]) Write(ctx context.Context, items []int) error {
 
 func isBehind(c change, places map[cell]place) bool {
 	latest, known := places[c.cell]
-	return known && c.place.before(latest)
+	return known && c.place.Compare(latest) < 0
 }
 
 func (w *writer[T]) Clear() {

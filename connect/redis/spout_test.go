@@ -276,7 +276,7 @@ func TestUndecodableEntryIsADeadLetter(t *testing.T) {
 	s.do("XADD", stream, "7-0", "n", "{")
 	build := func(options ...gale.SpoutOption) *gale.Topology {
 		topology := gale.New("test", quiet)
-		galetest.Collect(topology, "out", gale.AddSpout(topology, "in", Spout(s.URL(), "g", []string{stream}, JSON[int]("n"), ReadToEnd()), options...))
+		galetest.Collect(topology, "out", gale.AddSpout(topology, "in", Spout(s.URL(), "g", []string{stream}, JSON[int]("n"), Consumer("me"), ReadToEnd()), options...))
 		return topology
 	}
 	wantError(t, run(t, build()), stream+"/7-0")
