@@ -87,7 +87,7 @@ func TestFencedLaneThatIsStillAssignedIsClaimedAgain(t *testing.T) {
 		time.Sleep(5 * time.Second)
 		db.wantRows(t, upTo(3))
 		want(t, "released", m.released.all(), nil)
-		want(t, "stats", laneStats(job), []gale.LaneStats{{Name: "job/in/a", Committed: 2, Commits: 2}})
+		want(t, "stats", laneStats(job), []gale.LaneStats{{Name: "job/in/a", Committed: 2, Commits: 2, Records: 3}})
 		want(t, "error", stop(), nil)
 	})
 }

@@ -2,13 +2,10 @@ package txn
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"sync"
-	"time"
 
 	"github.com/gale/gale"
-	"github.com/gale/gale/internal/hook"
+	"github.com/gale/gale/internal/txnrun"
 )
 
 // Attempt is one try at one batch. To tell attempts apart, compare Lane, TxID and ID.
@@ -28,60 +25,18 @@ type Attempt struct {
 	// each tuple that it cannot write to [Reject], and commits the rest.
 	Singly bool
 
-	role role
+	role txnrun.Role
 }
 
-// role describes the bolt that was given an Attempt, so that [Value] can refuse what is unsafe.
-type role struct {
-	early      bool // it does not finish in the commit phase
-	tasks      int
-	sharedKeys bool // several of its tasks may get the same key
+func newAttempt(i txnrun.Info, role txnrun.Role) Attempt {
+	return Attempt{Lane(i.Lane), i.Lineage, i.TxID, i.ID, i.Opaque, i.Singly, role}
 }
 
 // AttemptOf returns the attempt that a bolt's call belongs to, given that call's context.
 func AttemptOf(ctx context.Context) (Attempt, bool) {
-	w := waveOf(ctx)
-	if w == nil || w.attempt == nil {
-		return Attempt{}, false
-	}
-	a := w.attempt.Attempt
-	a.role = role{early: true}
-	if l, ok := ctx.Value(leaseKey{}).(lease); ok {
-		a.role = l.role
-	}
-	return a, true
+	info, role, ok := txnrun.AttemptOf(ctx)
+	return newAttempt(info, role), ok
 }
-
-// attempt is the running state of an Attempt.
-type attempt struct {
-	Attempt
-	try     int64
-	content *content
-	lane    *lane
-	ctx     context.Context // ends when it is committed or given up
-	cancel  context.CancelCauseFunc
-
-	started    time.Time
-	processing time.Duration
-
-	txTurn chan struct{} // held while the transaction is in use
-	tx     Tx
-
-	mu       sync.Mutex
-	rejected int64
-	recent   []gale.DeadLetterStats
-}
-
-var errCommitted = errors.New("txn: the batch is committed")
-
-// lease is in the context of a FinishBatch that runs in the commit phase.
-type lease struct {
-	attempt *attempt
-	role    role
-	out     gale.AnyEmitter
-}
-
-type leaseKey struct{}
 
 // InTransaction lends f the store's transaction, in which the batch will be
 // recorded as done: what f writes in it takes effect exactly once. It works in a
@@ -92,66 +47,41 @@ type leaseKey struct{}
 // It commits after the batch's last FinishBatch, so what a committer emits is
 // provisional until then. Calls must not be nested.
 func InTransaction(ctx context.Context, f func(Tx) error) error {
-	l, ok := ctx.Value(leaseKey{}).(lease)
-	if !ok {
-		return gale.Permanent(errors.New("txn: the transaction is open only to FinishBatch in the commit phase; add the bolt with txn.AddCommitter, and pass the context that FinishBatch got"))
-	}
-	a := l.attempt
-	if err := acquire(ctx, a.txTurn); err != nil {
-		return err
-	}
-	defer func() { <-a.txTurn }()
-	if a.tx == nil {
-		return fmt.Errorf("txn: the transaction has ended: %w", context.Canceled)
-	}
-	if !a.Singly { // which takes as long as it needs
-		defer a.lane.coordinator.watchStore(a.lane, inCommit)()
-	}
-	defer hook.StopWaiting(l.out)()
-	return f(a.tx)
+	return txnrun.InTransaction(ctx, func(tx txnrun.Tx) error { return f(tx) })
 }
 
 // DeadLetters is the stream for single bad records, which commit with their
 // batch. Subscribe a committer to DeadLetters.Of(s) for each stream s whose
 // spout or bolt may reject some.
-const DeadLetters gale.Side[gale.DeadLetter] = "dead-letters"
-
-const recentDeadLetters = 10
+const DeadLetters gale.Side[gale.DeadLetter] = txnrun.DeadLetters
 
 // Reject puts a bad record on the component's [DeadLetters] stream, and fills
 // in the letter's Component. If nothing subscribes to that, it returns a
 // permanent error: return it, so that the record is not lost. It works in any
 // call within a batch, a committer's FinishBatch too.
 func Reject(ctx context.Context, out gale.AnyEmitter, letter gale.DeadLetter) error {
-	w := waveOf(ctx)
-	if w == nil || w.attempt == nil {
-		return gale.Permanent(errors.Join(letter.Cause, errors.New("txn: Reject needs the context of a call within a batch")))
-	}
-	a := w.attempt
-	letter.Component = hook.ComponentOf(out)
-	if letter.Cause == nil {
-		letter.Cause = errors.New("rejected with no cause given")
-	}
-	if !a.lane.coordinator.shape.rejects[letter.Component] {
-		place := ""
-		if letter.Origin != "" {
-			place = letter.Origin + ": "
-		}
-		return gale.Permanent(fmt.Errorf("%s%w; fix the record, or subscribe a committer to txn.DeadLetters of %q to put such records aside", place, letter.Cause, letter.Component))
-	}
-	letters := DeadLetters.Emitter(out)
-	letters.Emit(letter)
-	letters.Extend() // finding bad records one by one is slow, but it is progress
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.rejected++
-	a.recent = lastDeadLetters(append(a.recent, gale.DeadLetterStats{Time: time.Now(), Origin: letter.Origin, Cause: letter.Cause.Error()}))
-	return nil
+	return txnrun.Reject(ctx, out, letter)
 }
 
-func lastDeadLetters(all []gale.DeadLetterStats) []gale.DeadLetterStats {
-	return all[max(len(all)-recentDeadLetters, 0):]
+// ErrIsolate matches an error marked by [Isolate].
+var ErrIsolate = txnrun.ErrIsolate
+
+// Isolate marks the error of an Execute, a FinishBatch or a [Tx.Commit] that
+// failed because of some value, and cannot say which record had it. That counts
+// as no failure: the batch is replayed at once with [Attempt].Singly set, so that
+// the record can be found and given to [Reject]. In an attempt that is already
+// Singly it ends the run. Isolate(nil) is nil.
+func Isolate(err error) error {
+	if err == nil {
+		return nil
+	}
+	return isolated{err}
 }
+
+type isolated struct{ error }
+
+func (e isolated) Unwrap() error      { return e.error }
+func (isolated) Is(target error) bool { return target == ErrIsolate }
 
 // BatchError is the failure of an attempt. Run returns the one that ended a lane.
 type BatchError struct {
@@ -161,14 +91,7 @@ type BatchError struct {
 }
 
 func (e *BatchError) Error() string {
-	return fmt.Sprintf("%s: %v", e.batch(), e.Err)
-}
-
-func (e *BatchError) batch() string {
-	if partition := e.Attempt.Lane.Partition; partition != "" {
-		return fmt.Sprintf("txid %d of partition %q", e.Attempt.TxID, partition)
-	}
-	return fmt.Sprintf("txid %d", e.Attempt.TxID)
+	return fmt.Sprintf("%s: %v", txnrun.Info{Lane: txnrun.Lane(e.Attempt.Lane), TxID: e.Attempt.TxID}.Batch(), e.Err)
 }
 
 // Unwrap returns the cause.

@@ -326,11 +326,11 @@ func TestStatsShowOpenBatches(t *testing.T) {
 			// The later batch's tuple may be waiting behind the committer's call.
 			lane.Open[i].Phase = strings.Replace(b.Phase, "processing", "processed", 1)
 		}
-		want(t, "lane", lane, gale.LaneStats{Name: "job/in", Committed: 1, Commits: 1, Replays: 2, Open: []gale.BatchStats{
+		want(t, "lane", lane, gale.LaneStats{Name: "job/in", Committed: 1, Commits: 1, Replays: 2, Records: 1, Open: []gale.BatchStats{
 			{TxID: 2, Attempt: 1_000_002, Phase: "committing", Cause: `bolt "out": boom`},
 			{TxID: 3, Attempt: 1_000_002, Phase: "processed"},
 		}})
 		time.Sleep(time.Minute)
-		want(t, "at the end", laneStats(job), []gale.LaneStats{{Name: "job/in", Committed: 3, Commits: 3, Replays: 2}})
+		want(t, "at the end", laneStats(job), []gale.LaneStats{{Name: "job/in", Committed: 3, Commits: 3, Replays: 2, Records: 3}})
 	})
 }

@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+
+	"github.com/gale/gale/internal/txnrun"
 )
 
 // NewMemoryStore returns a [Store] that lasts as long as the process. It suits
@@ -22,10 +24,12 @@ type memoryStore struct {
 	positions map[Lane]map[string][]byte // by spout: the key has no partition
 }
 
+func (*memoryStore) Confined() string { return "it is in this process's memory" }
+
 func spoutOf(lane Lane) Lane { return Lane{Topology: lane.Topology, Spout: lane.Spout} }
 
 func (s *memoryStore) locked(ctx context.Context, f func() error) error {
-	if err := acquire(ctx, s.turn); err != nil {
+	if err := txnrun.Acquire(ctx, s.turn); err != nil {
 		return err
 	}
 	defer func() { <-s.turn }()
@@ -87,7 +91,7 @@ func (s *memoryStore) Save(ctx context.Context, claim Claim, batch OpenBatch) er
 }
 
 func (s *memoryStore) Begin(ctx context.Context, commit Commit) (Tx, error) {
-	if err := acquire(ctx, s.turn); err != nil {
+	if err := txnrun.Acquire(ctx, s.turn); err != nil {
 		return nil, err
 	}
 	if err := s.check(commit); err != nil {
@@ -166,18 +170,3 @@ func (s *memoryStore) Reset(ctx context.Context, topology string) error {
 		return nil
 	})
 }
-
-// acquire takes a lock that is a channel with room for one, unless ctx has ended or ends first.
-func acquire(ctx context.Context, lock chan<- struct{}) error {
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	select {
-	case lock <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-func (*memoryStore) Confined() string { return "it is in this process's memory" }

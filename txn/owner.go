@@ -9,6 +9,7 @@ import (
 
 	"github.com/gale/gale"
 	"github.com/gale/gale/internal/hook"
+	"github.com/gale/gale/internal/txnrun"
 )
 
 // NeedOneOwner, called in a batch bolt's prepare, says that all tuples with the
@@ -18,7 +19,7 @@ import (
 // [Assigned] source makes a lane of each partition, so the bolt's first such batch
 // ends the run.
 func NeedOneOwner(task gale.Task) error {
-	if sharesKeys(task) {
+	if txnrun.SharesKeys(task) {
 		return errors.New("txn: it needs one owner per key, and several of its tasks may get the same key; group its input with ByKey or Global, or give it one task")
 	}
 	if check, clustered := task.Context().Value(hook.OneOwnerKey{}).(func(string) error); clustered {
@@ -83,18 +84,4 @@ func prepareBolt[In, Out any, B BatchBolt[In, Out]](p *preparation, task gale.Ta
 	default:
 		return adapt(pass, task, func(a Attempt) BatchBolt[In, Out] { return newBolt(a) }), nil
 	}
-}
-
-var errManyLanes = gale.Permanent(errors.New("txn: it needs one owner per key, and each partition is a lane of its own that commits apart from the others; read the source as one lane, or run the topology on a cluster with this bolt's input grouped by key"))
-
-// sharesKeys reports whether several of a bolt's tasks may get the same key.
-func sharesKeys(task gale.Task) bool {
-	groupings := map[gale.Grouping]bool{}
-	for _, e := range task.Plan().Edges {
-		if e.To == task.Component && e.Grouping != gale.GroupingControl {
-			groupings[e.Grouping] = true
-		}
-	}
-	oneOwner := len(groupings) == 1 && (groupings[gale.GroupingByKey] || groupings[gale.GroupingGlobal])
-	return task.Count > 1 && !oneOwner
 }

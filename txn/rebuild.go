@@ -8,6 +8,7 @@ import (
 
 	"github.com/gale/gale"
 	"github.com/gale/gale/internal/jobshape"
+	"github.com/gale/gale/internal/txnrun"
 )
 
 // rebuildSuffix ends the topology's name in the lanes that read the input again.
@@ -95,7 +96,7 @@ func (b *rebuild) divide(plan gale.Plan) error {
 	for _, d := range b.chosen {
 		b.behind.idle[d.task.Component], b.again.spouts[d.spout.Spout] = true, true
 	}
-	places, _ := placeAll(plan)
+	levels, _ := txnrun.Levels(plan)
 	feedsChosen, feedsOthers := maps.Clone(b.behind.idle), map[string]bool{}
 	for _, c := range slices.Backward(plan.Components) {
 		chosen, letters := b.behind.idle[c.Name], takesOnlyLetters(plan, c.Name)
@@ -111,7 +112,7 @@ func (b *rebuild) divide(plan gale.Plan) error {
 			}
 			feedsOthers[c.Name] = feedsOthers[c.Name] || !chosen
 			b.again.idle[c.Name] = !chosen && (!letters || b.forget == nil)
-			if spout := places[c.Name].spout; b.again.idle[c.Name] && b.again.spouts[spout] {
+			if spout := levels[c.Name].Spout; b.again.idle[c.Name] && b.again.spouts[spout] {
 				b.behind.spouts[spout] = true
 			}
 		}

@@ -15,6 +15,7 @@ import (
 	"github.com/gale/gale/internal/hook"
 	"github.com/gale/gale/internal/jobshape"
 	"github.com/gale/gale/internal/retry"
+	"github.com/gale/gale/internal/txnrun"
 )
 
 // Result describes what a committer writes, for [Declare]. Only Kind and Name are needed.
@@ -88,14 +89,14 @@ func (e *ChangeError) Error() string {
 // nothing for a committer of dead letters.
 func Declare(task gale.Task, result Result) (Standing, error) {
 	d := &declaration{Result: result, task: task}
-	places, _ := placeAll(task.Plan())
-	d.spout = Lane{Topology: task.Topology, Spout: places[task.Component].spout}
+	levels, _ := txnrun.Levels(task.Plan())
+	d.spout = Lane{Topology: task.Topology, Spout: levels[task.Component].Spout}
 	d.describe()
 	p := preparationOf(task)
 	if p == nil || takesOnlyLetters(task.Plan(), task.Component) || passOf(task.Context()).rereads {
 		return Standing{Marker: d.Case.Result.Marker}, nil
 	}
-	if d.store, _ = hook.Of(p.results.topology).Stores[d.spout.Spout].(ShapeStore); d.store == nil {
+	if d.store, _ = p.results.storeOf(d.spout.Spout).(ShapeStore); d.store == nil {
 		return Standing{Marker: d.Case.Result.Marker}, nil
 	}
 	if err := persistIn(task.Context(), task, func(ctx context.Context) error { return p.results.compare(ctx, d) }); err != nil {
@@ -118,7 +119,7 @@ func Declare(task gale.Task, result Result) (Standing, error) {
 var errSurveyed = errors.New("txn: this run only looks at the results")
 
 func persistIn(ctx context.Context, task gale.Task, call func(context.Context) error) error {
-	return retry.Outages(ctx, task.SetOutage, func() error { return inTime(ctx, task.MessageTimeout, call) })
+	return retry.Outages(ctx, task.SetOutage, func() error { return txnrun.InTime(ctx, task.MessageTimeout, call) })
 }
 
 // declaration is a Result in the light of the state.
@@ -288,35 +289,42 @@ func (r *results) of(spout string) (all []*declaration) {
 	return all
 }
 
-// start runs before a spout's lanes, and reports whether they are to run.
-func (r *results) start(c *coordinator) (run bool, err error) {
+// storeOf looks each time, since a cluster or a job may replace a spout's store.
+func (r *results) storeOf(spout string) Store {
+	store, _ := hook.Of(r.topology).Stores[spout].(Store)
+	return store
+}
+
+// start runs before a spout's lanes. It returns the topology's name in them, or "" if none is to run.
+func (r *results) start(ctx context.Context, task gale.Task, spout string, stopping <-chan struct{}) (topology string, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	task, spout := c.task, c.spout
-	switch p := passOf(c.ctx); {
+	switch p := passOf(ctx); {
 	case p.survey != nil:
-		return false, p.survey(c.ctx, r, task.Plan())
-	case p.spouts != nil:
-		if p.rereads {
-			c.task.Topology += rebuildSuffix
-		}
-		return p.spouts[spout], nil
+		return "", p.survey(ctx, r, task.Plan())
+	case p.spouts == nil:
+	case !p.spouts[spout]:
+		return "", nil
+	case p.rereads:
+		return task.Topology + rebuildSuffix, nil
+	default:
+		return task.Topology, nil
 	}
-	shapes, ok := c.store.(ShapeStore)
+	shapes, ok := r.storeOf(spout).(ShapeStore)
 	if !ok {
-		return true, nil
+		return task.Topology, nil
 	}
-	// A run that is stopped meanwhile need not sit out an outage.
-	err = persistIn(c.ctx, task, func(ctx context.Context) error {
-		if isClosed(c.stopping) {
-			return errLeft
+	err = persistIn(ctx, task, func(ctx context.Context) error {
+		select {
+		case <-stopping: // a run that is stopped meanwhile need not sit out an outage
+			topology = ""
+			return nil
+		default:
+			topology = task.Topology
+			return r.record(ctx, shapes, Lane{Topology: topology, Spout: spout})
 		}
-		return r.record(ctx, shapes, Lane{Topology: task.Topology, Spout: spout})
 	})
-	if errors.Is(err, errLeft) {
-		return false, nil
-	}
-	return err == nil, err
+	return topology, err
 }
 
 // record saves a spout's shape, if that has changed. It needs mu.

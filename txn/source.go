@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/gale/gale"
+	"github.com/gale/gale/internal/txnrun"
 )
 
 // Source is the input of a batch spout, made by [Exact], [Partitioned] or [Opaque].
@@ -23,10 +24,8 @@ import (
 // with [gale.Outage]; any other error ends the run once the earlier batches are
 // committed. An instance that is an [io.Closer] is closed.
 type Source[T any] struct {
-	opaque     bool
-	inputs     []string
-	newReader  func(gale.Task) (reader, error) // nil if a prepare function is
-	newEmitter func(gale.Task) (emitter[T], error)
+	run    txnrun.Source[T]
+	inputs []string
 }
 
 // Named returns the source with names for what it reads: absolute paths or globs for
@@ -59,16 +58,16 @@ func Exact[T, M any, P Planner[M], E BatchEmitter[T, M]](newPlanner func(gale.Ta
 	if newPlanner == nil || newEmitter == nil {
 		return Source[T]{}
 	}
-	return Source[T]{
-		newReader: func(task gale.Task) (reader, error) {
+	return Source[T]{run: txnrun.Source[T]{
+		NewReader: func(task gale.Task) (txnrun.Reader, error) {
 			planner, err := newPlanner(task)
-			return plannedReader[M]{planner, positioned[M]{planner}}, err
+			return txnrun.Planning[M](planner), err
 		},
-		newEmitter: func(task gale.Task) (emitter[T], error) {
+		NewEmitter: func(task gale.Task) (txnrun.Emitter[T], error) {
 			e, err := newEmitter(task)
-			return plannedEmitter[T, M]{e}, err
+			return txnrun.Emitting[T, M](e), err
 		},
-	}
+	}}
 }
 
 // Part is a stretch of one partition.
@@ -112,7 +111,7 @@ type Rereader[T, P any] interface {
 // ErrChanged, from Reread, gives up a batch whose input was corrected or taken
 // away, and the open ones after it. The source is read anew in their place. If
 // the batch may have been written in part, its attempts are [Attempt.Opaque].
-var ErrChanged = errors.New("the input of a batch that is not committed has changed")
+var ErrChanged = txnrun.ErrChanged
 
 // EntryListener is a [Rereader] that needs the [Part.Entries] of a stretch to read it again.
 type EntryListener[P any] interface {
@@ -125,7 +124,7 @@ type EntryListener[P any] interface {
 // instance reads; each partition is emitted by one of the spout's tasks.
 func Partitioned[T, P any, R Rereader[T, P]](prepare func(gale.Task) (R, error)) Source[T] {
 	source := Opaque(prepare)
-	source.opaque = false
+	source.run.Opaque = false
 	return source
 }
 
@@ -135,15 +134,29 @@ func Opaque[T, P any, R Reader[T, P]](prepare func(gale.Task) (R, error)) Source
 	if prepare == nil {
 		return Source[T]{}
 	}
-	return Source[T]{
-		opaque: true,
-		newReader: func(task gale.Task) (reader, error) {
-			source, err := prepare(task)
-			return bufferingReader[T, P]{source, positioned[P]{source}}, err
-		},
-		newEmitter: func(task gale.Task) (emitter[T], error) { return bufferedEmitter[T]{task}, nil },
+	newReader := func(task gale.Task) (txnrun.Reader, error) {
+		source, err := prepare(task)
+		if err != nil {
+			return nil, err
+		}
+		return txnrun.Buffering(source, txnrun.Partitions[T, P]{
+			List: func(ctx context.Context) ([]string, error) { return source.Partitions(ctx) },
+			Read: func(ctx context.Context, partition string, from P, limit int) (txnrun.Part[T, P], error) {
+				part, err := source.Read(ctx, partition, from, limit)
+				return txnrun.Part[T, P](part), err
+			},
+			Reread: func(ctx context.Context, partition string, from, to P) (txnrun.Part[T, P], error) {
+				part, err := any(source).(Rereader[T, P]).Reread(ctx, partition, from, to)
+				return txnrun.Part[T, P](part), err
+			},
+		}), nil
 	}
+	return Source[T]{run: txnrun.Source[T]{Opaque: true, NewReader: newReader, NewEmitter: txnrun.Buffered[T]}}
 }
+
+// Extend, given the context of a call to a source, says that the call is making
+// progress, and so restarts its timeout.
+func Extend(ctx context.Context) { txnrun.Extend(ctx) }
 
 // CommitListener is a [Planner] or [Reader] that wants to know what is
 // committed, to let go of input or to report its lag. It is told after each
@@ -210,5 +223,5 @@ func (s sliceSource[T]) EmitBatch(ctx context.Context, r sliceRange, out *gale.E
 		return gale.Permanent(err)
 	}
 	all := s.records[r.From:r.To]
-	return emitAll(ctx, all[len(all)*s.task.Index/s.task.Count:len(all)*(s.task.Index+1)/s.task.Count], out)
+	return txnrun.EmitAll(ctx, all[len(all)*s.task.Index/s.task.Count:len(all)*(s.task.Index+1)/s.task.Count], out)
 }

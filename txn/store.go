@@ -2,13 +2,13 @@ package txn
 
 import (
 	"context"
-	"errors"
-	"fmt"
+
+	"github.com/gale/gale/internal/txnrun"
 )
 
 // ErrFenced matches a write that a [Store] refused because the lane is no longer
 // as the writer left it: another run has claimed it, or has moved its positions.
-var ErrFenced = errors.New("another run has taken over")
+var ErrFenced = txnrun.ErrFenced
 
 // Store remembers how far each lane has come. Its methods are safe for
 // concurrent use, and what they write is durable when they return.
@@ -53,12 +53,7 @@ type Lane struct {
 	Partition string
 }
 
-func (l Lane) String() string {
-	if l.Partition == "" {
-		return fmt.Sprintf("%s/%s", l.Topology, l.Spout)
-	}
-	return fmt.Sprintf("%s/%s/%s", l.Topology, l.Spout, l.Partition)
-}
+func (l Lane) String() string { return txnrun.Lane(l).String() }
 
 // Claim is the right to write to a lane. A store refuses any but the latest with [ErrFenced].
 type Claim struct {
@@ -101,4 +96,43 @@ type Move struct {
 type ConfinedStore interface {
 	// Confined says why they cannot, as in "it is a SQLite file", or returns "" if they can.
 	Confined() string
+}
+
+// laneStore gives a running lane its part of a Store.
+type laneStore struct {
+	store Store
+	claim Claim // only its Lane, until the lane is claimed
+}
+
+func (s *laneStore) Load(ctx context.Context) (txnrun.Stored, error) {
+	state, err := s.store.Load(ctx, s.claim.Lane)
+	return state.stored(), err
+}
+
+func (s *laneStore) Claim(ctx context.Context) (txnrun.Stored, error) {
+	state, err := s.store.Claim(ctx, s.claim.Lane)
+	if err == nil {
+		s.claim = state.Claim
+	}
+	return state.stored(), err
+}
+
+func (s *laneStore) Save(ctx context.Context, batch txnrun.OpenBatch) error {
+	return s.store.Save(ctx, s.claim, OpenBatch(batch))
+}
+
+func (s *laneStore) Begin(ctx context.Context, txid int64, moves []txnrun.Move) (txnrun.Tx, error) {
+	commit := Commit{Claim: s.claim, TxID: txid}
+	for _, move := range moves {
+		commit.Moves = append(commit.Moves, Move(move))
+	}
+	return s.store.Begin(ctx, commit)
+}
+
+func (s LaneState) stored() txnrun.Stored {
+	stored := txnrun.Stored{Lineage: s.Lineage, Epoch: s.Epoch, TxID: s.TxID, Positions: s.Positions}
+	for _, b := range s.Open {
+		stored.Open = append(stored.Open, txnrun.OpenBatch(b))
+	}
+	return stored
 }

@@ -77,11 +77,11 @@ func (s Stamp) admits(a Stamp) error {
 // attempt that the committer was made for, and then always store the Value.
 func (v *Value[V]) Update(a Attempt, change func(V) V) error {
 	switch {
-	case a.role.early:
+	case a.role.Early:
 		return errEarly
 	case a.Opaque:
 		return gale.Permanent(errors.New("txn: the source is opaque, so a replay may differ from the attempt that wrote the value; use txn.UpdateOpaque"))
-	case a.role.sharedKeys:
+	case a.role.SharedKeys:
 		return gale.Permanent(errors.New("txn: several tasks of this bolt may write the same value; group its input with ByKey or Global, or give it one task"))
 	}
 	stamp := stampOf(a, false)
@@ -102,22 +102,23 @@ type Table[V any] interface {
 	Put(ctx context.Context, key string, value Value[V]) error
 }
 
-// JournalKey is the key under which [UpdateOpaque] lists the keys of the last batch.
-const JournalKey = "__gale_journal"
+// journalKey is the key under which UpdateOpaque lists the keys of the last batch.
+const journalKey = "__gale_journal"
 
 // UpdateOpaque applies a batch's changes to a table, for any source. It first
 // undoes what earlier attempts at the txid wrote, also to keys that this attempt
 // does not have. So call it in every FinishBatch, even with no changes, from a
 // committer with one task. Apply must not modify the value that it is given.
+// The table gets one entry more, under the key "__gale_journal".
 func UpdateOpaque[V, C any](ctx context.Context, a Attempt, table Table[V], changes map[string]C, apply func(V, C) V) error {
-	if a.role.early {
+	if a.role.Early {
 		return errEarly
 	}
-	if a.role.tasks > 1 {
+	if a.role.Tasks > 1 {
 		return gale.Permanent(errors.New("txn: UpdateOpaque keeps one journal for the table, which tasks cannot share; give the committer gale.Parallelism(1), and sum in a BatchBolt before it"))
 	}
 	for key := range changes {
-		if key == JournalKey {
+		if key == journalKey {
 			return gale.Permanent(fmt.Errorf("txn: the key %q is reserved; give your keys a prefix", key))
 		}
 		if !utf8.ValidString(key) {
@@ -125,12 +126,12 @@ func UpdateOpaque[V, C any](ctx context.Context, a Attempt, table Table[V], chan
 		}
 	}
 	stamp := stampOf(a, true)
-	journal, err := table.Get(ctx, JournalKey)
+	journal, err := table.Get(ctx, journalKey)
 	if err != nil {
 		return err
 	}
 	if err := journal.Stamp.admits(stamp); err != nil {
-		return fmt.Errorf("key %q: %w", JournalKey, err)
+		return fmt.Errorf("key %q: %w", journalKey, err)
 	}
 	keys := slices.Collect(maps.Keys(changes))
 	if journal.Stamp.TxID == a.TxID {
@@ -139,7 +140,7 @@ func UpdateOpaque[V, C any](ctx context.Context, a Attempt, table Table[V], chan
 	slices.Sort(keys)
 	journal.Stamp = stamp
 	journal.Stamp.Keys = slices.Compact(keys)
-	if err := table.Put(ctx, JournalKey, journal); err != nil {
+	if err := table.Put(ctx, journalKey, journal); err != nil {
 		return err
 	}
 	for _, key := range journal.Stamp.Keys {

@@ -68,10 +68,10 @@ func TestUpdateOpaqueUndoesEarlierAttempts(t *testing.T) {
 	tb.wantSums(t, []int{1, 2, 12, 23})
 	want(t, "error", errors.Join(update(2, 4), update(3, 1, 5)), nil)
 	tb.wantSums(t, []int{1, 2, 5})
-	want(t, "journal", tb.get(txn.JournalKey).Stamp.Keys, []string{"5"})
+	want(t, "journal", tb.get("__gale_journal").Stamp.Keys, []string{"5"})
 
 	wantError(t, update(3, 1, 6), "already written in this attempt")
-	for key, problem := range map[string]string{txn.JournalKey: "reserved", "caf\xe9": "not UTF-8"} {
+	for key, problem := range map[string]string{"__gale_journal": "reserved", "caf\xe9": "not UTF-8"} {
 		wantError(t, txn.UpdateOpaque(t.Context(), attemptAt(4, 1), tb, map[string]int{key: 1}, plus), problem)
 	}
 	tb.wantSums(t, []int{1, 2, 5})
@@ -212,7 +212,7 @@ func TestValueFormat(t *testing.T) {
 	for txid := range int64(2) {
 		want(t, "error", txn.UpdateOpaque(t.Context(), attemptAt(txid+1, 1_000_001), tb, map[string]int{"wind": 3}, plus), nil)
 	}
-	written, _ := json.Marshal([]txn.Value[int]{tb.get("wind"), tb.get(txn.JournalKey)})
+	written, _ := json.Marshal([]txn.Value[int]{tb.get("wind"), tb.get("__gale_journal")})
 	want(t, "written", string(written), stored)
 
 	for version, problem := range map[string]string{"1": "", "2": "format version 2", "0": "damaged", "-1": "damaged"} {

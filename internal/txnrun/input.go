@@ -1,4 +1,4 @@
-package txn
+package txnrun
 
 import (
 	"cmp"
@@ -29,7 +29,7 @@ var errOverdue = errors.New("made no progress")
 
 // input lets all lanes use a spout's source, one call at a time.
 type input struct {
-	reader  reader
+	reader  Reader
 	timeout time.Duration // 0 is none
 	turn    chan struct{}
 
@@ -41,7 +41,7 @@ type input struct {
 	hung    *sourceCall // the last call that was left running
 }
 
-func newInput(r reader, timeout time.Duration) *input {
+func newInput(r Reader, timeout time.Duration) *input {
 	return &input{reader: r, timeout: timeout, turn: make(chan struct{}, 1), numbers: map[string]int{}, overdue: map[method]int{}}
 }
 
@@ -66,8 +66,7 @@ type sourceCall struct {
 
 type callKey struct{}
 
-// Extend, given the context of a call to a source, says that the call is making
-// progress, and so restarts its timeout.
+// Extend is txn.Extend.
 func Extend(ctx context.Context) {
 	if c, ok := ctx.Value(callKey{}).(*sourceCall); ok {
 		c.progress.Ring()
@@ -75,9 +74,9 @@ func Extend(ctx context.Context) {
 }
 
 // call returns what f does. It ends f's context, and returns an outage, when f makes
-// no progress for the timeout. Soon after hurry is closed it does so with errLeft.
+// no progress for the timeout. Soon after hurry is closed it does so with ErrLeft.
 func call[R any](ctx context.Context, in *input, m method, hurry <-chan struct{}, f func(context.Context) (R, error)) (none R, _ error) {
-	if err := acquire(ctx, in.turn); err != nil {
+	if err := Acquire(ctx, in.turn); err != nil {
 		return none, err
 	}
 	defer func() { <-in.turn }()
@@ -137,7 +136,7 @@ func (c *sourceCall) await(ctx context.Context, hurry <-chan struct{}, limit tim
 		case <-hurry:
 			hurry, leave = nil, time.After(readAtStop)
 		case <-leave:
-			return errLeft
+			return ErrLeft
 		case <-ctx.Done():
 			return ctx.Err()
 		}

@@ -1,4 +1,4 @@
-package txn
+package txnrun
 
 import (
 	"context"
@@ -47,7 +47,7 @@ func (g *gathering) gather(ctx context.Context, hurry <-chan struct{}) (c *conte
 			outages++
 			coordinator.setOutage(g, err)
 			wait = backoff.Outage(outages)
-		case err != nil && !eof && !errors.Is(err, errLeft):
+		case err != nil && !eof && !errors.Is(err, ErrLeft):
 			return nil, false, err
 		default:
 			outages = 0
@@ -64,7 +64,7 @@ func (g *gathering) gather(ctx context.Context, hurry <-chan struct{}) (c *conte
 		switch {
 		case g.content.moved():
 			if closes.IsZero() {
-				closes = time.Now().Add(coordinator.config.interval)
+				closes = time.Now().Add(coordinator.settings.Interval)
 			}
 			left := time.Until(closes)
 			if eof || left <= 0 || g.room() <= 0 || hurried || errors.Is(err, errOverdue) {

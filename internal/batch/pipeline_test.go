@@ -9,7 +9,7 @@ import (
 
 var someRules = Rules{MaxOpen: 3, Attempts: 4, Backoff: time.Second, MaxBackoff: 10 * time.Second}
 
-func started(t *testing.T, w *Window[int], now time.Duration) *Batch[int] {
+func started(t *testing.T, w *Pipeline[int], now time.Duration) *Batch[int] {
 	t.Helper()
 	b, _ := w.Start(now)
 	if b == nil {
@@ -22,7 +22,7 @@ func TestWaitsBetweenAttempts(t *testing.T) {
 	for blame, seconds := range map[Blame][]time.Duration{Own: {0, 1, 2, 4, 8, 10}, Excused: {0, 1, 2, 2, 2, 2}} {
 		rules := someRules
 		rules.Attempts = -1
-		w, now := NewWindow[int](0, rules), time.Duration(0)
+		w, now := NewPipeline[int](0, rules), time.Duration(0)
 		w.Plan(0)
 		for i, wait := range seconds {
 			w.Fail(started(t, w, now), blame, now)
@@ -35,7 +35,7 @@ func TestWaitsBetweenAttempts(t *testing.T) {
 }
 
 func TestTriesRunOut(t *testing.T) {
-	w := NewWindow[int](0, someRules)
+	w := NewPipeline[int](0, someRules)
 	w.Plan(0)
 	w.Plan(0)
 	first := started(t, w, 0)
@@ -45,14 +45,14 @@ func TestTriesRunOut(t *testing.T) {
 	}
 }
 
-// TestWindowKeepsItsRules drives a window at random, with news of old attempts coming late.
-func TestWindowKeepsItsRules(t *testing.T) {
+// TestPipelineKeepsItsRules drives a pipeline at random, with news of old attempts coming late.
+func TestPipelineKeepsItsRules(t *testing.T) {
 	type attempt struct{ txid, try int64 }
 	rapid.Check(t, func(t *rapid.T) {
 		rules := someRules
 		rules.MaxOpen, rules.Opaque = rapid.IntRange(1, 4).Draw(t, "open"), rapid.Bool().Draw(t, "opaque")
 		committed := rapid.Int64Range(0, 9).Draw(t, "committed")
-		w, now, halted := NewWindow[int64](committed, rules), time.Duration(0), false
+		w, now, halted := NewPipeline[int64](committed, rules), time.Duration(0), false
 		planned := committed // the last txid with content
 		var running []attempt
 		live, tries, own, processed := map[int64]bool{}, map[int64]int64{}, map[int64]int{}, map[int64]bool{}

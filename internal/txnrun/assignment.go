@@ -1,4 +1,4 @@
-package txn
+package txnrun
 
 import (
 	"errors"
@@ -8,6 +8,9 @@ import (
 	"github.com/gale/gale"
 	"github.com/gale/gale/internal/backoff"
 )
+
+// assigned is txn.Assigned.
+type assigned interface{ Released(partition string) }
 
 const assignmentPoll = 50 * time.Millisecond
 
@@ -19,7 +22,7 @@ type assignedLane struct {
 }
 
 // followAssignment keeps one lane for each partition that the source lists.
-func (c *coordinator) followAssignment(source Assigned) {
+func (c *coordinator) followAssignment(source assigned) {
 	lanes := map[string]*assignedLane{}
 	poll := time.NewTicker(assignmentPoll)
 	defer poll.Stop()
@@ -33,10 +36,10 @@ func (c *coordinator) followAssignment(source Assigned) {
 				c.setOutage(poll, err)
 				continue
 			}
-			if c.setOutage(poll, nil); !isEOF(err) && !errors.Is(err, errLeft) {
+			if c.setOutage(poll, nil); !isEOF(err) && !errors.Is(err, ErrLeft) {
 				c.fail(err)
 			}
-			ending = isEOF(err) && len(listed) == 0 || errors.Is(err, errLeft)
+			ending = isEOF(err) && len(listed) == 0 || errors.Is(err, ErrLeft)
 		}
 		finished := 0
 		for partition, l := range lanes {
@@ -63,7 +66,7 @@ func (c *coordinator) followAssignment(source Assigned) {
 }
 
 // release keeps the lane in the stats only if the run is ending.
-func (c *coordinator) release(source Assigned, partition string, ending bool) {
+func (c *coordinator) release(source assigned, partition string, ending bool) {
 	c.fail(c.input.alone(c.ctx, func() error {
 		source.Released(partition)
 		return nil

@@ -1,10 +1,8 @@
-package txn
+package txnrun
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -12,8 +10,50 @@ import (
 	"github.com/gale/gale"
 )
 
-// reader is a Planner or a Reader with its types erased.
-type reader interface {
+// Planner is txn.Planner.
+type Planner[M any] interface {
+	Plan(ctx context.Context, previous M, limit int) (metadata M, records int, err error)
+}
+
+// BatchEmitter is txn.BatchEmitter.
+type BatchEmitter[T, M any] interface {
+	EmitBatch(ctx context.Context, metadata M, out *gale.Emitter[T]) error
+}
+
+// Part is txn.Part.
+type Part[T, P any] struct {
+	Records  []T
+	Rejected []gale.DeadLetter
+	End      P
+	Entries  map[string]P
+	Bytes    int
+}
+
+// Partitions is a txn.Reader or a txn.Rereader, as its methods.
+type Partitions[T, P any] struct {
+	List   func(ctx context.Context) ([]string, error)
+	Read   func(ctx context.Context, partition string, from P, limit int) (Part[T, P], error)
+	Reread func(ctx context.Context, partition string, from, to P) (Part[T, P], error)
+}
+
+// Planning returns the Reader of an exact source.
+func Planning[M any](planner Planner[M]) Reader {
+	return plannedReader[M]{planner, positioned[M]{planner}}
+}
+
+// Emitting returns the Emitter of an exact source.
+func Emitting[T, M any](source BatchEmitter[T, M]) Emitter[T] { return plannedEmitter[T, M]{source} }
+
+// Buffering returns the Reader of a source that is read in one place, and keeps its records in their batch.
+func Buffering[T, P any](instance any, source Partitions[T, P]) Reader {
+	return bufferingReader[T, P]{source, positioned[P]{instance}}
+}
+
+// Buffered returns the Emitter of such a source.
+func Buffered[T any](task gale.Task) (Emitter[T], error) { return bufferedEmitter[T]{task}, nil }
+
+// Reader is the coordinator's side of any source, with its types erased.
+type Reader interface {
 	instance() any
 	partitions(ctx context.Context) ([]string, error)
 	// reads names the source's method that extend calls.
@@ -27,87 +67,10 @@ type reader interface {
 	check(position []byte) error
 }
 
-// emitter runs on each task of a batch spout.
-type emitter[T any] interface {
+// Emitter runs on each task of a batch spout.
+type Emitter[T any] interface {
 	instance() any
 	emit(ctx context.Context, c *content, out *gale.Emitter[T]) error
-}
-
-func decodePosition[P any](stored []byte) (position P, err error) {
-	if len(stored) == 0 {
-		return position, nil
-	}
-	err = decodeStrictly(stored, &position)
-	if string(bytes.TrimSpace(stored)) == "null" { // decodes into anything, as the beginning
-		if zero, _ := json.Marshal(position); string(zero) != "null" {
-			err = errors.New("it is null")
-		}
-	}
-	if err == nil {
-		return position, nil
-	}
-	// A later format may have other fields, so its source never gets to see the version.
-	var header struct{ Version int }
-	if json.Unmarshal(stored, &header) == nil && header.Version > 1 {
-		return position, gale.Permanent(fmt.Errorf("the stored position %.200s has format version %d, which this source cannot read: %w; use the release that stored it", stored, header.Version, err))
-	}
-	return position, gale.Permanent(fmt.Errorf("the stored position %.200s is not one of this source: %w; use the source that stored it, or a new name for the spout", stored, err))
-}
-
-// positioned is what both readers do with positions of type P.
-type positioned[P any] struct{ source any }
-
-func (s positioned[P]) instance() any { return s.source }
-
-func (s positioned[P]) committed(ctx context.Context, partition string, stored []byte) error {
-	listener, ok := s.source.(CommitListener[P])
-	if !ok {
-		return nil
-	}
-	position, err := decodePosition[P](stored)
-	if err != nil {
-		return err
-	}
-	return listener.Committed(ctx, partition, position)
-}
-
-func (positioned[P]) check(stored []byte) error {
-	_, err := decodePosition[P](stored)
-	return err
-}
-
-// advance encodes the position that a source reached from a stored one. It
-// returns nil if the source had nothing new.
-func (positioned[P]) advance(stored []byte, to P, records int) ([]byte, error) {
-	from, err := decodePosition[P](stored) // anew, since the source may have changed its copy into to
-	if err != nil {
-		return nil, err
-	}
-	var encoded [3][]byte
-	for i, position := range []P{to, from, *new(P)} {
-		if encoded[i], err = json.Marshal(position); err != nil {
-			return nil, fmt.Errorf("a position of type %T cannot be stored: %w", to, err)
-		}
-	}
-	stayed := bytes.Equal(encoded[0], encoded[1])
-	switch {
-	case records == 0 && (stayed || bytes.Equal(encoded[0], encoded[2])):
-		return nil, nil
-	case stayed:
-		return nil, fmt.Errorf("the source gave %d records and stayed at position %.200s; return the position after them, in exported fields", records, encoded[0])
-	case !survivesJSON[P](encoded[0]):
-		return nil, fmt.Errorf("the position %.200s changes when it is read back from JSON; use concrete types, and []byte for text that is not UTF-8", encoded[0])
-	}
-	return encoded[0], nil
-}
-
-func survivesJSON[P any](encoded []byte) bool {
-	position, err := decodePosition[P](encoded)
-	if err != nil {
-		return false
-	}
-	again, err := json.Marshal(position)
-	return err == nil && bytes.Equal(again, encoded)
 }
 
 // isEOF is false for a wrapped EOF, which is a broken connection.
@@ -129,7 +92,7 @@ func (plannedReader[M]) reload(_ context.Context, p *part) error {
 
 // extend plans the whole batch anew, since metadata cannot be joined.
 func (r plannedReader[M]) extend(ctx context.Context, p *part, room int) (bool, error) {
-	previous, err := decodePosition[M](p.From)
+	previous, err := DecodePosition[M](p.From)
 	if err != nil {
 		return false, err
 	}
@@ -160,12 +123,12 @@ func (r plannedReader[M]) extend(ctx context.Context, p *part, room int) (bool, 
 
 type plannedEmitter[T, M any] struct{ source BatchEmitter[T, M] }
 
-//nolint:unused // called through emitter[T]
+//nolint:unused // called through Emitter[T]
 func (e plannedEmitter[T, M]) instance() any { return e.source }
 
-//nolint:unused // called through emitter[T]
+//nolint:unused // called through Emitter[T]
 func (e plannedEmitter[T, M]) emit(ctx context.Context, c *content, out *gale.Emitter[T]) error {
-	metadata, err := decodePosition[M](c.Parts[0].To)
+	metadata, err := DecodePosition[M](c.Parts[0].To)
 	if err != nil {
 		return err
 	}
@@ -173,18 +136,18 @@ func (e plannedEmitter[T, M]) emit(ctx context.Context, c *content, out *gale.Em
 }
 
 type bufferingReader[T, P any] struct {
-	source Reader[T, P]
+	source Partitions[T, P]
 	positioned[P]
 }
 
 func (r bufferingReader[T, P]) partitions(ctx context.Context) ([]string, error) {
-	return r.source.Partitions(ctx)
+	return r.source.List(ctx)
 }
 
 func (bufferingReader[T, P]) reads() string { return "Read" }
 
 func (r bufferingReader[T, P]) extend(ctx context.Context, p *part, room int) (bool, error) {
-	from, err := decodePosition[P](p.end())
+	from, err := DecodePosition[P](p.end())
 	if err != nil {
 		return false, err
 	}
@@ -212,24 +175,24 @@ func (r bufferingReader[T, P]) extend(ctx context.Context, p *part, room int) (b
 }
 
 func (r bufferingReader[T, P]) reload(ctx context.Context, p *part) error {
-	from, err := decodePosition[P](p.From)
+	from, err := DecodePosition[P](p.From)
 	if err != nil {
 		return err
 	}
-	to, err := decodePosition[P](p.To)
+	to, err := DecodePosition[P](p.To)
 	if err != nil {
 		return err
 	}
-	if listener, ok := r.source.(EntryListener[P]); ok {
+	if listener, ok := r.instance().(interface{ Rereading(map[string]P) }); ok {
 		entries := map[string]P{}
 		for name, e := range p.Entries {
-			if entries[name], err = decodePosition[P](e.To); err != nil {
+			if entries[name], err = DecodePosition[P](e.To); err != nil {
 				return err
 			}
 		}
 		listener.Rereading(entries)
 	}
-	read, err := r.source.(Rereader[T, P]).Reread(ctx, p.Partition, from, to)
+	read, err := r.source.Reread(ctx, p.Partition, from, to)
 	if err != nil && !isEOF(err) {
 		return err
 	}
@@ -249,10 +212,10 @@ func (bufferingReader[T, P]) keep(p *part, read Part[T, P]) {
 
 type bufferedEmitter[T any] struct{ task gale.Task }
 
-//nolint:unused // called through emitter[T]
+//nolint:unused // called through Emitter[T]
 func (bufferedEmitter[T]) instance() any { return nil }
 
-//nolint:unused // called through emitter[T]
+//nolint:unused // called through Emitter[T]
 func (e bufferedEmitter[T]) emit(ctx context.Context, c *content, out *gale.Emitter[T]) error {
 	for _, p := range c.Parts {
 		if p.number%e.task.Count != e.task.Index {
@@ -264,7 +227,7 @@ func (e bufferedEmitter[T]) emit(ctx context.Context, c *content, out *gale.Emit
 			}
 		}
 		for _, buffer := range p.buffers {
-			if err := emitAll(ctx, buffer.([]T), out); err != nil {
+			if err := EmitAll(ctx, buffer.([]T), out); err != nil {
 				return err
 			}
 		}
@@ -272,9 +235,9 @@ func (e bufferedEmitter[T]) emit(ctx context.Context, c *content, out *gale.Emit
 	return nil
 }
 
-// emitAll stops early for an abandoned attempt. While the bolts keep taking
+// EmitAll stops early for an abandoned attempt. While the bolts keep taking
 // records the batch is not stuck, so its timeout starts again.
-func emitAll[T any](ctx context.Context, records []T, out *gale.Emitter[T]) error {
+func EmitAll[T any](ctx context.Context, records []T, out *gale.Emitter[T]) error {
 	for some := range slices.Chunk(records, 1024) {
 		if err := ctx.Err(); err != nil {
 			return err

@@ -1,4 +1,4 @@
-package txn
+package txnrun
 
 import (
 	"bytes"
@@ -41,7 +41,7 @@ type part struct {
 	entries  []Move // as read, until sealed
 }
 
-// entry is the change of one of a source's [Part.Entries].
+// entry is the change of one of a source's entries.
 type entry struct {
 	From json.RawMessage `json:"from,omitempty"`
 	To   json.RawMessage `json:"to"`

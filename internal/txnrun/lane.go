@@ -1,12 +1,9 @@
-package txn
+package txnrun
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -19,7 +16,7 @@ import (
 	"github.com/gale/gale/internal/retry"
 )
 
-// lane drives one batch.Window. Its loop never blocks: reading, storing and each
+// lane drives one batch.Pipeline. Its loop never blocks: reading, storing and each
 // phase of an attempt run on goroutines that hand their outcome back as a function.
 type lane struct {
 	coordinator *coordinator
@@ -35,14 +32,16 @@ type lane struct {
 
 	commitTime retry.Allowance // belongs to whoever has the commit turn
 
-	claim     Claim
+	store     LaneStore
+	lineage   string
+	epoch     int64
 	firstTxID int64             // of this run
 	positions map[string][]byte // committed
-	window    *batch.Window[*openBatch]
+	pipeline  *batch.Pipeline[*openBatch]
 	sizer     *batch.Sizer
-	recovered []*content // stored by an earlier run, and not in the window yet
+	recovered []*content // stored by an earlier run, and not in the pipeline yet
 	opened    int64      // the highest txid that has had content in this run
-	saved     int64      // the highest txid that the store has as open
+	begun     int64      // the last txid that committers may have written for
 	batches   map[int64]*batchHistory
 
 	planning context.CancelFunc // set while a batch is being read
@@ -65,13 +64,13 @@ type openBatch struct {
 	since   time.Time // in its phase
 }
 
-func (c *coordinator) laneID(partition string) Lane { return Lane{c.task.Topology, c.spout, partition} }
+func (c *coordinator) laneID(partition string) Lane { return Lane{c.topology, c.spout.Name, partition} }
 
 func (c *coordinator) newLane(partition string, assigned bool) *lane {
 	l := &lane{
-		coordinator: c, id: c.laneID(partition), assigned: assigned, bell: flow.NewBell(),
+		coordinator: c, id: c.laneID(partition), store: c.spout.Store(c.laneID(partition)), assigned: assigned, bell: flow.NewBell(),
 		outcomes: make(chan func()), started: time.Now(),
-		sizer: batch.NewSizer(c.config.batchSize, c.timeout), batches: map[int64]*batchHistory{},
+		sizer: batch.NewSizer(c.settings.BatchSize, c.timeout), batches: map[int64]*batchHistory{},
 		commitTime: retry.Allowance{Least: c.task.MessageTimeout},
 	}
 	c.mu.Lock()
@@ -93,7 +92,7 @@ func (l *lane) run(leave <-chan struct{}) (err error) {
 	for leaving := leave; ; {
 		alarm.Reset(l.advance(leave))
 		l.publish()
-		if len(l.window.Planned()) == 0 && l.planning == nil && (l.eof || l.err != nil || leaving == nil) {
+		if len(l.pipeline.Planned()) == 0 && l.planning == nil && (l.eof || l.err != nil || leaving == nil) {
 			return l.err
 		}
 		select {
@@ -104,7 +103,7 @@ func (l *lane) run(leave <-chan struct{}) (err error) {
 		case <-leaving:
 			leaving = nil
 		case <-l.ctx.Done():
-			if txid, _ := l.window.ToPlan(); l.planning != nil && l.inHand.Load() {
+			if txid, _ := l.pipeline.ToPlan(); l.planning != nil && l.inHand.Load() {
 				l.stats.Open = append(slices.Clip(l.stats.Open), gale.BatchStats{TxID: txid, Phase: string(batch.Unplanned), Since: time.Now()})
 			}
 			return l.err
@@ -125,11 +124,11 @@ func (l *lane) named(err error) error {
 // start claims the lane and takes up what an earlier run left open.
 func (l *lane) start(leave <-chan struct{}) (claimed bool, err error) {
 	c := l.coordinator
-	var state LaneState
+	var state Stored
 	// Looking first leaves a state that cannot be read untouched, and its writer running.
-	for _, step := range []func(context.Context, Lane) (LaneState, error){c.store.Load, c.store.Claim} {
+	for _, step := range []func(context.Context) (Stored, error){l.store.Load, l.store.Claim} {
 		err := l.persist(l.ctx, leave, besideCommit, func(ctx context.Context) (err error) {
-			state, err = step(ctx, l.id)
+			state, err = step(ctx)
 			return err
 		})
 		if err == nil {
@@ -139,17 +138,17 @@ func (l *lane) start(leave <-chan struct{}) (claimed bool, err error) {
 			err = c.input.check(state.Positions, l.recovered)
 		}
 		if err != nil {
-			if errors.Is(err, errLeft) {
+			if errors.Is(err, ErrLeft) {
 				err = nil
 			}
 			return false, err
 		}
 	}
-	if c.rules.Opaque {
-		l.recovered, l.saved = nil, state.TxID+int64(len(state.Open))
+	if c.rules.Opaque && len(state.Open) > 0 {
+		l.recovered, l.begun = nil, state.TxID+1
 	}
-	l.claim, l.firstTxID, l.positions = state.Claim, state.TxID+1, map[string][]byte{}
-	l.window = batch.NewWindow[*openBatch](state.TxID, c.rules)
+	l.lineage, l.epoch, l.firstTxID, l.positions = state.Lineage, state.Epoch, state.TxID+1, map[string][]byte{}
+	l.pipeline = batch.NewPipeline[*openBatch](state.TxID, c.rules)
 	var moves []Move
 	for partition, position := range state.Positions {
 		if !l.assigned || partition == l.id.Partition {
@@ -159,28 +158,6 @@ func (l *lane) start(leave <-chan struct{}) (claimed bool, err error) {
 	}
 	l.tellSource(moves)
 	return true, nil
-}
-
-// recoverBatches decodes the open batches. They are void if the positions have
-// been moved since, by the same job run with other lanes.
-func recoverBatches(state LaneState) (contents []*content, err error) {
-	positions := map[string][]byte{}
-	maps.Copy(positions, state.Positions)
-	for i, b := range state.Open {
-		c, err := decodeContent(b)
-		if err != nil {
-			return nil, err
-		}
-		if b.TxID != state.TxID+int64(i)+1 {
-			return nil, fmt.Errorf("the store has txid %d open where %d should be, so it is damaged; restore it from a backup", b.TxID, state.TxID+int64(i)+1)
-		}
-		if !c.follows(positions) {
-			break
-		}
-		c.applyTo(positions)
-		contents = append(contents, c)
-	}
-	return contents, nil
 }
 
 func (l *lane) end() {
@@ -207,8 +184,8 @@ func (l *lane) background(work func() func()) {
 // advance starts whatever can start, and returns how soon to look again.
 func (l *lane) advance(leave <-chan struct{}) time.Duration {
 	l.publish() // before isActive, so that a Resume in between finds the lane
-	txid, room := l.window.ToPlan()
-	if l.sizer.Guessing() && len(l.window.Planned()) > 0 {
+	txid, room := l.pipeline.ToPlan()
+	if l.sizer.Guessing() && len(l.pipeline.Planned()) > 0 {
 		room = false // more batches of a size that may be far too large would only time out behind it
 	}
 	wanted := l.coordinator.isActive()
@@ -218,9 +195,9 @@ func (l *lane) advance(leave <-chan struct{}) time.Duration {
 	if room && wanted && l.planning == nil && !l.eof && l.err == nil {
 		l.plan(txid, leave)
 	}
-	if b := l.window.Commit(); b != nil {
+	if b := l.pipeline.Commit(); b != nil {
 		a := b.Content.attempt
-		b.Content.since = time.Now()
+		l.begun, b.Content.since = b.TxID, time.Now()
 		l.background(func() func() {
 			took, err := l.commit(a)
 			return func() { l.phaseEnded(a, took, err) }
@@ -228,101 +205,11 @@ func (l *lane) advance(leave <-chan struct{}) time.Duration {
 	}
 	for {
 		now := time.Since(l.started)
-		b, due := l.window.Start(now)
+		b, due := l.pipeline.Start(now)
 		if b == nil {
 			return due - now
 		}
 		l.process(b)
-	}
-}
-
-func (l *lane) plan(txid int64, leave <-chan struct{}) {
-	g := &gathering{lane: l, positions: maps.Clone(l.positions), limit: l.sizer.Size(), turn: int(txid), parts: map[string]*part{}}
-	g.again, g.owed = txid <= l.opened, txid <= l.saved
-	for _, b := range l.window.Planned() {
-		b.Content.content.applyTo(g.positions)
-	}
-	var recovered *content
-	if len(l.recovered) > 0 {
-		recovered, l.recovered = l.recovered[0], l.recovered[1:]
-	}
-	ctx, cancel := context.WithCancel(l.ctx)
-	l.planning, l.discard = cancel, false
-	oldest := txid == l.firstTxID
-	l.inHand.Store(recovered != nil)
-	l.background(func() func() {
-		defer cancel()
-		c, eof, err := recovered, false, error(nil)
-		if recovered != nil {
-			err = l.reload(ctx, recovered, leave)
-		}
-		changed := errors.Is(err, ErrChanged)
-		if changed {
-			l.coordinator.task.Logger.Warn("reading the input anew", "txid", txid, "cause", err)
-		}
-		if recovered == nil || changed {
-			g.content.opaque = changed && oldest // only the oldest can have begun to commit
-			g.owed = g.owed || g.content.opaque
-			l.inHand.Store(false)
-			if c, eof, err = g.gather(ctx, leave); c != nil {
-				l.inHand.Store(true)
-				err = l.save(ctx, txid, c, leave)
-			}
-		}
-		return func() {
-			if changed {
-				l.recovered = nil
-			}
-			l.planned(txid, c, eof, err)
-		}
-	})
-}
-
-func (l *lane) reload(ctx context.Context, c *content, leave <-chan struct{}) error {
-	in := l.coordinator.input
-	for _, p := range c.Parts {
-		err := l.outlast(ctx, leave, p, func() error { return in.reload(ctx, p) })
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// save stores what an identical replay needs, before anything is emitted. Of an
-// opaque source's batch, the next run needs to know only that it was open.
-func (l *lane) save(ctx context.Context, txid int64, c *content, leave <-chan struct{}) error {
-	// The plan that a changed or an empty batch replaces stays stored.
-	if c.opaque || !c.moved() {
-		return nil
-	}
-	metadata, err := json.Marshal(c)
-	if err != nil {
-		return err
-	}
-	return l.persist(ctx, leave, besideCommit, func(ctx context.Context) error {
-		return l.coordinator.store.Save(ctx, l.claim, OpenBatch{txid, metadata})
-	})
-}
-
-func (l *lane) planned(txid int64, c *content, eof bool, err error) {
-	l.planning = nil
-	switch {
-	case l.discard:
-		l.saved = min(l.saved, txid-1) // its Save may have taken effect
-	case err != nil && !errors.Is(err, errLeft):
-		l.err = cmp.Or(l.err, l.named(fmt.Errorf("txid %d: %w", txid, err)))
-	case err != nil || c == nil:
-		l.eof, l.opened = eof, 0
-	default:
-		if c.moved() {
-			l.saved = txid
-		}
-		l.eof, l.opened = eof && txid >= l.saved, max(l.opened, txid)
-		if l.batches[txid] == nil {
-			l.batches[txid] = new(batchHistory)
-		}
-		l.window.Plan(&openBatch{content: c, since: time.Now()})
 	}
 }
 
@@ -331,47 +218,38 @@ const triesPerEpoch = batch.MaxTries + 1
 func (l *lane) process(b *batch.Batch[*openBatch]) {
 	c := l.coordinator
 	a := &attempt{
-		Attempt: Attempt{Lane: l.id, Lineage: l.claim.Lineage, TxID: b.TxID, ID: l.claim.Epoch*triesPerEpoch + b.Try, Opaque: c.rules.Opaque || b.Content.content.opaque, Singly: b.Singly},
-		try:     b.Try, content: b.Content.content, lane: l, started: time.Now(), txTurn: make(chan struct{}, 1),
+		Info: Info{Lane: l.id, Lineage: l.lineage, TxID: b.TxID, ID: l.epoch*triesPerEpoch + b.Try, Opaque: c.rules.Opaque || b.Content.content.opaque, Singly: b.Singly},
+		try:  b.Try, content: b.Content.content, lane: l, started: time.Now(), txTurn: make(chan struct{}, 1),
 	}
 	a.ctx, a.cancel = context.WithCancelCause(l.batches[b.TxID].samples.Attempt(l.ctx, b.Try))
 	b.Content.attempt, b.Content.since = a, a.started
 	if b.Try > 1 {
 		l.stats.Replays++
 	}
-	first := c.send(a, c.shape.processing[0], false) // from the loop, so that batches are emitted in order
+	first := c.send(a, c.schedule.processing[0], false) // from the loop, so that batches are emitted in order
 	l.background(func() func() {
 		err := first.wait()
 		if err == nil {
-			err = c.signalEach(a, c.shape.processing[1:], false)
+			err = c.signalEach(a, c.schedule.processing[1:], false)
 		}
 		took := time.Since(a.started)
 		return func() { l.phaseEnded(a, took, err) }
 	})
 }
 
-func (c *coordinator) signalEach(a *attempt, sets []map[string]bool, commit bool) error {
-	for _, to := range sets {
-		if err := c.send(a, to, commit).wait(); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 func (l *lane) phaseEnded(a *attempt, took time.Duration, err error) {
-	b := l.window.Live(a.TxID, a.try)
+	b := l.pipeline.Live(a.TxID, a.try)
 	switch {
 	case b == nil:
 	case err != nil:
 		if l.ctx.Err() == nil {
-			l.fail(b, &BatchError{a.Attempt, err})
+			l.fail(b, a, err)
 		}
 	case b.Phase == batch.Processing:
 		a.processing, b.Content.since = took, time.Now()
-		l.window.Advance(b)
+		l.pipeline.Advance(b)
 	default:
-		l.window.Advance(b)
+		l.pipeline.Advance(b)
 		l.committed(a, took)
 	}
 }
@@ -381,6 +259,7 @@ func (l *lane) committed(a *attempt, took time.Duration) {
 	a.content.applyTo(l.positions)
 	l.sizer.Observe(a.content.records(), a.processing, took)
 	l.stats.Commits++
+	l.stats.Records += int64(a.content.records())
 	delete(l.batches, a.TxID)
 	c := l.coordinator
 	c.setOutage(l, nil)
@@ -390,8 +269,9 @@ func (l *lane) committed(a *attempt, took time.Duration) {
 	c.recent = lastDeadLetters(append(c.recent, a.recent...))
 }
 
-func (l *lane) fail(b *batch.Batch[*openBatch], cause *BatchError) {
+func (l *lane) fail(b *batch.Batch[*openBatch], failed *attempt, err error) {
 	c := l.coordinator
+	cause := c.spout.Failure(failed.Info, err)
 	blame := batch.Own
 	_, timedOut := errors.AsType[*gale.TimeoutError](cause)
 	switch {
@@ -405,21 +285,21 @@ func (l *lane) fail(b *batch.Batch[*openBatch], cause *BatchError) {
 		blame = batch.Permanent
 	case errors.Is(cause, gale.ErrOutage):
 		blame = batch.Excused
-		c.setOutage(l, cause.Err)
-	case timedOut && !l.window.IsOldest(b): // it may only have been queued behind the culprit
+		c.setOutage(l, err)
+	case timedOut && !l.pipeline.IsOldest(b): // it may only have been queued behind the culprit
 		blame = batch.Excused
 	case timedOut:
 		l.sizer.Observe(b.Content.content.records(), c.timeout, 0)
 	}
-	abandoned, final := l.window.Fail(b, blame, time.Since(l.started))
+	abandoned, final := l.pipeline.Fail(b, blame, time.Since(l.started))
 	for _, later := range abandoned {
 		if a := later.Content.attempt; a != nil {
 			a.cancel(cause)
 		}
 		later.Content.since = time.Now()
 	}
-	c.send(nil, c.shape.batchBolts, false)
-	l.batches[b.TxID].cause = cause.Err.Error()
+	c.send(nil, c.schedule.batchBolts, false)
+	l.batches[b.TxID].cause = err.Error()
 
 	if final || c.rules.Opaque {
 		l.eof = false
@@ -429,11 +309,11 @@ func (l *lane) fail(b *batch.Batch[*openBatch], cause *BatchError) {
 	}
 	switch {
 	case !final && blame == batch.SomeRecord:
-		c.task.Logger.Info("replaying a batch record by record, to find a bad one", "batch", cause.batch(), "cause", cause.Err)
+		c.task.Logger.Info("replaying a batch record by record, to find a bad one", "batch", failed.Batch(), "cause", err)
 	case !final:
-		c.task.ReportError(fmt.Errorf("replaying %s after attempt %d: %w", cause.batch(), cause.Attempt.ID, cause.Err))
+		c.task.ReportError(fmt.Errorf("replaying %s after attempt %d: %w", failed.Batch(), failed.ID, err))
 	case errors.Is(cause, ErrFenced):
-		l.err = l.named(cause.Err)
+		l.err = l.named(err)
 	case blame == batch.Permanent:
 		l.err = cause
 	case b.Failures() != c.rules.Attempts:
@@ -444,8 +324,8 @@ func (l *lane) fail(b *batch.Batch[*openBatch], cause *BatchError) {
 }
 
 func (l *lane) publish() {
-	l.stats.Committed, l.stats.Open = l.window.Committed(), nil
-	for _, b := range l.window.Planned() {
+	l.stats.Committed, l.stats.Open = l.pipeline.Committed(), nil
+	for _, b := range l.pipeline.Planned() {
 		s := gale.BatchStats{TxID: b.TxID, Phase: string(b.Phase), Since: b.Content.since, Cause: l.batches[b.TxID].cause}
 		if a := b.Content.attempt; a != nil {
 			s.Attempt = a.ID

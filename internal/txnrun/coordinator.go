@@ -1,4 +1,4 @@
-package txn
+package txnrun
 
 import (
 	"cmp"
@@ -21,55 +21,16 @@ import (
 
 const defaultTimeout = 30 * time.Second
 
-// wave is one signal to a set of components, and the tree of tuples that follows from it.
-type wave struct {
-	attempt *attempt // nil for a signal that only has abandoned instances dropped
-	to      map[string]bool
-	commit  bool
-	ctx     context.Context
-	result  chan error
-}
-
-type waveKey struct{}
-
-func waveOf(ctx context.Context) *wave {
-	w, _ := ctx.Value(waveKey{}).(*wave)
-	return w
-}
-
-// String is how the stats show a wave that is stuck.
-func (w *wave) String() string {
-	to := strings.Join(slices.Sorted(maps.Keys(w.to)), ", ")
-	if w.attempt == nil {
-		return "cleanup in " + to
-	}
-	return fmt.Sprintf("txid %d of %s, attempt %d, from %s", w.attempt.TxID, w.attempt.Lane, w.attempt.ID, to)
-}
-
-// wait returns nil if every tuple of the wave has been executed.
-func (w *wave) wait() error {
-	select {
-	case err := <-w.result:
-		if err != nil {
-			return err
-		}
-	case <-w.ctx.Done():
-	}
-	// Checked after an ack too: once the context is done, tuples are acked unexecuted.
-	return context.Cause(w.ctx)
-}
-
 // coordinator is the spout that carries the lanes' signals into the topology.
 // The lanes run on goroutines of their own, since sources and stores block.
 type coordinator struct {
-	task    gale.Task
-	spout   string
-	store   Store
-	input   *input
-	results *results
-	shape   *shape
-	config  config
-	rules   batch.Rules
+	task     gale.Task
+	spout    Spout
+	topology string // as the lanes name it
+	input    *input
+	schedule *schedule
+	settings Settings
+	rules    batch.Rules
 	// timeout is the message timeout, or the default where that is off.
 	timeout time.Duration
 
@@ -88,7 +49,7 @@ type coordinator struct {
 
 	mu       sync.Mutex
 	active   bool
-	outgoing []*wave
+	outgoing []*signal
 	err      error
 	lanes    map[*lane]gale.LaneStats
 	ended    map[string]gale.LaneStats // kept for the stats after the run
@@ -97,9 +58,11 @@ type coordinator struct {
 	recent   []gale.DeadLetterStats
 }
 
-func newCoordinator(task gale.Task, spout string, store Store, opaque bool, newReader func(gale.Task) (reader, error)) (*coordinator, error) {
+func newCoordinator(task gale.Task, spout Spout, opaque bool, newReader func(gale.Task) (Reader, error)) (*coordinator, error) {
+	settings, policy := settingsOf(task)
 	c := &coordinator{
-		task: task, spout: spout, store: store, shape: shapeOf(task.Plan(), spout), config: defaultConfig(),
+		task: task, spout: spout, schedule: scheduleOf(task.Plan(), spout.Name), settings: settings,
+		rules:   batch.Rules{MaxOpen: settings.MaxOpen, Attempts: policy.Attempts, Backoff: policy.Backoff, MaxBackoff: policy.MaxBackoff, Opaque: opaque},
 		timeout: cmp.Or(task.MessageTimeout, defaultTimeout),
 		bell:    flow.NewBell(), stopping: make(chan struct{}), commitTurn: make(chan struct{}, 1),
 		lanes: map[*lane]gale.LaneStats{}, ended: map[string]gale.LaneStats{}, outages: map[any]error{},
@@ -107,21 +70,12 @@ func newCoordinator(task gale.Task, spout string, store Store, opaque bool, newR
 	c.stop = sync.OnceFunc(func() { close(c.stopping) })
 
 	sourceTask := task
-	sourceTask.Component = spout
+	sourceTask.Component = spout.Name
 	r, err := newReader(sourceTask)
 	if err != nil {
 		return nil, err
 	}
 	c.input = newInput(r, task.MessageTimeout)
-
-	policy, extras := hook.SettingsOf(task)
-	for _, extra := range extras {
-		if set, ok := extra.(func(*config)); ok {
-			set(&c.config)
-		}
-	}
-	retry := policy.(gale.RetryPolicy)
-	c.rules = batch.Rules{MaxOpen: c.config.maxOpen, Attempts: retry.Attempts, Backoff: retry.Backoff, MaxBackoff: retry.MaxBackoff, Opaque: opaque}
 	c.ctx, c.cancel = context.WithCancelCause(task.Context())
 	return c, nil
 }
@@ -129,7 +83,7 @@ func newCoordinator(task gale.Task, spout string, store Store, opaque bool, newR
 // Wrapped returns the source.
 func (c *coordinator) Wrapped() any { return c.input.reader.instance() }
 
-type signals = gale.SpoutOutput[hook.Signal, *wave]
+type signals = gale.SpoutOutput[hook.Signal, *signal]
 
 func (c *coordinator) Next(_ context.Context, out *signals) error {
 	if c.done == nil {
@@ -141,8 +95,8 @@ func (c *coordinator) Next(_ context.Context, out *signals) error {
 	outgoing, err := c.outgoing, c.err
 	c.outgoing = nil
 	c.mu.Unlock()
-	for _, w := range outgoing {
-		out.Emit(hook.Signal{Context: w.ctx, To: w.to}, w)
+	for _, s := range outgoing {
+		out.Emit(hook.Signal{Context: s.ctx, To: s.to}, s)
 	}
 	out.WakeOn(c.bell)
 	if ended {
@@ -152,8 +106,8 @@ func (c *coordinator) Next(_ context.Context, out *signals) error {
 	return nil
 }
 
-func (c *coordinator) Ack(w *wave)               { w.result <- nil }
-func (c *coordinator) Fail(w *wave, cause error) { w.result <- cause }
+func (c *coordinator) Ack(s *signal)               { s.result <- nil }
+func (c *coordinator) Fail(s *signal, cause error) { s.result <- cause }
 
 func (c *coordinator) Activate(context.Context, *signals) error   { return c.setActive(true) }
 func (c *coordinator) Deactivate(context.Context, *signals) error { return c.setActive(false) }
@@ -203,10 +157,11 @@ func (c *coordinator) Close() error {
 func (c *coordinator) runLanes() {
 	defer c.bell.Ring()
 	defer close(c.done)
-	if run, err := c.results.start(c); !run {
+	var err error
+	if c.topology, err = c.spout.Start(c.ctx, c.task, c.stopping); err != nil || c.topology == "" {
 		c.fail(err)
-	} else if assigned, ok := c.input.reader.instance().(Assigned); ok {
-		c.followAssignment(assigned)
+	} else if source, ok := c.input.reader.instance().(assigned); ok {
+		c.followAssignment(source)
 	} else {
 		c.fail(c.newLane("", false).run(c.stopping))
 	}
@@ -225,20 +180,6 @@ func (c *coordinator) fail(err error) {
 		c.task.ReportError(err)
 	}
 	c.stop()
-}
-
-func (c *coordinator) send(a *attempt, to map[string]bool, commit bool) *wave {
-	w := &wave{attempt: a, to: to, commit: commit, result: make(chan error, 1)}
-	parent := c.task.Context()
-	if a != nil {
-		parent = a.ctx
-	}
-	w.ctx = context.WithValue(parent, waveKey{}, w)
-	c.mu.Lock()
-	c.outgoing = append(c.outgoing, w)
-	c.mu.Unlock()
-	c.bell.Ring()
-	return w
 }
 
 // setOutage keeps the task's outage on while anything, named by who, has one.

@@ -1,4 +1,4 @@
-package txn
+package txnrun
 
 import (
 	"context"
@@ -10,8 +10,8 @@ import (
 	"github.com/gale/gale/internal/retry"
 )
 
-// errLeft ends a wait that a stopping lane need not sit out.
-var errLeft = errors.New("txn: the lane is stopping")
+// ErrLeft ends a wait that a stopping lane need not sit out.
+var ErrLeft = errors.New("txn: the lane is stopping")
 
 // outlast calls f until it returns anything but an outage, which it shows under the name who.
 func (l *lane) outlast(ctx context.Context, leave <-chan struct{}, who any, f func() error) error {
@@ -19,7 +19,7 @@ func (l *lane) outlast(ctx context.Context, leave <-chan struct{}, who any, f fu
 	err := retry.Outages(ctx, func(cause error) { l.coordinator.setOutage(who, cause) }, func() error {
 		err := f()
 		if errors.Is(err, gale.ErrOutage) && isClosed(leave) {
-			return errLeft
+			return ErrLeft
 		}
 		return err
 	})
@@ -42,7 +42,7 @@ func (l *lane) persist(ctx context.Context, leave <-chan struct{}, use storeUse,
 	c, who := l.coordinator, new(int)
 	return l.outlast(ctx, leave, who, func() error {
 		defer c.watchStore(who, use)()
-		return inTime(ctx, c.task.MessageTimeout, call)
+		return InTime(ctx, c.task.MessageTimeout, call)
 	})
 }
 
@@ -72,8 +72,8 @@ func (c *coordinator) watchStore(who any, use storeUse) (answered func()) {
 	}
 }
 
-// inTime counts a store that does not answer within the timeout as down.
-func inTime(ctx context.Context, timeout time.Duration, call func(context.Context) error) (err error) {
+// InTime counts a store that does not answer within the timeout as down.
+func InTime(ctx context.Context, timeout time.Duration, call func(context.Context) error) (err error) {
 	defer catch(&err)
 	if timeout == 0 {
 		return call(ctx)
@@ -85,4 +85,17 @@ func inTime(ctx context.Context, timeout time.Duration, call func(context.Contex
 		return gale.Outage(fmt.Errorf("the store did not answer within %v: %w", timeout, err))
 	}
 	return err
+}
+
+// Acquire takes a lock that is a channel with room for one, unless ctx has ended or ends first.
+func Acquire(ctx context.Context, lock chan<- struct{}) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	select {
+	case lock <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }

@@ -1,4 +1,4 @@
-package txn
+package txnrun
 
 import (
 	"fmt"
@@ -6,10 +6,9 @@ import (
 	"slices"
 
 	"github.com/gale/gale"
-	"github.com/gale/gale/internal/hook"
 )
 
-// shape is the order in which a batch passes through the bolts below one spout.
+// schedule is the order in which a batch passes through the bolts below one spout.
 //
 // The coordinator signals one set of components at a time, and each signal is
 // an ordinary tracked message. The first has the spout's tasks emit. When its
@@ -17,102 +16,85 @@ import (
 // bolts with no batch bolt upstream have all theirs: the next signal has them
 // finish. What they emit joins that signal's tree, and so on down. Committers,
 // and all below them, get their signals in the commit phase.
-type shape struct {
+type schedule struct {
 	processing []map[string]bool
 	committing []map[string]bool
 	batchBolts map[string]bool
 	rejects    map[string]bool // components whose dead letters have a subscriber
 }
 
-// place is where a component stands below a batch spout.
-type place struct {
-	spout  string // empty outside any transaction
+// Level is where a component stands below a batch spout.
+type Level struct {
+	Spout  string // empty outside any transaction
 	depth  int    // batch bolts on the longest path to here, this one included
-	commit bool
-}
-
-func register(t *gale.Topology, name string, kind gale.Kind) {
-	hook.Edit(t, func(h *hook.Topology) {
-		if h.Kinds == nil {
-			h.Kinds, h.Coordinators, h.Stores = map[string]string{}, map[string]bool{}, map[string]any{}
-		}
-		h.Kinds[name], h.Coordinators[name] = string(kind), kind == gale.KindCoordinator
-		h.Complete = func(plan any) (map[string]string, []error) { return controls(plan.(gale.Plan)) }
-	})
-}
-
-func complain(t *gale.Topology, mistake error) {
-	hook.Edit(t, func(h *hook.Topology) { h.Mistakes = append(h.Mistakes, mistake) })
-}
-
-func abort(task gale.Task, cause error) {
-	hook.Abort(task, fmt.Errorf("gale: bolt %q: %w", task.Component, cause))
+	Commit bool
 }
 
 func isBatchBolt(kind gale.Kind) bool {
 	return kind == gale.KindBatchBolt || kind == gale.KindCommitter
 }
 
-func placeAll(plan gale.Plan) (places map[string]place, mistakes []error) {
-	places = map[string]place{}
+// Levels finds the level of each component, and the mistakes in how batches are wired.
+func Levels(plan gale.Plan) (levels map[string]Level, mistakes []error) {
+	levels = map[string]Level{}
 	for _, c := range plan.Components {
-		var p place
+		var p Level
 		spouts := map[string]bool{}
 		for _, e := range plan.Edges {
 			if e.To == c.Name && e.Grouping != gale.GroupingControl {
-				from := places[e.From]
-				spouts[from.spout] = true
-				p = place{max(p.spout, from.spout), max(p.depth, from.depth), p.commit || from.commit}
+				from := levels[e.From]
+				spouts[from.Spout] = true
+				p = Level{max(p.Spout, from.Spout), max(p.depth, from.depth), p.Commit || from.Commit}
 			}
 		}
 		problem := ""
 		switch {
 		case c.Kind == gale.KindBatchSpout:
-			p.spout = c.Name
+			p.Spout = c.Name
 		case len(spouts) > 1 && spouts[""]:
-			problem = fmt.Sprintf("it takes both batches of %q and tuples from outside any batch; give each its own bolt", p.spout)
+			problem = fmt.Sprintf("it takes both batches of %q and tuples from outside any batch; give each its own bolt", p.Spout)
 		case len(spouts) > 1:
 			problem = fmt.Sprintf("it takes the batches of several spouts, %q, which commit apart; give each its own bolt, or read all the input in one source", slices.Sorted(maps.Keys(spouts)))
 		case isBatchBolt(c.Kind) && spouts[""] && p.depth == 0: // only the first of a chain
 			problem = "it is a batch bolt with no batch spout upstream; add the spout with txn.AddSpout"
-		case c.Kind == gale.KindBolt && p.spout != "":
-			problem = fmt.Sprintf("it acks by hand, downstream of the batch spout %q; make it a BasicBolt or a BatchBolt", p.spout)
+		case c.Kind == gale.KindBolt && p.Spout != "":
+			problem = fmt.Sprintf("it acks by hand, downstream of the batch spout %q; make it a BasicBolt or a BatchBolt", p.Spout)
 		}
 		if problem != "" {
 			mistakes = append(mistakes, fmt.Errorf("gale: bolt %q: %s", c.Name, problem))
 		}
 		if isBatchBolt(c.Kind) {
 			p.depth++
-			p.commit = p.commit || c.Kind == gale.KindCommitter
+			p.Commit = p.Commit || c.Kind == gale.KindCommitter
 		}
-		places[c.Name] = p
+		levels[c.Name] = p
 	}
-	return places, mistakes
+	return levels, mistakes
 }
 
 // controls returns the coordinator of each component that takes signals.
 func controls(plan gale.Plan) (map[string]string, []error) {
-	places, mistakes := placeAll(plan)
+	levels, mistakes := Levels(plan)
 	coordinators := map[string]string{}
 	for _, c := range plan.Components {
 		if c.Kind == gale.KindBatchSpout || isBatchBolt(c.Kind) {
-			coordinators[c.Name] = coordinatorOf(places[c.Name].spout)
+			coordinators[c.Name] = coordinatorOf(levels[c.Name].Spout)
 		}
 	}
 	return coordinators, mistakes
 }
 
-func shapeOf(plan gale.Plan, spout string) *shape {
-	places, _ := placeAll(plan)
-	s := &shape{processing: []map[string]bool{{spout: true}}, batchBolts: map[string]bool{}, rejects: map[string]bool{}}
+func scheduleOf(plan gale.Plan, spout string) *schedule {
+	levels, _ := Levels(plan)
+	s := &schedule{processing: []map[string]bool{{spout: true}}, batchBolts: map[string]bool{}, rejects: map[string]bool{}}
 	for depth := 1; depth < len(plan.Components); depth++ {
 		processing, committing := map[string]bool{}, map[string]bool{}
 		for _, c := range plan.Components {
-			p := places[c.Name]
-			if p.spout != spout || p.depth != depth || !isBatchBolt(c.Kind) {
+			p := levels[c.Name]
+			if p.Spout != spout || p.depth != depth || !isBatchBolt(c.Kind) {
 				continue
 			}
-			if s.batchBolts[c.Name] = true; p.commit {
+			if s.batchBolts[c.Name] = true; p.Commit {
 				committing[c.Name] = true
 			} else {
 				processing[c.Name] = true
@@ -129,4 +111,16 @@ func shapeOf(plan gale.Plan, spout string) *shape {
 		s.rejects[e.From] = s.rejects[e.From] || e.Stream == string(DeadLetters)
 	}
 	return s
+}
+
+// SharesKeys reports whether several of a bolt's tasks may get the same key.
+func SharesKeys(task gale.Task) bool {
+	groupings := map[gale.Grouping]bool{}
+	for _, e := range task.Plan().Edges {
+		if e.To == task.Component && e.Grouping != gale.GroupingControl {
+			groupings[e.Grouping] = true
+		}
+	}
+	oneOwner := len(groupings) == 1 && (groupings[gale.GroupingByKey] || groupings[gale.GroupingGlobal])
+	return task.Count > 1 && !oneOwner
 }

@@ -45,7 +45,7 @@ const (
 	SomeRecord       // no failure: the next attempt comes at once, and looks for the record
 )
 
-// Rules are a window's settings.
+// Rules are a pipeline's settings.
 type Rules struct {
 	MaxOpen    int
 	Attempts   int // own failures that end the lane; negative for no limit
@@ -69,24 +69,24 @@ type Batch[C any] struct {
 // Failures is the number of its own failures so far.
 func (b *Batch[C]) Failures() int { return b.own }
 
-// Window holds a lane's open batches.
-type Window[C any] struct {
+// Pipeline holds a lane's open batches.
+type Pipeline[C any] struct {
 	rules     Rules
 	committed int64
 	open      []*Batch[C]
 	halted    bool
 }
 
-// NewWindow returns the window of a lane whose last committed txid is given.
-func NewWindow[C any](committed int64, rules Rules) *Window[C] {
-	return &Window[C]{rules: rules, committed: committed}
+// NewPipeline returns the pipeline of a lane whose last committed txid is given.
+func NewPipeline[C any](committed int64, rules Rules) *Pipeline[C] {
+	return &Pipeline[C]{rules: rules, committed: committed}
 }
 
 // Committed is the last txid committed.
-func (w *Window[C]) Committed() int64 { return w.committed }
+func (w *Pipeline[C]) Committed() int64 { return w.committed }
 
 // Planned lists the open batches that have content, oldest first.
-func (w *Window[C]) Planned() []*Batch[C] {
+func (w *Pipeline[C]) Planned() []*Batch[C] {
 	for i, b := range w.open {
 		if b.Phase == Unplanned {
 			return w.open[:i]
@@ -96,13 +96,13 @@ func (w *Window[C]) Planned() []*Batch[C] {
 }
 
 // ToPlan returns the txid that needs content next, if there is room for it.
-func (w *Window[C]) ToPlan() (txid int64, ok bool) {
+func (w *Pipeline[C]) ToPlan() (txid int64, ok bool) {
 	n := len(w.Planned())
 	return w.committed + int64(n) + 1, n < w.rules.MaxOpen && !w.halted
 }
 
 // Plan gives content to the txid that ToPlan returns.
-func (w *Window[C]) Plan(content C) {
+func (w *Pipeline[C]) Plan(content C) {
 	n := len(w.Planned())
 	if n == len(w.open) {
 		w.open = append(w.open, &Batch[C]{TxID: w.committed + int64(n) + 1})
@@ -112,7 +112,7 @@ func (w *Window[C]) Plan(content C) {
 
 // Start begins the next attempt that is due and returns its batch. Otherwise it
 // returns nil and the time to ask again.
-func (w *Window[C]) Start(now time.Duration) (*Batch[C], time.Duration) {
+func (w *Pipeline[C]) Start(now time.Duration) (*Batch[C], time.Duration) {
 	for _, b := range w.Planned() {
 		if b.Phase != Waiting {
 			continue
@@ -128,7 +128,7 @@ func (w *Window[C]) Start(now time.Duration) (*Batch[C], time.Duration) {
 }
 
 // Live returns the batch that an attempt belongs to, or nil if the attempt has been given up.
-func (w *Window[C]) Live(txid, try int64) *Batch[C] {
+func (w *Pipeline[C]) Live(txid, try int64) *Batch[C] {
 	if i := txid - w.committed - 1; i >= 0 && i < int64(len(w.open)) {
 		if b := w.open[i]; b.Try == try && b.Phase != Waiting && b.Phase != Unplanned {
 			return b
@@ -138,10 +138,10 @@ func (w *Window[C]) Live(txid, try int64) *Batch[C] {
 }
 
 // IsOldest reports whether b is the next to commit.
-func (w *Window[C]) IsOldest(b *Batch[C]) bool { return b.TxID == w.committed+1 }
+func (w *Pipeline[C]) IsOldest(b *Batch[C]) bool { return b.TxID == w.committed+1 }
 
 // Advance records that a live attempt has finished its phase.
-func (w *Window[C]) Advance(b *Batch[C]) {
+func (w *Pipeline[C]) Advance(b *Batch[C]) {
 	if b.Phase == Processing {
 		b.Phase = Processed
 		return
@@ -151,7 +151,7 @@ func (w *Window[C]) Advance(b *Batch[C]) {
 }
 
 // Commit begins the commit phase of the oldest batch, if it is ready, and returns it.
-func (w *Window[C]) Commit() *Batch[C] {
+func (w *Pipeline[C]) Commit() *Batch[C] {
 	if len(w.open) == 0 || w.open[0].Phase != Processed {
 		return nil
 	}
@@ -160,9 +160,9 @@ func (w *Window[C]) Commit() *Batch[C] {
 }
 
 // Fail gives up a live attempt and those of all later batches, and returns
-// their batches. If b is not to be tried again they leave the window, and no
+// their batches. If b is not to be tried again they leave the pipeline, and no
 // more are planned; earlier batches still finish.
-func (w *Window[C]) Fail(b *Batch[C], blame Blame, now time.Duration) (abandoned []*Batch[C], final bool) {
+func (w *Pipeline[C]) Fail(b *Batch[C], blame Blame, now time.Duration) (abandoned []*Batch[C], final bool) {
 	at := b.TxID - w.committed - 1
 	for _, later := range w.open[at:] {
 		if later.Phase != Unplanned {

@@ -1,4 +1,4 @@
-package txn
+package txnrun
 
 import (
 	"context"
@@ -21,7 +21,7 @@ import (
 // A failure before step 3 rolls back, and the batch is replayed from its processing phase.
 func (l *lane) commit(a *attempt) (took time.Duration, err error) {
 	c := l.coordinator
-	if err := acquire(a.ctx, c.commitTurn); err != nil {
+	if err := Acquire(a.ctx, c.commitTurn); err != nil {
 		return 0, context.Cause(a.ctx)
 	}
 	start := time.Now()
@@ -41,6 +41,11 @@ func (l *lane) commit(a *attempt) (took time.Duration, err error) {
 
 func (l *lane) transact(a *attempt) error {
 	c := l.coordinator
+	if c.rules.Opaque {
+		if err := l.save(a.ctx, a.TxID, a.content, nil, inCommit); err != nil {
+			return fmt.Errorf("noting that the commit begins: %w", err)
+		}
+	}
 	// Not the attempt's context: the transaction must outlast a committer that is still using it.
 	txCtx, endTx := context.WithCancel(l.ctx)
 	defer endTx()
@@ -54,8 +59,8 @@ func (l *lane) transact(a *attempt) error {
 	}
 
 	a.lend(tx)
-	if err = c.signalEach(a, c.shape.committing, true); err != nil {
-		a.cancel(&BatchError{a.Attempt, err})
+	if err = c.signalEach(a, c.schedule.committing, true); err != nil {
+		a.cancel(c.spout.Failure(a.Info, err))
 	}
 	if !a.takeBack(l.ctx) {
 		return context.Cause(l.ctx)
@@ -63,13 +68,13 @@ func (l *lane) transact(a *attempt) error {
 	if err != nil {
 		// If this fails the connection is gone, and the transaction with it.
 		defer c.watchStore(l, inCommit)()
-		_ = inTime(l.ctx, c.task.MessageTimeout, tx.Rollback)
+		_ = InTime(l.ctx, c.task.MessageTimeout, tx.Rollback)
 		return err
 	}
 	// A store may do all its writing in Commit, and the replay of a batch is no smaller.
 	start, limit := time.Now(), l.commitTime.Limit()
 	answered := c.watchStore(l, inCommit)
-	err = inTime(l.ctx, limit, tx.Commit)
+	err = InTime(l.ctx, limit, tx.Commit)
 	answered()
 	if took := time.Since(start); err == nil || took >= limit {
 		l.commitTime.Observe(took)
@@ -85,7 +90,7 @@ func (l *lane) transact(a *attempt) error {
 func (l *lane) begin(ctx, txCtx context.Context, a *attempt) (Tx, error) {
 	life, end := context.WithCancel(txCtx)
 	stillInTime := context.AfterFunc(ctx, end)
-	tx, err := l.coordinator.store.Begin(life, Commit{l.claim, a.TxID, a.content.moves()})
+	tx, err := l.store.Begin(life, a.TxID, a.content.moves())
 	if !stillInTime() && err == nil {
 		_ = tx.Rollback(life)
 		err = ctx.Err()
@@ -105,7 +110,7 @@ func (a *attempt) lend(tx Tx) {
 
 // takeBack waits for the task that has the transaction, if any, and lends it no more.
 func (a *attempt) takeBack(ctx context.Context) bool {
-	if acquire(ctx, a.txTurn) != nil {
+	if Acquire(ctx, a.txTurn) != nil {
 		return false
 	}
 	a.tx = nil
@@ -115,15 +120,15 @@ func (a *attempt) takeBack(ctx context.Context) bool {
 
 // settle returns nil if the store shows that the commit took effect, and otherwise why it did not.
 func (l *lane) settle(a *attempt, cause error) error {
-	var state LaneState
+	var state Stored
 	err := l.persist(l.ctx, nil, inCommit, func(ctx context.Context) (err error) {
-		state, err = l.coordinator.store.Load(ctx, l.id)
+		state, err = l.store.Load(ctx)
 		return err
 	})
 	switch {
 	case err != nil:
 		return gale.Permanent(fmt.Errorf("%w; reading whether it took effect: %w", cause, err))
-	case state.Claim != l.claim:
+	case state.Lineage != l.lineage || state.Epoch != l.epoch:
 		return fmt.Errorf("%w: the lane is now at epoch %d", ErrFenced, state.Epoch)
 	case state.TxID == a.TxID:
 		return nil

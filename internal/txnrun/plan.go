@@ -1,0 +1,122 @@
+package txnrun
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"time"
+)
+
+// recoverBatches decodes the open batches. They are void if the positions have
+// been moved since, by the same job run with other lanes.
+func recoverBatches(state Stored) (contents []*content, err error) {
+	positions := map[string][]byte{}
+	maps.Copy(positions, state.Positions)
+	for i, b := range state.Open {
+		c, err := decodeContent(b)
+		if err != nil {
+			return nil, err
+		}
+		if b.TxID != state.TxID+int64(i)+1 {
+			return nil, fmt.Errorf("the store has txid %d open where %d should be, so it is damaged; restore it from a backup", b.TxID, state.TxID+int64(i)+1)
+		}
+		if !c.follows(positions) {
+			break
+		}
+		c.applyTo(positions)
+		contents = append(contents, c)
+	}
+	return contents, nil
+}
+
+// plan gets a txid its content: that which an earlier run stored, or new input.
+func (l *lane) plan(txid int64, leave <-chan struct{}) {
+	g := &gathering{lane: l, positions: maps.Clone(l.positions), limit: l.sizer.Size(), turn: int(txid), parts: map[string]*part{}}
+	g.again, g.owed = txid <= l.opened, txid == l.begun
+	for _, b := range l.pipeline.Planned() {
+		b.Content.content.applyTo(g.positions)
+	}
+	var recovered *content
+	if len(l.recovered) > 0 {
+		recovered, l.recovered = l.recovered[0], l.recovered[1:]
+	}
+	ctx, cancel := context.WithCancel(l.ctx)
+	l.planning, l.discard = cancel, false
+	oldest := txid == l.firstTxID
+	l.inHand.Store(recovered != nil)
+	l.background(func() func() {
+		defer cancel()
+		c, eof, err := recovered, false, error(nil)
+		if recovered != nil {
+			err = l.reload(ctx, recovered, leave)
+		}
+		changed := errors.Is(err, ErrChanged)
+		if changed {
+			l.coordinator.task.Logger.Warn("reading the input anew", "txid", txid, "cause", err)
+		}
+		if recovered == nil || changed {
+			g.content.opaque = changed && oldest // only the oldest can have begun to commit
+			g.owed = g.owed || g.content.opaque
+			l.inHand.Store(false)
+			if c, eof, err = g.gather(ctx, leave); c != nil {
+				l.inHand.Store(true)
+				if !l.coordinator.rules.Opaque {
+					err = l.save(ctx, txid, c, leave, besideCommit)
+				}
+			}
+		}
+		return func() {
+			if changed {
+				l.recovered = nil
+			}
+			l.planned(txid, c, eof, err)
+		}
+	})
+}
+
+func (l *lane) reload(ctx context.Context, c *content, leave <-chan struct{}) error {
+	in := l.coordinator.input
+	for _, p := range c.Parts {
+		err := l.outlast(ctx, leave, p, func() error { return in.reload(ctx, p) })
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// save stores what an identical replay needs, before anything is emitted. A batch of an
+// opaque source is saved only as its commit begins, to tell the next run that it has.
+func (l *lane) save(ctx context.Context, txid int64, c *content, leave <-chan struct{}, use storeUse) error {
+	// The plan that a changed or an empty batch replaces stays stored.
+	if c.opaque || !c.moved() {
+		return nil
+	}
+	metadata, err := json.Marshal(c)
+	if err != nil {
+		return err
+	}
+	return l.persist(ctx, leave, use, func(ctx context.Context) error {
+		return l.store.Save(ctx, OpenBatch{txid, metadata})
+	})
+}
+
+func (l *lane) planned(txid int64, c *content, eof bool, err error) {
+	l.planning = nil
+	switch {
+	case l.discard:
+	case err != nil && !errors.Is(err, ErrLeft):
+		l.err = cmp.Or(l.err, l.named(fmt.Errorf("txid %d: %w", txid, err)))
+	case err != nil || c == nil:
+		l.eof, l.opened = eof, 0
+	default:
+		l.eof, l.opened = eof, max(l.opened, txid)
+		if l.batches[txid] == nil {
+			l.batches[txid] = new(batchHistory)
+		}
+		l.pipeline.Plan(&openBatch{content: c, since: time.Now()})
+	}
+}
