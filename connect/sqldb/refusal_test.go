@@ -90,7 +90,7 @@ func TestTheSameTuplesAreRefusedHoweverTheInputIsSplit(t *testing.T) {
 		{"overflow only out of order", "", sum, ofUnits(bottom, top, top, 1), nil, fmt.Sprint("|", top), false},
 		{"balance", "region TEXT PRIMARY KEY, u BIGINT CHECK (u >= 0)", sum, ofUnits(-1, 10, -4, -7, 20, -26), []int64{0, 3}, "|0", false},
 		{"check on a row that is replaced", "region TEXT PRIMARY KEY, u BIGINT CHECK (u <> 7)", last, ofUnits(7, 1, 7, 9, 3), []int64{0, 2}, "|3", false},
-		{"foreign key", "region TEXT PRIMARY KEY, u BIGINT REFERENCES known", last, ofUnits(1, 7, 2, 7), []int64{1, 3}, "|2", false},
+		{"foreign key", "region TEXT PRIMARY KEY, u BIGINT REFERENCES known", last, ofUnits(1, 7, 8, 2), []int64{1, 2}, "|2", false},
 		{"the first is unique", "u BIGINT UNIQUE", []sqldb.Column[sale]{units("u")}, ofUnits(5, 5, 5, 5), []int64{1, 2, 3}, "5", false},
 		{"deferred", "u BIGINT REFERENCES known INITIALLY DEFERRED", []sqldb.Column[sale]{units("u")}, ofUnits(7, 1, 8), []int64{0, 2}, "1", true},
 		{"integer", "region TEXT PRIMARY KEY, u INTEGER", sum, ofUnits(3e9, 2e9, 2e8, -2e8), []int64{0, 2}, "|1800000000", true},
