@@ -172,3 +172,25 @@ func TestSaveThatWaitsForASlowCommitterIsNoOutage(t *testing.T) {
 		wantError(t, troubleOf(job), "outage: ; errors: []")
 	})
 }
+
+func TestBatchThatMovesOrWaitsBehindASinkDoesNotTimeOut(t *testing.T) {
+	for name, pause := range map[string]func(n int) time.Duration{
+		"steady":  func(int) time.Duration { return 5 * time.Second },
+		"blocked": func(n int) time.Duration { return time.Duration(max(2-n, 0)) * 5 * time.Minute },
+	} {
+		bubble(t, name, func(t *testing.T) {
+			var shown list[int]
+			db := newDatabase()
+			job := copyJob(db, txn.FromSlice(upTo(60)), txn.BatchSize(20))
+			gale.AddBasicBolt(job, "pager", gale.StreamNamed[int](job, "in", gale.DefaultStream).Shuffle(), gale.Func(func(_ context.Context, n int, _ *gale.Emitter[gale.None]) error {
+				time.Sleep(pause(n))
+				shown.add(n)
+				return nil
+			}))
+			mustRun(t, job)
+			db.wantRows(t, upTo(60))
+			want(t, "shown", shown.all(), upTo(60))
+			want(t, "replays", laneStats(job)[0].Replays, 0)
+		})
+	}
+}

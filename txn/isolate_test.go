@@ -57,6 +57,8 @@ func TestIsolatedRecordBecomesALetterInTheSameCommit(t *testing.T) {
 				mustRun(t, job)
 				db.wantRows(t, []int{1, 2, 3, 4, -poison, 6, 7, 8, 9})
 				want(t, "dead letters", job.Stats().Component("in/coordinator").DeadLetters, 1)
+				want(t, "replays", laneStats(job)[0].Replays, 0)
+				want(t, "errors", len(job.Stats().Component("out").Errors)+len(job.Stats().Component("in/coordinator").Errors), 0)
 				want(t, "some batches went in bulk", len(singly.all()) < int(stateOf(t, db).TxID), true)
 				want(t, "replayed at once", time.Since(began) < time.Minute, true)
 			})

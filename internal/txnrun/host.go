@@ -78,11 +78,17 @@ type host[In, Out any] struct {
 	bolts    map[*attempt]Bolt[In, Out]
 }
 
-func (h *host[In, Out]) Execute(ctx context.Context, in In, out *gale.Emitter[Out]) error {
+func (h *host[In, Out]) Execute(ctx context.Context, in In, out *gale.Emitter[Out]) (err error) {
 	if ctx == h.ctx {
-		return h.current.Execute(ctx, in, out)
+		err = h.current.Execute(ctx, in, out)
+	} else {
+		err = h.enter(ctx, in, out)
 	}
-	return h.enter(ctx, in, out)
+	if err != nil && errors.Is(err, ErrIsolate) {
+		// It is no failure, and the engine logs no error of an attempt that is given up.
+		signalOf(ctx).attempt.cancel(&gale.BoltError{Bolt: h.task.Component, Task: h.task.Index, Err: err})
+	}
+	return err
 }
 
 // enter handles a signal, or the first of a run of tuples. A bolt is signalled

@@ -54,8 +54,9 @@ type lane struct {
 
 // batchHistory is what the attempts at one txid leave for the next.
 type batchHistory struct {
-	cause   string // of the last failure
-	samples replay.Samples
+	cause     string // of the last failure
+	isolating bool   // it was last given up to find a bad record, which is no failure
+	samples   replay.Samples
 }
 
 type openBatch struct {
@@ -223,7 +224,7 @@ func (l *lane) process(b *batch.Batch[*openBatch]) {
 	}
 	a.ctx, a.cancel = context.WithCancelCause(l.batches[b.TxID].samples.Attempt(l.ctx, b.Try))
 	b.Content.attempt, b.Content.since = a, a.started
-	if b.Try > 1 {
+	if b.Try > 1 && !l.batches[b.TxID].isolating {
 		l.stats.Replays++
 	}
 	first := c.send(a, c.schedule.processing[0], false) // from the loop, so that batches are emitted in order
@@ -297,9 +298,12 @@ func (l *lane) fail(b *batch.Batch[*openBatch], failed *attempt, err error) {
 			a.cancel(cause)
 		}
 		later.Content.since = time.Now()
+		l.batches[later.TxID].isolating = blame == batch.SomeRecord
 	}
 	c.send(nil, c.schedule.batchBolts, false)
-	l.batches[b.TxID].cause = err.Error()
+	if blame != batch.SomeRecord {
+		l.batches[b.TxID].cause = err.Error()
+	}
 
 	if final || c.rules.Opaque {
 		l.eof = false
@@ -309,7 +313,7 @@ func (l *lane) fail(b *batch.Batch[*openBatch], failed *attempt, err error) {
 	}
 	switch {
 	case !final && blame == batch.SomeRecord:
-		c.task.Logger.Info("replaying a batch record by record, to find a bad one", "batch", failed.Batch(), "cause", err)
+		c.task.Logger.Debug("replaying a batch record by record, to find a bad one", "batch", failed.Batch(), "cause", err)
 	case !final:
 		c.task.ReportError(fmt.Errorf("replaying %s after attempt %d: %w", failed.Batch(), failed.ID, err))
 	case errors.Is(cause, ErrFenced):
