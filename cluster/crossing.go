@@ -24,9 +24,9 @@ type crossing struct {
 	partitions int
 	batched    bool
 	upgrade    bool
-	// unsteady is set once a key has been seen to change by crossing.
-	unsteady atomic.Bool
-	topic    string // also the name of the group that reads it
+	// keysUncheckable is set once a key has been seen to change by crossing.
+	keysUncheckable atomic.Bool
+	topic           string // also the name of the group that reads it
 }
 
 type edge struct {
@@ -75,7 +75,7 @@ type arrival struct {
 	edge  int32
 	task  int32
 	value any
-	from  *holding // nil in a transaction
+	from  *ownedPartition // nil in a transaction
 }
 
 // Wrapped implements [hook.Wrapper], so that a dead letter has the user's value.

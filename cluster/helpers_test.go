@@ -2,7 +2,6 @@ package cluster_test
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
 	"strconv"
 	"strings"
@@ -15,12 +14,9 @@ import (
 	"github.com/gale/gale/cluster"
 	"github.com/gale/gale/connect/kafka"
 	"github.com/gale/gale/internal/kafkatest"
-	"github.com/gale/gale/internal/testservice"
 )
 
-func TestMain(m *testing.M) { testservice.Main(m) }
-
-var names atomic.Int64
+func TestMain(m *testing.M) { kafkatest.Main(m) }
 
 // site is one application's place on the shared broker. Its input is numbers.
 type site struct {
@@ -39,7 +35,7 @@ func newSite(t *testing.T) *site {
 }
 
 func newSiteOn(t *testing.T, c *kafkatest.Cluster) *site {
-	return &site{T: t, Cluster: c, connection: kafka.Connection{Brokers: c.Brokers}, app: fmt.Sprint("app", names.Add(1)), input: c.Topic(inputPartitions)}
+	return &site{T: t, Cluster: c, connection: kafka.Connection{Brokers: c.Brokers}, app: kafkatest.Name("app"), input: c.Topic(inputPartitions)}
 }
 
 func (s *site) feed(n int) {

@@ -161,8 +161,8 @@ func (l *layout) sendsOn(stage string) bool {
 	})
 }
 
-// displaced reports whether a stage commits through Kafka instead of in the user's store.
-func (l *layout) displaced(stage string) bool {
+// movesToKafka reports whether a stage commits through Kafka instead of in the user's store.
+func (l *layout) movesToKafka(stage string) bool {
 	return l.sendsOn(stage) && inKafka(l.stores[stage]) == nil
 }
 
@@ -175,7 +175,7 @@ func inKafka(store txn.Store) *kafkatxn.Store {
 func (l *layout) checkCommitters() {
 	for _, c := range l.plan.Components {
 		if stage := l.stages[c.Name]; c.Kind == gale.KindCommitter {
-			l.require(!l.displaced(stage),
+			l.require(!l.movesToKafka(stage),
 				"committer %q is in the stage of %q, which ends in a crossing and so commits through Kafka, and no transaction spans Kafka and another store; add Cross(%[1]q) to give it a stage of its own, or make it a batch bolt if it writes nothing", c.Name, stage)
 		}
 	}

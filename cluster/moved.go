@@ -45,9 +45,9 @@ func checkNote(stored []byte, app string) error {
 	return nil
 }
 
-// displace moves a spout's positions to Kafka, unless one of the two stores has lost its half of that.
+// moveToKafka moves a spout's positions to Kafka, unless one of the two stores has lost its half of that.
 // The mark in Kafka comes before the note and the lanes after it, so they are read in the other order.
-func (w *worker) displace(ctx context.Context, store txn.Store, spout txn.Lane) error {
+func (w *worker) moveToKafka(ctx context.Context, store txn.Store, spout txn.Lane) error {
 	state := inKafka(w.state)
 	err := retry.Outages(ctx, nil, func() error {
 		lanes, err := state.Lanes(ctx, spout.Topology)
@@ -71,15 +71,15 @@ func (w *worker) displace(ctx context.Context, store txn.Store, spout txn.Lane) 
 	if err != nil {
 		return err
 	}
-	positions, err := surrender(ctx, store, spout, w.app)
+	positions, err := retirePositions(ctx, store, spout, w.app)
 	state.Inherit(spout.Topology, spout.Spout, positions)
 	return err
 }
 
-// surrender leaves the note, fences all who could still move the spout's positions, and returns those as they stay for good.
-func surrender(ctx context.Context, store txn.Store, spout txn.Lane, app string) (map[string][]byte, error) {
+// retirePositions leaves the note, fences all who could still move the spout's positions, and returns those as they stay for good.
+func retirePositions(ctx context.Context, store txn.Store, spout txn.Lane, app string) (map[string][]byte, error) {
 	for {
-		positions, err := trySurrender(ctx, store, spout, app)
+		positions, err := tryRetire(ctx, store, spout, app)
 		if !errors.Is(err, txn.ErrFenced) && !errors.Is(err, gale.ErrOutage) {
 			return positions, err
 		}
@@ -90,7 +90,7 @@ func surrender(ctx context.Context, store txn.Store, spout txn.Lane, app string)
 	}
 }
 
-func trySurrender(ctx context.Context, store txn.Store, spout txn.Lane, app string) (map[string][]byte, error) {
+func tryRetire(ctx context.Context, store txn.Store, spout txn.Lane, app string) (map[string][]byte, error) {
 	state, err := store.Load(ctx, spout)
 	if err != nil {
 		return nil, err

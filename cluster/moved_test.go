@@ -24,7 +24,7 @@ func TestSurrenderedPositionsMoveNoMore(t *testing.T) {
 			t.Fatal(err)
 		}
 		for range 2 {
-			positions, err := surrender(t.Context(), store, txn.Lane{Topology: "t", Spout: "s"}, "app")
+			positions, err := retirePositions(t.Context(), store, txn.Lane{Topology: "t", Spout: "s"}, "app")
 			if err != nil || len(positions) != 1 || string(positions["in/0"]) != "5" {
 				t.Errorf("lane %q: got %q, %v", partition, positions, err)
 			}

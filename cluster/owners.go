@@ -4,14 +4,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"reflect"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/gale/gale"
+	"github.com/gale/gale/internal/assign"
 	"github.com/gale/gale/internal/backoff"
-	"github.com/gale/gale/internal/flow"
 	"github.com/gale/gale/internal/hook"
 	"github.com/gale/gale/internal/kafka/offsets"
 	"github.com/gale/gale/internal/kafka/read"
@@ -42,8 +44,8 @@ type PartitionListener interface {
 	Lost(ctx context.Context, p Partition, evicted bool) error
 }
 
-// holding is one spell of having one partition.
-type holding struct {
+// ownedPartition is one spell of having one partition.
+type ownedPartition struct {
 	claim *read.Claim
 	task  int
 	queue offsets.Queue // the receiver's
@@ -53,28 +55,34 @@ type holding struct {
 // owners gives the partitions that the group assigns to a bolt's tasks, and tells those.
 type owners struct {
 	*crossing
-	bell    flow.Bell
-	listens atomic.Bool
-	held    atomic.Pointer[[]*holding] // replaced whole
-	seats   []seat                     // by task, each used on that task's goroutine
+	changed    read.Signal // the group's claims may have
+	listens    atomic.Bool
+	taskStates []taskState // by task, each used on that task's goroutine
 
 	task     gale.Task // the receiver's
 	consumer *read.Consumer
 	stop     func()
+	assigned []*ownedPartition // until they are released; for the goroutine that follows the group
+	draining sync.Mutex
+
+	mu   sync.Mutex
+	held []*ownedPartition // those that the bolt has gained, replaced whole
 }
 
-type seat struct {
-	ctx  context.Context
-	told []Partition
+type taskState struct {
+	ctx    context.Context
+	gained []Partition
 }
 
 func newOwners(c *crossing) *owners {
-	o := &owners{crossing: c, bell: flow.NewBell(), seats: make([]seat, c.tasks)}
-	o.held.Store(new([]*holding))
-	return o
+	return &owners{crossing: c, changed: read.NewSignal(), taskStates: make([]taskState, c.tasks)}
 }
 
-func (o *owners) current() []*holding { return *o.held.Load() }
+func (o *owners) current() []*ownedPartition {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.held
+}
 
 // prepared sees each new instance of the bolt.
 func (o *owners) prepared(task gale.Task, instance any) error {
@@ -90,9 +98,9 @@ func (o *owners) prepared(task gale.Task, instance any) error {
 		return nil
 	}
 	o.listens.Store(true)
-	s := &o.seats[task.Index]
+	s := &o.taskStates[task.Index]
 	s.ctx = task.Context()
-	for _, p := range s.told {
+	for _, p := range s.gained {
 		if err := listener.Gained(s.ctx, p); err != nil {
 			return fmt.Errorf("gaining partition %d: %w", p.Index, err)
 		}
@@ -100,96 +108,110 @@ func (o *owners) prepared(task gale.Task, instance any) error {
 	return nil
 }
 
-// start follows the group until stop, and rings the receiver's bell when there is more to read.
-func (o *owners) start(task gale.Task, consumer *read.Consumer, more flow.Bell) {
+// start follows the group until stop, and signals when there is more to read.
+func (o *owners) start(task gale.Task, consumer *read.Consumer, more read.Signal) {
+	var stopping atomic.Bool
+	var following sync.WaitGroup
 	o.task, o.consumer = task, consumer
-	stopping, stopped := make(chan struct{}), make(chan struct{})
-	o.stop = func() { close(stopping); <-stopped }
-	go func() {
-		defer close(stopped)
-		for {
-			select {
-			case <-o.bell:
-				o.shed()
-				if o.gain() {
-					more.Ring()
-				}
-			case <-stopping:
-				o.lose(o.current())
-				return
+	o.stop = func() { stopping.Store(true); o.changed.Send(); following.Wait() }
+	following.Go(assign.Loop[*ownedPartition]{
+		List: func() ([]*ownedPartition, error) {
+			if stopping.Load() {
+				return nil, io.EOF
 			}
-		}
-	}()
+			return o.list(), nil
+		},
+		Run: func(h *ownedPartition, leave <-chan struct{}) bool {
+			o.gain(h)
+			more.Send()
+			<-leave
+			o.settle(h)
+			o.lose(h)
+			return false
+		},
+		Released: func(h *ownedPartition, _ bool) {
+			o.assigned = slices.DeleteFunc(o.assigned, func(other *ownedPartition) bool { return other == h })
+			h.claim.Release()
+		},
+		Wake: o.changed,
+	}.Follow)
 }
 
-func (o *owners) gain() bool {
-	held := o.current()
-	known := len(held)
+// list returns the partitions that stay, and finds a task for each that is new.
+func (o *owners) list() (staying []*ownedPartition) {
+	known := map[int32]bool{}
+	for _, h := range o.assigned {
+		known[h.claim.Number] = true
+		if leaving, _, _ := h.claim.Status(); !leaving {
+			staying = append(staying, h)
+		}
+	}
 	for _, claim := range o.consumer.Claims() {
-		if slices.ContainsFunc(held, func(h *holding) bool { return h.claim.Partition == claim.Partition }) {
+		if known[claim.Number] {
 			continue
 		}
-		if leaving, _, _ := claim.Standing(); leaving {
+		if leaving, _, _ := claim.Status(); leaving {
 			claim.Release()
 			continue
 		}
-		held = append(slices.Clip(held), &holding{claim: claim, task: o.leastLoaded(held, claim), queue: offsets.New(claim.Start)})
+		h := &ownedPartition{claim: claim, task: o.idlestTask(claim), queue: offsets.New(claim.Start)}
+		o.assigned, staying = append(o.assigned, h), append(staying, h)
 	}
-	if len(held) == known {
-		return false
-	}
-	o.tell(held[known:], "gaining", func(l PartitionListener, s *seat, p Partition, _ *holding) error {
-		s.told = append(s.told, p)
-		return l.Gained(s.ctx, p)
-	})
-	o.held.Store(&held)
-	return true
+	return staying
 }
 
-func (o *owners) leastLoaded(held []*holding, claim *read.Claim) int {
+func (o *owners) idlestTask(claim *read.Claim) int {
 	if claim.Number == 0 && o.has(gale.GroupingGlobal) {
 		return 0
 	}
 	load := make([]int, o.tasks)
-	for _, h := range held {
+	for _, h := range o.assigned {
 		load[h.task]++
 	}
 	return slices.Index(load, slices.Min(load))
 }
 
-// shed lets go of the partitions that are leaving, once their tuples are acked or time is up.
-func (o *owners) shed() {
+func (o *owners) gain(h *ownedPartition) {
+	o.tell(h, "gaining", func(l PartitionListener, s *taskState, p Partition) error {
+		s.gained = append(s.gained, p)
+		return l.Gained(s.ctx, p)
+	})
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.held = append(slices.Clip(o.held), h)
+}
+
+// settle waits until the tuples of a partition that is leaving are acked, or time is up.
+func (o *owners) settle(h *ownedPartition) {
 	const (
 		patience = 200 * time.Millisecond // before a bolt that holds tuples is told to finish them
 		afterAll = time.Second            // for the tuples in flight when the partition is another's already
 	)
-	var leaving []*holding
-	wait := handover - time.Second
-	for _, h := range o.current() {
-		if going, evicted, _ := h.claim.Standing(); going {
-			if leaving = append(leaving, h); evicted {
-				wait = afterAll
-				h.gone.Store(true)
-			}
-		}
+	leaving, evicted, settled := h.claim.Status()
+	if !leaving {
+		return // the run has stopped, and has had its drain
 	}
-	if len(leaving) == 0 {
-		return
+	wait := handover - time.Second
+	if evicted {
+		wait = afterAll
+		h.gone.Store(true)
 	}
 	ctx, cancel := context.WithTimeout(o.task.Context(), wait)
 	defer cancel()
-	unsettled := func(h *holding) bool { _, _, settled := h.claim.Standing(); return !settled }
-	for asked := time.Now(); slices.ContainsFunc(leaving, unsettled) && backoff.Sleep(ctx, 2*time.Millisecond) == nil; {
-		if time.Since(asked) > patience && wait != afterAll {
+	for asked := time.Now(); !settled && backoff.Sleep(ctx, 2*time.Millisecond) == nil; _, _, settled = h.claim.Status() {
+		if !evicted && time.Since(asked) > patience {
 			o.drain(ctx)
 			asked = time.Now()
 		}
 	}
-	o.lose(leaving)
 }
 
 // drain tells the bolt, and those after it up to the next crossing, to finish what they hold.
 func (o *owners) drain(ctx context.Context) {
+	if !o.draining.TryLock() { // one drain serves all partitions
+		return
+	}
+	defer o.draining.Unlock()
 	plan, reached := o.task.Plan(), map[string]bool{o.receiver(): true}
 	for _, c := range plan.Components {
 		if slices.ContainsFunc(plan.Edges, func(e gale.EdgePlan) bool { return e.To == c.Name && reached[e.From] }) {
@@ -199,43 +221,36 @@ func (o *owners) drain(ctx context.Context) {
 	}
 }
 
-func (o *owners) lose(leaving []*holding) {
-	for _, h := range leaving {
-		h.gone.Store(true)
-	}
-	o.held.Store(new(slices.DeleteFunc(slices.Clone(o.current()), func(h *holding) bool { return slices.Contains(leaving, h) })))
-	o.tell(leaving, "losing", func(l PartitionListener, s *seat, p Partition, h *holding) error {
-		s.told = slices.DeleteFunc(s.told, func(told Partition) bool { return told == p })
-		_, evicted, _ := h.claim.Standing()
+func (o *owners) lose(h *ownedPartition) {
+	h.gone.Store(true)
+	o.mu.Lock()
+	o.held = slices.DeleteFunc(slices.Clone(o.held), func(other *ownedPartition) bool { return other == h })
+	o.mu.Unlock()
+	o.tell(h, "losing", func(l PartitionListener, s *taskState, p Partition) error {
+		s.gained = slices.DeleteFunc(s.gained, func(gained Partition) bool { return gained == p })
+		_, evicted, _ := h.claim.Status()
 		return l.Lost(s.ctx, p, evicted)
 	})
-	for _, h := range leaving {
-		h.claim.Release()
-	}
 }
 
-// tell makes a call for each holding on its task, and waits for all, unless the run is given up.
-func (o *owners) tell(holdings []*holding, doing string, call func(PartitionListener, *seat, Partition, *holding) error) {
-	if !o.listens.Load() || len(holdings) == 0 {
+// tell makes a call on the partition's task, and waits for it, unless the run is given up.
+// An error or a panic ends the run: the bolt would go on without knowing what it has.
+func (o *owners) tell(h *ownedPartition, doing string, call func(PartitionListener, *taskState, Partition) error) {
+	if !o.listens.Load() {
 		return
 	}
 	_ = hook.Visit(o.task.Context(), o.task, o.bolt, false, func(index int, instance any) error {
-		for _, h := range holdings {
-			if listener, ok := instance.(PartitionListener); ok && h.task == index {
-				o.callOrEnd(doing, int(h.claim.Number), func(p Partition) error { return call(listener, &o.seats[index], p, h) })
-			}
+		listener, ok := instance.(PartitionListener)
+		if !ok || index != h.task {
+			return nil
 		}
+		partition, err := int(h.claim.Number), errors.New("it panicked")
+		defer func() {
+			if err != nil {
+				hook.Abort(o.task, fmt.Errorf("cluster: bolt %q: %s partition %d: %w", o.bolt, doing, partition, err))
+			}
+		}()
+		err = call(listener, &o.taskStates[index], Partition{partition, o.partitions})
 		return nil
 	})
-}
-
-// callOrEnd ends the run on an error or a panic: the bolt would go on without knowing what it has.
-func (o *owners) callOrEnd(doing string, partition int, call func(Partition) error) {
-	err := errors.New("it panicked")
-	defer func() {
-		if err != nil {
-			hook.Abort(o.task, fmt.Errorf("cluster: bolt %q: %s partition %d: %w", o.bolt, doing, partition, err))
-		}
-	}()
-	err = call(Partition{partition, o.partitions})
 }

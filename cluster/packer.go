@@ -52,7 +52,7 @@ func (p *packer) encode(d departure) (partition int, f wire.Frame, err error) {
 		const trials = 256 // after that many, one tuple in that many
 		if p.keyed[d.edge]++; p.keyed[d.edge] < trials || p.keyed[d.edge]%trials == 0 {
 			if !e.keepsKey(d.value, p.scratch) {
-				p.unsteady.Store(true)
+				p.keysUncheckable.Store(true)
 			}
 		}
 	case e.Grouping == gale.GroupingShuffle:
@@ -82,7 +82,7 @@ func (p *packer) take() (packs []*pack) {
 
 func (p *packer) record(k *pack) *kgo.Record {
 	r := &kgo.Record{Topic: p.topic, Partition: int32(k.partition), Value: k.data}
-	if !p.unsteady.Load() {
+	if !p.keysUncheckable.Load() {
 		r.Key = checkable
 	}
 	return r

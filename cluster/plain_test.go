@@ -245,3 +245,24 @@ func TestTrimmingStopsAtWhatIsUnfinished(t *testing.T) {
 		t.Fatal(err)
 	}
 }
+
+// shared is a user's spout whose copies do not repeat each other.
+type shared struct{ *skipper }
+
+func (shared) SharedByWorkers() {}
+
+func TestOwnSpoutCanBeShared(t *testing.T) {
+	s, topology := newFakeSite(t), newTopology()
+	gale.AddSpout(topology, "own", func(task gale.Task) (shared, error) {
+		if app, ok := cluster.Application(task.Context()); !ok || app != s.app {
+			t.Errorf("the application is %q, %v", app, ok)
+		}
+		return shared{&skipper{until: time.Now()}}, nil
+	})
+	if _, ok := cluster.Application(t.Context()); ok {
+		t.Error("any context is a worker's")
+	}
+	if err := s.start(topology).wait(); err != nil {
+		t.Error(err)
+	}
+}

@@ -8,7 +8,6 @@ import (
 
 	"github.com/gale/gale"
 	"github.com/gale/gale/cluster/internal/wire"
-	"github.com/gale/gale/internal/flow"
 	"github.com/gale/gale/internal/kafka/read"
 )
 
@@ -39,7 +38,7 @@ type receiver struct {
 	decode   func(wire.Frame) (any, error)
 	consumer *read.Consumer
 	owners   *owners
-	bell     flow.Bell
+	wake     read.Signal
 	stopping context.Context // the one given to Run
 
 	turn    int
@@ -51,7 +50,7 @@ type receiver struct {
 
 // received is a pack with tuples that are not acked yet.
 type received struct {
-	from   *holding
+	from   *ownedPartition
 	offset int64
 	open   int
 }
@@ -69,12 +68,12 @@ func (id tupleID) String() string {
 type arrivals = gale.SpoutOutput[arrival, tupleID]
 
 func (w *worker) newReceiver(task gale.Task, c *crossing) (r *receiver, err error) {
-	r = &receiver{crossing: c, decode: c.newDecoder(), owners: w.owners[c.bolt], bell: flow.NewBell(), stopping: w.ctx}
-	if r.consumer, err = w.openConsumer(task, c, func() { r.bell.Ring(); r.owners.bell.Ring() }); err != nil {
+	r = &receiver{crossing: c, decode: c.newDecoder(), owners: w.owners[c.bolt], wake: read.NewSignal(), stopping: w.ctx}
+	if r.consumer, err = w.openConsumer(task, c, func() { r.wake.Send(); r.owners.changed.Send() }); err != nil {
 		return nil, err
 	}
 	task.SetDefault(gale.Retry(gale.RetryPolicy{}))
-	r.owners.start(task, r.consumer, r.bell)
+	r.owners.start(task, r.consumer, r.wake)
 	return r, nil
 }
 
@@ -90,7 +89,7 @@ func (r *receiver) Next(_ context.Context, out *arrivals) error {
 			if found, err := r.nextPack(); err != nil {
 				return err
 			} else if !found {
-				out.WakeOn(r.bell)
+				out.WakeOn(r.wake)
 				return r.consumer.Err()
 			}
 		}

@@ -45,7 +45,7 @@ func (w *worker) rewire(t *gale.Topology) {
 }
 
 func (w *worker) storeOf(stage string) txn.Store {
-	if w.displaced(stage) {
+	if w.movesToKafka(stage) {
 		return w.state
 	}
 	return w.stores[stage]

@@ -8,6 +8,7 @@ import (
 	"github.com/gale/gale"
 	"github.com/gale/gale/connect/kafka"
 	"github.com/gale/gale/internal/hook"
+	"github.com/gale/gale/internal/kafka/read"
 )
 
 // Run is [gale.Topology.Run] for one worker among any number that run the same
@@ -51,4 +52,18 @@ func Plan(t *gale.Topology, app string, options ...Option) (gale.Plan, error) {
 	}
 	defer restore()
 	return t.Plan()
+}
+
+// SharedSpout is a spout whose copies in several workers share its input out among
+// them, as the Kafka and Redis spouts do. Any other needs [OwnInput]. A batch source
+// says the same by being a txn.Assigned.
+type SharedSpout interface{ SharedByWorkers() }
+
+// Application returns the name given to [Run], from a task's context, and false in a
+// run that is one process. A source can name its group after it.
+func Application(ctx context.Context) (string, bool) {
+	if w := read.WorkerOf(ctx); w != nil {
+		return w.App, true
+	}
+	return "", false
 }

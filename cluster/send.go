@@ -8,7 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/gale/gale"
-	"github.com/gale/gale/internal/flow"
+	"github.com/gale/gale/internal/kafka/read"
 	"github.com/gale/gale/internal/kafka/write"
 )
 
@@ -21,7 +21,7 @@ const maxUnconfirmed = 1 << 17
 type sender struct {
 	producer *write.Producer
 	out      *gale.Output[gale.None] // safe for any goroutine
-	bell     flow.Bell
+	wake     read.Signal
 	closing  chan struct{}
 	closed   chan struct{}
 
@@ -47,7 +47,7 @@ func (w *worker) newSender(task gale.Task, c *crossing) (*sender, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cluster: %w", err)
 	}
-	s := &sender{producer: producer, packer: newPacker(c, producer.Limit, task.Index), bell: flow.NewBell(), closing: make(chan struct{}), closed: make(chan struct{})}
+	s := &sender{producer: producer, packer: newPacker(c, producer.Limit, task.Index), wake: read.NewSignal(), closing: make(chan struct{}), closed: make(chan struct{})}
 	go s.run(task.Context())
 	return s, nil
 }
@@ -65,7 +65,7 @@ func (s *sender) Execute(_ context.Context, in gale.Tuple[departure], out *gale.
 	s.packed = append(s.packed, packed{in.Anchor, s.packer.add(partition, frame)})
 	s.mu.Unlock()
 	if first {
-		s.bell.Ring()
+		s.wake.Send()
 	}
 	return nil
 }
@@ -77,7 +77,7 @@ func (s *sender) run(ctx context.Context) {
 	defer context.AfterFunc(ctx, disconnect)()
 	for spare := []packed(nil); ; {
 		select {
-		case <-s.bell:
+		case <-s.wake:
 			spare = s.round(ctx, spare)
 		case <-s.closing:
 			s.round(ctx, spare)

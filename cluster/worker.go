@@ -25,7 +25,7 @@ type worker struct {
 	ctx        context.Context // the one given to Run
 	running    context.Context // lasts through the drain too
 	member     *read.Worker
-	state      *kafka.Store       // for the stages that are displaced from the user's store
+	state      *kafka.Store       // for the stages that cannot commit in the user's store
 	owners     map[string]*owners // by bolt, for plain crossings
 
 	// Nothing is made in Kafka until all the user's tasks are prepared and found fit.
@@ -56,7 +56,7 @@ func newWorker(t *gale.Topology, connection kafka.Connection, app string, option
 	}
 	w = &worker{
 		layout: l, topology: t, connection: conn.Settings(connection), state: kafka.NewStore(connection, app+".state"),
-		member: &read.Worker{Group: l.groupOf, SessionTimeout: l.sessionTimeout},
+		member: &read.Worker{App: app, Group: l.groupOf, SessionTimeout: l.sessionTimeout},
 		owners: map[string]*owners{}, unprepared: map[taskName]bool{}, setUpDone: make(chan struct{}),
 	}
 	for _, c := range l.plan.Components {
@@ -128,7 +128,7 @@ func (w *worker) start(task gale.Task) error {
 func (w *worker) checkSource(c gale.ComponentPlan, instance any) error {
 	switch c.Kind {
 	case gale.KindSpout:
-		if _, shared := instance.(hook.Shared); !shared && !w.ownInput[c.Name] {
+		if _, shared := instance.(SharedSpout); !shared && !w.ownInput[c.Name] {
 			return fmt.Errorf("cluster: every worker would read the same input and repeat the others; read it from Kafka or a Redis stream, or if each worker has input of its own add OwnInput(%q)", c.Name)
 		}
 	case gale.KindCoordinator:
@@ -147,10 +147,10 @@ func (w *worker) setUp(task gale.Task, client *kgo.Client) error {
 	}
 	inKafka(w.state).SetLogger(task.Logger)
 	for stage, store := range w.stores {
-		if !w.displaced(stage) {
+		if !w.movesToKafka(stage) {
 			continue
 		}
-		if err := w.displace(ctx, store, txn.Lane{Topology: w.plan.Name, Spout: stage}); err != nil {
+		if err := w.moveToKafka(ctx, store, txn.Lane{Topology: w.plan.Name, Spout: stage}); err != nil {
 			return fmt.Errorf("spout %q: %w", stage, err)
 		}
 	}

@@ -95,9 +95,15 @@ func TestConnectionPrintsWithoutItsPassword(t *testing.T) {
 	}
 }
 
-func TestTLSAndSASL(t *testing.T) {
+// These need a broker of their own, and take turns with one.
+func TestOnASecuredBroker(t *testing.T) {
 	t.Parallel()
 	broker := testservice.Own(t, testservice.StartKafka, testservice.Config{TLS: true, Password: secret})
+	t.Run("kills and a restart lose nothing", func(t *testing.T) { testKills(t, broker) })
+	t.Run("TLS and SASL", func(t *testing.T) { testLogins(t, broker) })
+}
+
+func testLogins(t *testing.T, broker *testservice.Kafka) {
 	c := kafkatest.At(t, broker.OpenAddr)
 	good := kafka.Connection{Brokers: []string{broker.Addr}, TLS: broker.Certificate.ClientConfig(), User: testservice.User, Password: secret}
 	topic := filled(c, 2, 20)

@@ -96,11 +96,9 @@ func (p *process) until(t *testing.T, what string, condition func() bool) {
 	})
 }
 
-func TestKillsAndABrokerRestartLoseNothing(t *testing.T) {
-	t.Parallel()
+func testKills(t *testing.T, broker *testservice.Kafka) {
 	const partitions, perRound, rounds = 4, 6000, 4
-	broker := testservice.Own(t, testservice.StartKafka, testservice.Config{})
-	c := kafkatest.At(t, broker.Addr)
+	c := kafkatest.At(t, broker.OpenAddr)
 	in, copies, path := c.Topic(partitions), c.Topic(2), filepath.Join(t.TempDir(), "sums.db")
 	db, err := sqlite.Open(t.Context(), path)
 	must(t, err)
@@ -116,7 +114,7 @@ func TestKillsAndABrokerRestartLoseNothing(t *testing.T) {
 	for round := range rounds {
 		c.Produce(kafkatest.Numbers(in, partitions, round*perRound, (round+1)*perRound)...)
 		wasCopied, wasSummed := copied(), summed()
-		copier, summer := startProcess(t, "copy", broker.Addr, in, copies), startProcess(t, "sum", broker.Addr, in, path)
+		copier, summer := startProcess(t, "copy", broker.OpenAddr, in, copies), startProcess(t, "sum", broker.OpenAddr, in, path)
 		summer.until(t, "more is summed", func() bool { return summed() > wasSummed+500 })
 		if round < rounds-1 {
 			summer.kill()

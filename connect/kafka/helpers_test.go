@@ -15,7 +15,6 @@ import (
 	"github.com/gale/gale"
 	"github.com/gale/gale/connect/kafka"
 	"github.com/gale/gale/internal/kafkatest"
-	"github.com/gale/gale/internal/testservice"
 	"github.com/gale/gale/txn"
 )
 
@@ -23,7 +22,7 @@ func TestMain(m *testing.M) {
 	if job := os.Getenv(jobVariable); job != "" {
 		os.Exit(runJob(strings.Split(job, "\n")))
 	}
-	testservice.Main(m)
+	kafkatest.Main(m)
 }
 
 // onBoth runs a test on the fake cluster, which needs nothing installed, and on the real broker.

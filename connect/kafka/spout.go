@@ -24,17 +24,17 @@ import (
 // The spout's tasks share out its partitions, and call decode concurrently. One
 // task emits a partition's records in order.
 func Spout[T any](connection Connection, group string, topics []string, decode func(Record) (T, error), options ...Option) func(gale.Task) (gale.Spout[T, ID], error) {
-	settings, all := newSettings(connection, topics, options), &members{seating: map[[2]string]*member{}}
+	settings, all := newSettings(connection, topics, options), &members{incomplete: map[[2]string]*member{}}
 	settings.Group, settings.OwnsOffsets = group, true
 	return func(task gale.Task) (gale.Spout[T, ID], error) {
-		member, seat, leave, err := all.join(task, func(wake func()) (*read.Consumer, error) {
+		member, index, leave, err := all.join(task, func(wake func()) (*read.Consumer, error) {
 			return settings.open(task, wake, need(group != "", "no consumer group; name one, to keep the offsets under"), need(decode != nil, noDecoder))
 		})
 		if err != nil {
 			return nil, err
 		}
 		task.SetDefault(gale.Retry(gale.RetryPolicy{}))
-		return &spout[T]{decode: decode, member: member, seat: seat, leave: leave, maxQueue: settings.maxQueue}, nil
+		return &spout[T]{decode: decode, member: member, index: index, leave: leave, maxQueue: settings.maxQueue}, nil
 	}
 }
 
@@ -61,7 +61,7 @@ type partition struct {
 type spout[T any] struct {
 	decode   func(Record) (T, error)
 	member   *member
-	seat     int
+	index    int
 	leave    func() error
 	maxQueue int
 
@@ -106,7 +106,7 @@ func (s *spout[T]) Next(_ context.Context, out *gale.SpoutOutput[T, ID]) error {
 		s.member.wake() // the other tasks are done too
 		return io.EOF
 	}
-	out.WakeOn(s.member.bells[s.seat])
+	out.WakeOn(s.member.wakes[s.index])
 	return s.member.Err()
 }
 
@@ -139,7 +139,7 @@ func (s *spout[T]) followClaims() {
 	for _, claim := range claims {
 		if i := slices.IndexFunc(known, func(p *partition) bool { return p.Claim == claim }); i >= 0 {
 			s.partitions = append(s.partitions, known[i])
-		} else if s.member.seatOf(claim, claims) == s.seat {
+		} else if s.member.taskOf(claim, claims) == s.index {
 			s.partitions = append(s.partitions, &partition{claim, offsets.New(claim.Start)})
 		}
 	}
@@ -155,7 +155,7 @@ func (s *spout[T]) Ack(id ID) {
 	}
 }
 
-// SharedByWorkers tells package cluster that copies of this spout do not repeat each other.
+// SharedByWorkers implements cluster.SharedSpout.
 func (*spout[T]) SharedByWorkers() {}
 
 // Fail is only called when the run stops. The committed offset stays before the record.

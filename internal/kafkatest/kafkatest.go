@@ -3,8 +3,11 @@ package kafkatest
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"maps"
+	"os"
+	"runtime"
 	"slices"
 	"sync/atomic"
 	"testing"
@@ -38,8 +41,21 @@ func At(tb testing.TB, brokers ...string) *Cluster {
 	return c
 }
 
-// Real connects to the package's shared broker, or skips the test. TestMain must call [testservice.Main].
+// Main is for the TestMain of a package that uses [Real]. Its tests mostly wait, so
+// unless -parallel is given more of them run at once than there are cores.
+func Main(m *testing.M) {
+	if parallel := flag.Lookup("test.parallel"); runtime.GOMAXPROCS(0) < 8 {
+		_ = parallel.Value.Set("8") // it is a number
+	}
+	testservice.Main(m)
+}
+
+// Real connects to the broker that all packages share, if [testservice.KafkaVariable] names one,
+// and otherwise to the package's own. It skips the test if Kafka is not installed.
 func Real(tb testing.TB) *Cluster {
+	if addr := os.Getenv(testservice.KafkaVariable); addr != "" {
+		return At(tb, addr)
+	}
 	return At(tb, testservice.Shared(tb, testservice.StartKafka, testservice.Config{}).Addr)
 }
 
@@ -80,12 +96,15 @@ func (c *Cluster) Client(options ...kgo.Opt) *kgo.Client {
 	return client
 }
 
-var topics atomic.Int64
+var names atomic.Int64
+
+// Name returns a name that no other test has, in this process or another.
+func Name(prefix string) string { return fmt.Sprint(prefix, "-", os.Getpid(), "-", names.Add(1)) }
 
 // Topic creates a topic and returns its name. Settings are pairs of a name and a value.
 func (c *Cluster) Topic(partitions int, settings ...string) string {
 	c.tb.Helper()
-	name := fmt.Sprint("topic-", topics.Add(1))
+	name := Name("topic")
 	_, err := c.Admin.CreateTopic(c.tb.Context(), int32(partitions), c.replicas(), configs(settings), name)
 	must(c.tb, err)
 	c.Ends(name)
@@ -184,7 +203,7 @@ func Numbers(topic string, partitions, from, to int) (records []*kgo.Record) {
 // Begin writes records in a transaction, and returns the function that ends it.
 func (c *Cluster) Begin(records ...*kgo.Record) (end func(commit bool)) {
 	c.tb.Helper()
-	client := c.Client(kgo.TransactionalID(fmt.Sprint("writer-", topics.Add(1))), kgo.TransactionTimeout(5*time.Minute))
+	client := c.Client(kgo.TransactionalID(Name("writer")), kgo.TransactionTimeout(5*time.Minute))
 	must(c.tb, client.BeginTransaction())
 	must(c.tb, client.ProduceSync(c.tb.Context(), records...).FirstErr())
 	return func(commit bool) {

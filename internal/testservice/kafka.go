@@ -22,6 +22,9 @@ type Kafka struct {
 	controllers []string // of all nodes
 }
 
+// KafkaVariable names the environment variable with the address of a broker that tests may share.
+const KafkaVariable = "GALE_TEST_KAFKA"
+
 const kafkaProperties = `process.roles=broker,controller
 log.dirs=data
 controller.listener.names=CONTROLLER

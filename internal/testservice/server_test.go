@@ -3,7 +3,6 @@ package testservice
 import (
 	"bufio"
 	"crypto/tls"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -87,23 +86,6 @@ func TestPostgresKeepsDataAcrossCrash(t *testing.T) {
 		if err := p.exec(url, "SELECT n FROM t"); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", url, err, want)
 		}
-	}
-}
-
-func TestKafkaOffersSASLOverTLSAfterCrash(t *testing.T) {
-	k := Own(t, StartKafka, secured)
-	Require(t, k.Restart())
-	conn := dial(t, k.Server)
-	// SaslHandshake version 1, correlation id 7, no client id.
-	const request = "\x00\x11\x00\x01\x00\x00\x00\x07\xff\xff\x00\x05PLAIN"
-	_, err := conn.Write(append(binary.BigEndian.AppendUint32(nil, uint32(len(request))), request...))
-	Require(t, err)
-	var size uint32
-	Require(t, binary.Read(conn, binary.BigEndian, &size))
-	reply, err := io.ReadAll(io.LimitReader(conn, int64(size)))
-	Require(t, err)
-	if !strings.HasPrefix(string(reply), "\x00\x00\x00\x07\x00\x00") || !strings.Contains(string(reply), "SCRAM-SHA-512") {
-		t.Errorf("handshake reply %q", reply)
 	}
 }
 

@@ -175,8 +175,8 @@ func (b *Batches[T]) leftOut(partition conn.Partition) int64 {
 	c := b.consumer
 	claim := c.Claim(partition)
 	switch {
-	case claim != nil && claim.tenure.committed >= 0:
-		return claim.tenure.committed
+	case claim != nil && claim.assignment.committed >= 0:
+		return claim.assignment.committed
 	case b.resumed[partition.Topic]:
 		return 0
 	case c.config.Group != "":

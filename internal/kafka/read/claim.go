@@ -23,34 +23,34 @@ type Claim struct {
 	conn.Partition
 	Start int64
 
-	consumer *Consumer
-	stop     int64 // the end, under ToEnd
-	tenure   *tenure
-	origin   *Claim // itself, or the first that it has replaced to go on after a loss
-	released atomic.Bool
+	consumer   *Consumer
+	stop       int64 // the end, under ToEnd
+	assignment *assignment
+	origin     *Claim // itself, or the first that it has replaced to go on after a loss
+	released   atomic.Bool
 
 	// The rest is under the consumer's mu. Start <= taken <= fetched.
-	chunks    []chunk
-	epochs    []kgo.EpochOffset // each holds from its offset on
-	fetched   int64
-	taken     int64
-	committed int64 // by the group; -1 if not known
-	trimmed   int64
-	err       error     // follows the chunks
-	errFrom   time.Time // when err is to be believed
-	evicted   bool      // it was lost, not handed over
-	leaving   bool      // hands out nothing more
-	misplaced bool      // the client must be told to fetch from fetched
-	suspect   bool      // fetched may lie outside the log, or in a part that was replaced
-	watched   int64     // fetched, at the last look
+	chunks     []chunk
+	epochs     []kgo.EpochOffset // each holds from its offset on
+	fetched    int64
+	taken      int64
+	committed  int64 // by the group; -1 if not known
+	trimmed    int64
+	err        error     // follows the chunks
+	errFrom    time.Time // when err is to be believed
+	evicted    bool      // it was lost, not handed over
+	leaving    bool      // hands out nothing more
+	needsSeek  bool      // the client must be told to fetch from fetched
+	unverified bool      // fetched may lie outside the log, or in a part that was replaced
+	watched    int64     // fetched, at the last look
 
 	_        [64]byte // finished is written for every ack
 	finished atomic.Int64
 	_        [64]byte
 }
 
-// tenure is shared by all claims that one assignment has led to.
-type tenure struct {
+// assignment is shared by all claims that one assignment has led to.
+type assignment struct {
 	committed int64 // what the group had then, or -1
 }
 
@@ -63,13 +63,13 @@ type chunk struct {
 // newClaim needs mu.
 func (c *Consumer) newClaim(partition conn.Partition, at kgo.EpochOffset) *Claim {
 	start := at.Offset
-	claim := &Claim{Partition: partition, Start: start, consumer: c, tenure: &tenure{committed: -1}, stop: math.MaxInt64, fetched: start, taken: start, committed: -1, watched: -1}
+	claim := &Claim{Partition: partition, Start: start, consumer: c, assignment: &assignment{committed: -1}, stop: math.MaxInt64, fetched: start, taken: start, committed: -1, watched: -1}
 	claim.finished.Store(start)
-	claim.origin, claim.epochs, claim.suspect = claim, []kgo.EpochOffset{at}, at.Epoch >= 0
+	claim.origin, claim.epochs, claim.unverified = claim, []kgo.EpochOffset{at}, at.Epoch >= 0
 	if c.config.ToEnd {
 		claim.stop = c.opened.Ends[partition]
 		// No fetch will show whether a position past the end is progress made by others, or wrong.
-		claim.suspect = claim.suspect || start > claim.stop
+		claim.unverified = claim.unverified || start > claim.stop
 	}
 	c.drop(partition)
 	c.claims[partition] = claim
@@ -123,9 +123,9 @@ func (p *Claim) Take(limit int) (records []*kgo.Record, next int64, err error) {
 // Finish says that everything before an offset is done. It takes no lock.
 func (p *Claim) Finish(offset int64) { p.finished.Store(offset) }
 
-// Standing says whether the partition is going or gone, whether the member was
+// Status says whether the partition is going or gone, whether the member was
 // evicted from the group, and whether all that was taken is finished.
-func (p *Claim) Standing() (leaving, evicted, settled bool) {
+func (p *Claim) Status() (leaving, evicted, settled bool) {
 	p.consumer.mu.Lock()
 	defer p.consumer.mu.Unlock()
 	return p.leaving, p.evicted, p.finished.Load() >= p.taken
@@ -134,9 +134,9 @@ func (p *Claim) Standing() (leaving, evicted, settled bool) {
 // Release lets a partition that is leaving go, under [Config.AwaitRelease].
 func (p *Claim) Release() { p.released.Store(true) }
 
-func (p *Claim) ended() bool { return p.taken >= p.stop && !p.suspect && p.err == nil }
+func (p *Claim) ended() bool { return p.taken >= p.stop && !p.unverified && p.err == nil }
 
-func (p *Claim) crowded() bool { return len(p.chunks) >= maxChunks }
+func (p *Claim) full() bool { return len(p.chunks) >= maxChunks }
 
 func (p *Claim) wantsMore() bool { return !p.leaving && p.err == nil && p.fetched < p.stop }
 

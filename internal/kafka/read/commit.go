@@ -86,7 +86,7 @@ func (c *Consumer) explainLastCommit(err error) error {
 	switch {
 	case err == nil:
 		return nil
-	case c.onlyLag:
+	case c.storeHasPositions:
 		c.config.Logger.Warn("kafka: the last commit failed, so the group shows too much lag for now", "group", c.config.Group, "error", err)
 		return nil
 	}

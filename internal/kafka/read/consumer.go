@@ -4,7 +4,8 @@
 // A [Consumer] has a [Claim] on each partition that it reads. Its user takes
 // records from the claim and says how far they are finished. The consumer does
 // the rest on goroutines of its own: it polls (poll.go), watches the logs' ends
-// (watch.go), follows the group (group.go), commits (commit.go) and trims (trim.go).
+// (watch.go), follows the group (group.go), commits (commit.go), trims (trim.go),
+// and notices lost records (loss.go) and lost offsets (expiry.go).
 //
 // Locks are taken in the order commitTurn, mu. No request is made under mu.
 package read
@@ -69,8 +70,8 @@ type Consumer struct {
 	opened    conn.Survey
 	starts    conn.Offsets // for partitions without a commit; the default is the log's start
 	inherited places       // of the StartGroup
-	// onlyLag says that a store has the positions, so the group's offsets only show the lag.
-	onlyLag bool
+	// storeHasPositions says that a store has the positions, so the group's offsets only show the lag.
+	storeHasPositions bool
 
 	ctx     context.Context
 	cancel  context.CancelFunc
@@ -79,7 +80,7 @@ type Consumer struct {
 	close   func() error
 	client  *kgo.Client   // set by start
 	ready   chan struct{} // closed once client is set
-	nudge   chan struct{} // wakes the poller
+	wake    Signal        // wakes the poller
 
 	unmarked []string // topics for which the group has no mark yet; for the goroutine that commits
 
@@ -105,7 +106,7 @@ func Open(ctx context.Context, config Config) (*Consumer, error) {
 		return nil, err
 	}
 	c := &Consumer{
-		config: config, admin: admin, ready: make(chan struct{}), nudge: make(chan struct{}, 1), interrupt: func() {},
+		config: config, admin: admin, ready: make(chan struct{}), wake: NewSignal(), interrupt: func() {},
 		claims: map[conn.Partition]*Claim{}, reached: map[conn.Partition]bool{}, committed: map[conn.Partition]bool{},
 	}
 	c.opened, err = conn.CheckTopics(ctx, admin, c.endEdge(), config.Topics...)
@@ -244,8 +245,8 @@ func (c *Consumer) seek(partition conn.Partition, at kgo.EpochOffset, finished i
 		return old
 	}
 	claim := c.newClaim(partition, at)
-	if claim.misplaced = true; old != nil {
-		claim.tenure = old.tenure
+	if claim.needsSeek = true; old != nil {
+		claim.assignment = old.assignment
 	}
 	claim.Finish(finished)
 	c.wakePoller()

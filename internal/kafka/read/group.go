@@ -153,7 +153,7 @@ func (c *Consumer) assigned(ctx context.Context, offsets map[string]map[int32]kg
 }
 
 // claimAll makes claims from the group's offsets, which are negative where it has none, and returns where they start.
-func (c *Consumer) claimAll(ctx context.Context, committed places, misplaced bool) (places, error) {
+func (c *Consumer) claimAll(ctx context.Context, committed places, needsSeek bool) (places, error) {
 	starts := places{}
 	var logStarts conn.Offsets
 	for partition, at := range committed {
@@ -174,7 +174,7 @@ func (c *Consumer) claimAll(ctx context.Context, committed places, misplaced boo
 	c.mu.Lock()
 	for partition, start := range starts {
 		p := c.newClaim(partition, start)
-		p.committed, p.tenure.committed, p.misplaced = committed[partition].Offset, committed[partition].Offset, misplaced
+		p.committed, p.assignment.committed, p.needsSeek = committed[partition].Offset, committed[partition].Offset, needsSeek
 		if p.committed >= 0 {
 			c.committed[partition] = true
 		} else if c.committed[partition] && c.config.OwnsOffsets && !c.mayStartOver() {

@@ -22,7 +22,7 @@ func TestMemberWithANewIDCommitsNothing(t *testing.T) {
 		t.Errorf("the commit gives %v", err)
 	}
 	c.revoked(t.Context(), c.client, map[string][]int32{p.Topic: {p.Number}})
-	if _, evicted, _ := p.Standing(); !evicted {
+	if _, evicted, _ := p.Status(); !evicted {
 		t.Error("the partition counts as handed over")
 	}
 }

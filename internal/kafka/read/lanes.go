@@ -16,13 +16,13 @@ import (
 // shares out the partitions: its offsets follow the store's, and show the lag.
 type Lanes[T any] struct {
 	*Batches[T]
-	tenures map[conn.Partition]*tenure // of the partitions that have a lane
+	assignments map[conn.Partition]*assignment // of the partitions that have a lane
 }
 
 // NewLanes takes over a consumer that has a group and has not been started.
 func NewLanes[T any](consumer *Consumer, decode func(*kgo.Record, *txn.Part[T, Position])) *Lanes[T] {
-	consumer.onlyLag = true
-	return &Lanes[T]{NewBatches(consumer, decode), map[conn.Partition]*tenure{}}
+	consumer.storeHasPositions = true
+	return &Lanes[T]{NewBatches(consumer, decode), map[conn.Partition]*assignment{}}
 }
 
 // Packed is for records that each decode into many, so that a batch overshoots its limit by one record's worth at most.
@@ -39,21 +39,21 @@ func (l *Lanes[T]) Partitions(context.Context) (names []string, _ error) {
 		return nil, err
 	}
 	for _, claim := range l.consumer.Claims() {
-		if leaving, _, _ := claim.Standing(); leaving {
+		if leaving, _, _ := claim.Status(); leaving {
 			continue
 		}
-		if l.tenures[claim.Partition] == nil {
-			l.tenures[claim.Partition] = claim.tenure
+		if l.assignments[claim.Partition] == nil {
+			l.assignments[claim.Partition] = claim.assignment
 		}
-		if l.tenures[claim.Partition] == claim.tenure {
+		if l.assignments[claim.Partition] == claim.assignment {
 			names = append(names, claim.String())
 		}
 	}
 	// An outage is left to Read: here it would keep lanes from ending.
-	if err := l.consumer.Err(); err != nil && (len(l.tenures) == 0 || !errors.Is(err, gale.ErrOutage)) {
+	if err := l.consumer.Err(); err != nil && (len(l.assignments) == 0 || !errors.Is(err, gale.ErrOutage)) {
 		return nil, err
 	}
-	if len(l.tenures) == 0 && l.consumer.AtEnd() {
+	if len(l.assignments) == 0 && l.consumer.AtEnd() {
 		return nil, io.EOF
 	}
 	return names, nil
@@ -62,7 +62,7 @@ func (l *Lanes[T]) Partitions(context.Context) (names []string, _ error) {
 // Released implements [txn.Assigned].
 func (l *Lanes[T]) Released(name string) {
 	partition, _ := conn.ParsePartition(name)
-	delete(l.tenures, partition)
+	delete(l.assignments, partition)
 	delete(l.cursors, partition)
 	delete(l.committed, partition)
 }

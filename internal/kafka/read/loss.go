@@ -37,16 +37,16 @@ func (c *Consumer) keptUpTo(ctx context.Context, partition conn.Partition, at kg
 }
 
 // checkSuspects compares doubtful positions with the logs. It reports false if it has to try again.
-func (c *Consumer) checkSuspects() bool {
-	suspects := map[*Claim]kgo.EpochOffset{}
+func (c *Consumer) verifyPositions() bool {
+	claims := map[*Claim]kgo.EpochOffset{}
 	c.mu.Lock()
 	for _, p := range c.listed {
-		if p.suspect {
-			suspects[p] = p.place(p.fetched)
+		if p.unverified {
+			claims[p] = p.place(p.fetched)
 		}
 	}
 	c.mu.Unlock()
-	if len(suspects) == 0 {
+	if len(claims) == 0 {
 		return true
 	}
 	ctx, cancel := context.WithTimeout(c.ctx, requestTimeout)
@@ -54,7 +54,7 @@ func (c *Consumer) checkSuspects() bool {
 	starts, startErr := conn.ListOffsets(ctx, c.admin, conn.Start, c.config.Topics...)
 	ends, endErr := conn.ListOffsets(ctx, c.admin, conn.End, c.config.Topics...)
 	problem := cmp.Or(startErr, endErr)
-	for p, at := range suspects {
+	for p, at := range claims {
 		start, hasStart := starts[p.Partition]
 		end, hasEnd := ends[p.Partition]
 		if !hasStart || !hasEnd {
@@ -64,11 +64,11 @@ func (c *Consumer) checkSuspects() bool {
 		problem = cmp.Or(problem, err)
 		c.mu.Lock()
 		if err == nil && !p.leaving {
-			switch p.suspect, p.misplaced = false, true; {
+			switch p.unverified, p.needsSeek = false, true; {
 			case kept < p.fetched:
-				c.lose(p, max(kept, start))
+				c.handleLoss(p, max(kept, start))
 			case p.fetched < start || p.fetched > end:
-				c.lose(p, start)
+				c.handleLoss(p, start)
 			}
 		}
 		c.mu.Unlock()
@@ -77,12 +77,12 @@ func (c *Consumer) checkSuspects() bool {
 	c.config.Wake()
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return !slices.ContainsFunc(c.listed, func(p *Claim) bool { return p.suspect })
+	return !slices.ContainsFunc(c.listed, func(p *Claim) bool { return p.unverified })
 }
 
-// lose handles a log that cannot be read from the claim's position, but from
+// handleLoss handles a log that cannot be read from the claim's position, but from
 // another. What is buffered already is still handed out first. It needs mu.
-func (c *Consumer) lose(p *Claim, resume int64) {
+func (c *Consumer) handleLoss(p *Claim, resume int64) {
 	what := fmt.Sprintf("offsets %d to %d were deleted before they were read, by retention or by hand", p.fetched, resume-1)
 	if resume <= p.fetched {
 		what = fmt.Sprintf("the log no longer reaches offset %d as it was read, so it was truncated or the topic was created anew", p.fetched)
@@ -102,12 +102,12 @@ func (c *Consumer) lose(p *Claim, resume int64) {
 	} else {
 		// What the old claim had buffered is fetched again. So is what it had handed
 		// out unfinished, where a commit of the new claim would otherwise pass it.
-		if resume = min(resume, p.taken); c.config.Group != "" && !c.onlyLag {
+		if resume = min(resume, p.taken); c.config.Group != "" && !c.storeHasPositions {
 			resume = min(resume, p.finished.Load())
 		}
 		old := p
 		p = c.newClaim(p.Partition, unchecked(resume))
-		p.tenure, p.origin = old.tenure, old.origin
+		p.assignment, p.origin = old.assignment, old.origin
 	}
-	p.misplaced = true
+	p.needsSeek = true
 }

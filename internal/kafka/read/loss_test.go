@@ -27,7 +27,7 @@ func midway(config Config) (*Consumer, *Claim) {
 func TestTruncationSkipsNothingThatIsLeft(t *testing.T) {
 	for group, want := range map[string]int64{"": 5, "group": 2} {
 		c, p := midway(Config{Group: group, AllowLoss: true})
-		c.lose(p, 8)
+		c.handleLoss(p, 8)
 		if got := c.Claim(p.Partition).Start; got != want {
 			t.Errorf("group %q goes on at %d, want %d", group, got, want)
 		}
@@ -36,7 +36,7 @@ func TestTruncationSkipsNothingThatIsLeft(t *testing.T) {
 
 func TestBufferedRecordsComeBeforeTheLoss(t *testing.T) {
 	c, p := midway(Config{})
-	c.lose(p, 50)
+	c.handleLoss(p, 50)
 	if records, next, err := p.Take(100); len(records) != 5 || next != 10 || err != nil {
 		t.Errorf("got %d records up to %d, and %v", len(records), next, err)
 	}

@@ -18,10 +18,10 @@ const (
 	// fetchWait is how long a broker holds a fetch that has nothing. A partition
 	// that is resumed meanwhile waits that long.
 	fetchWait = 200 * time.Millisecond
-	// crowdWait is how long a full buffer holds up all partitions before its own is
+	// fullWait is how long a full buffer holds up all partitions before its own is
 	// paused. Pausing at once would cost a fetchWait each time that a busy partition
 	// among idle ones resumes.
-	crowdWait = 100 * time.Millisecond
+	fullWait = 100 * time.Millisecond
 )
 
 // poll is the only goroutine that moves or pauses the client, and does so between
@@ -34,10 +34,10 @@ func (c *Consumer) poll() {
 		c.mu.Lock()
 		c.interrupt = cancel
 		c.mu.Unlock()
-		if !c.checkSuspects() {
+		if !c.verifyPositions() {
 			time.AfterFunc(time.Second, cancel)
 		}
-		c.steer(paused)
+		c.applyClaims(paused)
 		ok := c.deliver(c.client.PollFetches(ctx))
 		cancel()
 		c.client.AllowRebalance()
@@ -52,27 +52,24 @@ func (c *Consumer) poll() {
 // wakePoller needs mu.
 func (c *Consumer) wakePoller() {
 	c.interrupt()
-	select {
-	case c.nudge <- struct{}{}:
-	default:
-	}
+	c.wake.Send()
 }
 
 // awaitRoom waits while a partition that is being fetched has a full buffer: briefly
 // if others want records, and otherwise for as long as it takes.
 func (c *Consumer) awaitRoom(paused map[conn.Partition]bool) {
-	timer := time.NewTimer(crowdWait)
+	timer := time.NewTimer(fullWait)
 	defer timer.Stop()
 	for patient := true; ; {
 		c.mu.Lock()
-		crowded := slices.ContainsFunc(c.listed, func(p *Claim) bool { return p.crowded() && p.wantsMore() && !paused[p.Partition] })
-		hungry := slices.ContainsFunc(c.listed, func(p *Claim) bool { return !p.crowded() && (p.wantsMore() || p.suspect) })
+		full := slices.ContainsFunc(c.listed, func(p *Claim) bool { return p.full() && p.wantsMore() && !paused[p.Partition] })
+		hungry := slices.ContainsFunc(c.listed, func(p *Claim) bool { return !p.full() && (p.wantsMore() || p.unverified) })
 		c.mu.Unlock()
-		if !crowded || hungry && !patient {
+		if !full || hungry && !patient {
 			return
 		}
 		select {
-		case <-c.nudge:
+		case <-c.wake:
 		case <-timer.C:
 			patient = false
 		case <-c.ctx.Done():
@@ -81,24 +78,24 @@ func (c *Consumer) awaitRoom(paused map[conn.Partition]bool) {
 	}
 }
 
-// steer brings the client's positions and pauses in line with the claims.
-func (c *Consumer) steer(paused map[conn.Partition]bool) {
+// applyClaims brings the client's positions and pauses in line with the claims.
+func (c *Consumer) applyClaims(paused map[conn.Partition]bool) {
 	pause, resume, moves := map[string][]int32{}, map[string][]int32{}, map[*Claim]kgo.EpochOffset{}
 	c.mu.Lock()
 	for partition := range paused {
 		// A pause outlasts the assignment, so it ends with the claim too.
-		if p := c.claims[partition]; p == nil || p.wantsMore() && !p.crowded() {
+		if p := c.claims[partition]; p == nil || p.wantsMore() && !p.full() {
 			delete(paused, partition)
 			resume[partition.Topic] = append(resume[partition.Topic], partition.Number)
 		}
 	}
 	for _, p := range c.listed {
-		if !paused[p.Partition] && (p.crowded() || !p.wantsMore()) {
+		if !paused[p.Partition] && (p.full() || !p.wantsMore()) {
 			paused[p.Partition] = true
 			pause[p.Topic] = append(pause[p.Topic], p.Number)
 		}
-		if p.misplaced {
-			p.misplaced, moves[p] = false, p.place(p.fetched)
+		if p.needsSeek {
+			p.needsSeek, moves[p] = false, p.place(p.fetched)
 		}
 	}
 	c.mu.Unlock()
@@ -124,7 +121,7 @@ func (c *Consumer) move(moves map[*Claim]kgo.EpochOffset) {
 	defer c.mu.Unlock()
 	for p := range moves {
 		if current := c.claims[p.Partition]; current != nil && current != p {
-			current.misplaced = true
+			current.needsSeek = true
 			c.wakePoller()
 		}
 	}
@@ -171,7 +168,7 @@ func (c *Consumer) deliver(fetches kgo.Fetches) bool {
 		if f.Topic == "" && !errors.Is(f.Err, context.Canceled) {
 			problems = append(problems, c.explainGroup(f.Err))
 		}
-		if p == nil || p.misplaced || p.suspect || !p.wantsMore() {
+		if p == nil || p.needsSeek || p.unverified || !p.wantsMore() {
 			return
 		}
 		if n := len(f.Records); n > 0 {
@@ -182,15 +179,15 @@ func (c *Consumer) deliver(fetches kgo.Fetches) bool {
 		switch {
 		case f.Err == nil:
 		case errors.Is(f.Err, kerr.OffsetOutOfRange):
-			p.suspect = true
+			p.unverified = true
 		case errors.As(f.Err, &truncated):
-			c.lose(p, truncated.ResetTo)
+			c.handleLoss(p, truncated.ResetTo)
 		case errors.Is(f.Err, kerr.UnknownTopicID):
 			// A leader may not have heard of a new topic yet. If it was replaced, watch will see.
 			problems = append(problems, fmt.Errorf("fetching %v: %w", p.Partition, f.Err))
 		case errors.As(f.Err, new(*kerr.Error)) && !errors.Is(f.Err, kerr.CorruptMessage), isNetwork(f.Err):
 			problems = append(problems, fmt.Errorf("fetching %v: %w", p.Partition, f.Err))
-			p.misplaced = true // the client gives a partition up after some errors
+			p.needsSeek = true // the client gives a partition up after some errors
 		default:
 			p.err = fmt.Errorf("kafka: %v cannot be read at offset %d: %w", p.Partition, p.fetched, f.Err)
 		}

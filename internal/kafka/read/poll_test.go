@@ -14,7 +14,7 @@ func TestMoveForAnEarlierAssignmentIsUndone(t *testing.T) {
 	c.client = brokers.Client()
 	moves := map[*Claim]kgo.EpochOffset{old: old.place(old.fetched)}
 	current := c.newClaim(old.Partition, unchecked(2))
-	if c.move(moves); !current.misplaced {
+	if c.move(moves); !current.needsSeek {
 		t.Error("the claim would take the records from offset 10 on for those from 2 on")
 	}
 }
@@ -24,8 +24,8 @@ func TestSeekKeepsWhatIsFetchedOnlyIfThatComesNext(t *testing.T) {
 		c, old := midway(Config{Group: "group"})
 		p := c.seek(old.Partition, unchecked(offset), 3)
 		records, _, _ := p.Take(1)
-		if (len(records) == 1) != keeps || p.misplaced == keeps || p.finished.Load() != 3 {
-			t.Errorf("at %d: got %d records, misplaced %v, finished %d", offset, len(records), p.misplaced, p.finished.Load())
+		if (len(records) == 1) != keeps || p.needsSeek == keeps || p.finished.Load() != 3 {
+			t.Errorf("at %d: got %d records, misplaced %v, finished %d", offset, len(records), p.needsSeek, p.finished.Load())
 		}
 	}
 }

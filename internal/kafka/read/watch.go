@@ -38,7 +38,7 @@ func (c *Consumer) watch(ctx context.Context) {
 	}
 	c.mu.Unlock()
 	for p, from := range stalled {
-		c.passGap(ctx, p, from)
+		c.skipGap(ctx, p, from)
 	}
 	c.publishLag()
 	c.config.Wake()
@@ -56,14 +56,14 @@ func (c *Consumer) checkTopicIDs(ctx context.Context) {
 	}
 }
 
-// passGap moves a claim over offsets that yield nothing and are followed by
+// skipGap moves a claim over offsets that yield nothing and are followed by
 // nothing, such as an aborted transaction's whose marker lies behind an open one.
 // The client passes them too, but does not tell.
-func (c *Consumer) passGap(ctx context.Context, p *Claim, from int64) {
+func (c *Consumer) skipGap(ctx context.Context, p *Claim, from int64) {
 	records, next, err := c.fetch(ctx, p.Partition, from)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if err == nil && len(records) == 0 && p.fetched == from && p.wantsMore() && !p.suspect {
+	if err == nil && len(records) == 0 && p.fetched == from && p.wantsMore() && !p.unverified {
 		p.add(nil, next)
 	}
 }

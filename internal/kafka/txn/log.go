@@ -36,10 +36,10 @@ type reading struct {
 	next     int64
 	view     view
 
-	marks    map[string]conn.Mark // by topology
-	admitted map[string]bool      // the topology's state is whole, or the user has accepted its loss
-	marked   map[string]bool      // no further mark is needed
-	barred   error                // why the user cannot keep marks
+	marks       map[string]conn.Mark // by topology
+	admitted    map[string]bool      // the topology's state is whole, or the user has accepted its loss
+	marked      map[string]bool      // no further mark is needed
+	marksDenied error                // why the user cannot keep marks
 }
 
 func newLog(connection conn.Settings, topic string) *log {

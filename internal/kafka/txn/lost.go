@@ -30,7 +30,7 @@ func (l *log) lost(what string) error {
 
 func (l *log) readMarks(ctx context.Context) (err error) {
 	if l.marks, err = conn.ReadMarks(ctx, l.client, l.marksTopic()); conn.IsForbidden(err) {
-		l.barred, err = err, nil
+		l.marksDenied, err = err, nil
 	}
 	return err
 }
@@ -121,16 +121,16 @@ func (l *log) mark(ctx context.Context, topology string) error {
 		return err
 	}
 	return l.with(ctx, func() error {
-		if l.barred == nil {
+		if l.marksDenied == nil {
 			err := conn.Mark{TopicID: l.id, Start: l.start, End: l.next}.Put(ctx, l.client, l.marksTopic(), topology)
 			if !conn.IsForbidden(err) {
 				l.marked[topology] = err == nil && l.next > 0
 				return err
 			}
-			l.barred = err
+			l.marksDenied = err
 		}
 		if l.next == 0 && !l.connection.AllowLostState {
-			return gale.Permanent(fmt.Errorf("it is empty, and without topic %q gale cannot tell a first run from lost state; grant create, read and write on that, or for the first run %s: %w", l.marksTopic(), conn.AllowLostState, l.barred))
+			return gale.Permanent(fmt.Errorf("it is empty, and without topic %q gale cannot tell a first run from lost state; grant create, read and write on that, or for the first run %s: %w", l.marksTopic(), conn.AllowLostState, l.marksDenied))
 		}
 		l.marked[topology] = true
 		return nil

@@ -156,7 +156,7 @@ func (s *Store) Claim(ctx context.Context, lane txn.Lane) (state txn.LaneState, 
 		err := s.log.read(ctx, lane.Topology, true, func(v *view) { rivals, w.state = v.rivals(lane), s.stateIn(v, lane) })
 		for _, rival := range rivals {
 			if err == nil {
-				err = s.depose(ctx, rival, lane)
+				err = s.fenceRival(ctx, rival, lane)
 			}
 		}
 		// They could move the positions until they were deposed.
@@ -175,9 +175,9 @@ func (s *Store) Claim(ctx context.Context, lane txn.Lane) (state txn.LaneState, 
 	return state, err
 }
 
-// depose fences a lane that moves the same positions as another under a different
+// fenceRival fences a lane that moves the same positions as another under a different
 // transactional id: the one lane of a single process, or a cluster's many.
-func (s *Store) depose(ctx context.Context, rival, by txn.Lane) error {
+func (s *Store) fenceRival(ctx context.Context, rival, by txn.Lane) error {
 	w := &writer{store: s, lane: rival}
 	if by.Partition != "" { // this process's lanes would only fence each other's attempts
 		w = s.writer(rival)
@@ -201,11 +201,11 @@ func (s *Store) depose(ctx context.Context, rival, by txn.Lane) error {
 // Load implements [txn.Store]. It settles this store's own doubtful commit, and waits for no other process's.
 func (s *Store) Load(ctx context.Context, lane txn.Lane) (state txn.LaneState, err error) {
 	err = s.withWriter(ctx, lane, func(w *writer) error {
-		if w.doubt {
+		if w.inDoubt {
 			if err := w.resume(ctx, w.state.Claim); err != nil && !errors.Is(err, txn.ErrFenced) {
 				return err
 			}
-			w.doubt = false
+			w.inDoubt = false
 		}
 		// A session's own commits are known even while they lie behind an open transaction.
 		if state, err = s.read(ctx, lane, false); err == nil && w.client != nil && state.Epoch <= w.state.Epoch && state.Epoch > 0 {

@@ -14,11 +14,10 @@ import (
 	"github.com/gale/gale"
 	"github.com/gale/gale/internal/kafka/conn"
 	"github.com/gale/gale/internal/kafkatest"
-	"github.com/gale/gale/internal/testservice"
 	"github.com/gale/gale/txn"
 )
 
-func TestMain(m *testing.M) { testservice.Main(m) }
+func TestMain(m *testing.M) { kafkatest.Main(m) }
 
 // rig has two stores on one topic, as two processes would, and a topic for results.
 type rig struct {

@@ -65,7 +65,7 @@ type Tx struct {
 	live      func() bool // true once, unless the context has ended the transaction
 }
 
-var errNarrow = errors.New("kafka: the batch is written again in a session for large records")
+var errNewSession = errors.New("kafka: the batch is written again in a session for large records")
 
 // produce takes records of one topic.
 func (tx *Tx) produce(ctx context.Context, records []*kgo.Record, progress func()) error {
@@ -79,7 +79,7 @@ func (tx *Tx) produce(ctx context.Context, records []*kgo.Record, progress func(
 		w.store.wide.Store(true)
 	}
 	if w.store.wide.Load() && !w.wide {
-		return gale.Outage(errNarrow) // the rollback ends the session
+		return gale.Outage(errNewSession) // the rollback ends the session
 	}
 	tx.sent.pending.Add(len(records))
 	var now time.Time // or the client would read the clock for each record
@@ -120,7 +120,7 @@ func (s *Store) Produce(ctx context.Context, records []*kgo.Record, progress fun
 
 func (tx *Tx) abandon() {
 	tx.writer.disconnect()
-	tx.writer.doubt = true
+	tx.writer.inDoubt = true
 	tx.writer.release()
 }
 

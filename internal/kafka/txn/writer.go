@@ -29,7 +29,7 @@ type writer struct {
 	timeout time.Duration // of its transactions
 	wide    bool          // it leaves the size of batches to [Tx.produce]
 	state   txn.LaneState // as the session knows it
-	doubt   bool          // a transaction may still be open, or may have committed
+	inDoubt bool          // a transaction may still be open, or may have committed
 	idle    *time.Timer
 }
 
@@ -96,7 +96,7 @@ func (w *writer) connect(ctx context.Context) error {
 		w.disconnect()
 		return err
 	}
-	w.state, w.doubt = state, false
+	w.state, w.inDoubt = state, false
 	return nil
 }
 
@@ -199,7 +199,7 @@ func (w *writer) commit(ctx context.Context, sent *outcome, records []*kgo.Recor
 	})
 	if err != nil {
 		w.disconnect()
-		w.doubt = true
+		w.inDoubt = true
 	}
 	return err
 }

@@ -10,6 +10,7 @@ import (
 // Worker is a process's part in a clustered run. Package cluster puts it in the
 // run's context, and it learns of each consumer that is opened with that.
 type Worker struct {
+	App string
 	// Group names the consumer group of a batch spout.
 	Group          func(spout string) string
 	SessionTimeout time.Duration
