@@ -9,7 +9,7 @@
 //	GET  stats.json   what the page shows
 //	GET  metrics      Prometheus metrics, as from package metrics
 //	GET  healthz      200 until the run has stopped
-//	GET  readyz       200 while it is running or paused, with no outage
+//	GET  readyz       200 while it is running or paused, with no outage, and most records do not become dead letters
 //	POST pause        only with AllowPause
 //	POST resume       likewise
 //
@@ -28,6 +28,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/gale/gale"
+	"github.com/gale/gale/internal/health"
 	"github.com/gale/gale/metrics"
 )
 
@@ -56,6 +57,7 @@ type handler struct {
 	canPause bool
 	hosts    map[string]bool
 	metrics  http.Handler
+	letters  health.Watch
 }
 
 // New returns the dashboard of t. It works before, during and after a run, and
@@ -83,7 +85,7 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case name == "healthz":
 		serveProbe(w, h.topology.Stats(), unhealthy)
 	case name == "readyz":
-		serveProbe(w, h.topology.Stats(), unready)
+		serveProbe(w, h.topology.Stats(), h.unready)
 	case !h.knowsHost(r):
 		refuseHost(w, r)
 	case name == "metrics":
@@ -120,7 +122,7 @@ func servePage(w http.ResponseWriter, r *http.Request, name string) {
 }
 
 func (h *handler) serveStats(w http.ResponseWriter) {
-	s := takeSnapshot(h.topology)
+	s := takeSnapshot(h.topology, &h.letters)
 	s.CanPause = h.canPause
 	w.Header().Set("Content-Type", "application/json")
 	_ = json.NewEncoder(w).Encode(s) // only the write can fail, when the client has left
@@ -169,7 +171,7 @@ func unhealthy(s gale.Stats) string {
 }
 
 // unready counts a paused topology as ready, or a load balancer would take away the way to resume it.
-func unready(s gale.Stats) string {
+func (h *handler) unready(s gale.Stats) string {
 	if s.State != gale.StateRunning && s.State != gale.StatePaused {
 		return string(s.State)
 	}
@@ -177,6 +179,9 @@ func unready(s gale.Stats) string {
 		if c.Outage != "" {
 			return "outage"
 		}
+	}
+	if len(h.letters.Failing(s)) > 0 {
+		return "dead letters"
 	}
 	return ""
 }

@@ -8,12 +8,13 @@ import (
 	"time"
 
 	"github.com/gale/gale"
+	"github.com/gale/gale/internal/health"
 )
 
 type level string
 
 const (
-	problem level = "problem" // work is held up
+	problem level = "problem" // work is held up, or set aside
 	warning level = "warning" // work is slower than it could be, or is being repeated
 	note    level = "note"    // part of normal running
 )
@@ -126,6 +127,14 @@ func diagnose(s snapshot) list[finding] {
 	slices.SortStableFunc(all, func(a, b finding) int {
 		return cmp.Compare(slices.Index(levels, a.Level), slices.Index(levels, b.Level))
 	})
+	return all
+}
+
+func diagnoseLetters(failing []health.Share) (all list[finding]) {
+	for _, s := range failing {
+		text := fmt.Sprintf("Most records of %s become dead letters: %d of the last %d.", quote(s.Spout), s.Letters, s.Records)
+		all = append(all, finding{problem, "dead_letters", s.Spout, text, clip(s.Cause)})
+	}
 	return all
 }
 

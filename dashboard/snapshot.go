@@ -6,14 +6,17 @@ import (
 	"time"
 
 	"github.com/gale/gale"
+	"github.com/gale/gale/internal/health"
 )
 
 const coordinatorSuffix = "/coordinator"
 
-func takeSnapshot(t *gale.Topology) snapshot {
+func takeSnapshot(t *gale.Topology, letters *health.Watch) snapshot {
 	stats := t.Stats()
 	if stats.State != gale.StateNew {
-		return newSnapshot(stats)
+		s := newSnapshot(stats)
+		s.Findings = append(diagnoseLetters(letters.Failing(stats)), s.Findings...)
+		return s
 	}
 	plan, err := t.Plan()
 	for _, c := range plan.Components {

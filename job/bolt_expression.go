@@ -23,12 +23,17 @@ func addFilter(c *component, source *settings.Expression) {
 	addTransform(c, c.in, func() filter { return filter{c.in, condition} })
 }
 
-func (f filter) Execute(ctx context.Context, in record.Record, out *emitter) error {
+func (f filter) apply(in record.Record) (record.Record, bool, error) {
 	keep, err := f.condition.Eval(in)
+	return in, err == nil && keep.Number != 0, err
+}
+
+func (f filter) Execute(ctx context.Context, in record.Record, out *emitter) error {
+	_, keep, err := f.apply(in)
 	if err != nil {
 		return reject(ctx, out, f.in, in, err)
 	}
-	if keep.Number != 0 {
+	if keep {
 		out.Emit(in)
 	}
 	return nil
@@ -67,7 +72,16 @@ func addMap(c *component, s *mapSettings) {
 	addTransform(c, out, func() *mapper { bolt := model; return &bolt })
 }
 
-func (m *mapper) Execute(ctx context.Context, in record.Record, out *emitter) (err error) {
+func (m *mapper) Execute(ctx context.Context, in record.Record, out *emitter) error {
+	r, _, err := m.apply(in)
+	if err != nil {
+		return reject(ctx, out, m.in, in, err)
+	}
+	out.Emit(r)
+	return nil
+}
+
+func (m *mapper) apply(in record.Record) (_ record.Record, _ bool, err error) {
 	r, bytes := m.slab.Widen(in, m.in.Width+len(m.formulas)), 0
 	computed := r.Values[m.in.Width:]
 	for i := range m.formulas {
@@ -77,9 +91,8 @@ func (m *mapper) Execute(ctx context.Context, in record.Record, out *emitter) (e
 		}
 		if err != nil {
 			clear(computed) // the slab would keep them alive
-			return reject(ctx, out, m.in, in, fmt.Errorf("field %q: %w", m.names[i], err))
+			return r, false, fmt.Errorf("field %q: %w", m.names[i], err)
 		}
 	}
-	out.Emit(r)
-	return nil
+	return r, true, nil
 }

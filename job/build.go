@@ -38,6 +38,9 @@ type builder struct {
 	handle      func(context.Context, gale.DeadLetter) error
 	incremental string // a spout whose later runs go on where this one ends, or that never ends
 
+	replay     *replay // set in a pass that replays letters
+	letterPath string  // of their file, if they have one
+
 	adder    *component // at least once: the first sink that adds to stored totals
 	raisedBy *component // that sink, when the job is built again on the exactly-once path
 
@@ -125,6 +128,7 @@ func (b *builder) build(spouts, bolts []*component) *Job {
 		return nil
 	}
 	b.setShape()
+	b.job.builder = b
 	return b.job
 }
 

@@ -23,8 +23,10 @@ func (b *builder) setShape() {
 	if !b.exact {
 		return
 	}
-	j, letters := b.job, b.settings.DeadLetters
-	j.shape = shape{meanings: b.meanings(), positions: map[string]string{}, letterTable: b.stateDatabase() != nil && (letters == nil || letters.Table != "")}
+	j := b.job
+	_, inTable := j.letters.(letterTable)
+	_, copied := j.letters.(copiedLetters)
+	j.shape = shape{meanings: b.meanings(), positions: map[string]string{}, letterTable: inTable || copied}
 	for _, c := range b.all {
 		if s, ok := c.own.(*fileSpoutSettings); ok && b.raisedBy != nil {
 			j.shape.positions[c.name] = string(s.Positions)
@@ -93,11 +95,10 @@ func (j *Job) RenameFrom(ctx context.Context, old string) (renamed map[txn.Lane]
 	if len(renamed) == 0 {
 		return nil, err
 	}
-	spouts := map[string]string{}
-	for from, to := range renamed {
-		old, spouts[from.Spout] = from.Topology, to.Spout
+	for from := range renamed {
+		old = from.Topology
 	}
-	return renamed, errors.Join(err, j.renameLetters(ctx, old, spouts))
+	return renamed, errors.Join(err, j.letters.rename(ctx, old, j.topology.Name()))
 }
 
 // Rebuild makes tables anew from all the input that is still there, as [txn.Rebuild] does:

@@ -24,7 +24,7 @@ type clusterSettings struct {
 
 // crossing returns the bolt's name if a stage of an exactly-once job starts there.
 func (b *builder) crossing(c *component) string {
-	if s := b.settings.Cluster; s != nil && slices.Contains(s.Cross, c.name) {
+	if s := b.settings.Cluster; b.clustered() && slices.Contains(s.Cross, c.name) {
 		return c.name
 	}
 	return ""
@@ -33,7 +33,7 @@ func (b *builder) crossing(c *component) string {
 // setCluster makes the job run on Kafka if the file says so, and returns the function that checks its wiring.
 func (b *builder) setCluster() func() (gale.Plan, error) {
 	s := b.settings.Cluster
-	if s == nil || b.Faulty(s) {
+	if !b.clustered() || b.Faulty(s) {
 		return b.t.Plan
 	}
 	connection, app := b.kafkaConnection(b.Line(s), nil), cmp.Or(s.App, b.kafkaName())

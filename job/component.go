@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/gale/gale"
+	"github.com/gale/gale/connect/file"
 	"github.com/gale/gale/job/internal/formula"
 	"github.com/gale/gale/job/internal/record"
 	"github.com/gale/gale/job/internal/settings"
@@ -31,7 +32,9 @@ type component struct {
 	outlets map[string]*outlet // by stream; empty after a mistake
 	sink    bool
 	totals  bool // it is, or is below, an aggregate that emits at the end of the input
-	parts   bool // it is below an aggregate that emits parts of totals
+	// reread is a file spout's: it makes a message of text that it has refused.
+	reread func(file.Input) (any, error)
+	parts  bool // it is below an aggregate that emits parts of totals
 
 	sources  []*component // the spouts that feed a bolt
 	unplaced bool         // a bolt's input has lost its places in their order

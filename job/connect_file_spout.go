@@ -32,6 +32,7 @@ func addFileSpout(c *component, s *fileSpoutSettings) {
 		return
 	}
 	c.refuse("is for the format csv", map[string]any{"delimiter": &s.Delimiter})
+	c.reread = func(in file.Input) (any, error) { return file.Reread(in, file.Lines(), options...) }
 	stream := addSpout(c, feed[file.Record[string], file.ID]{
 		plain: file.Spout(paths, file.Lines(), options...), batches: file.Source(paths, file.Lines(), options...),
 	})
@@ -113,6 +114,7 @@ func addCSVSpout(c *component, s *fileSpoutSettings, paths []string, options []f
 		return r
 	}
 	format := file.CSV[file.Row](file.Columns(cells.Names()...), file.Delimiter(c.delimiter(&s.Delimiter)))
+	c.reread = func(in file.Input) (any, error) { return file.Reread(in, format, options...) }
 	stream := addSpout(c, feed[file.Record[file.Row], file.ID]{
 		plain: file.Spout(paths, format, options...), batches: file.Source(paths, format, options...),
 		letter: func(value any) any {

@@ -38,10 +38,13 @@ func addSpout[T, ID any](c *component, f feed[T, ID]) gale.Stream[T] {
 		if c.settings.Guarantee != "" {
 			c.refuse("is for exactly-once jobs", map[string]any{"batch_size": &s.BatchSize, "batch_interval": &s.BatchInterval, "max_open_batches": &s.MaxOpenBatches})
 		}
-		return gale.AddSpout(c.t, c.name, f.plain, append(options, gale.MaxPending(s.MaxPending), gale.DeadLetters(func(ctx context.Context, letter gale.DeadLetter) error {
-			letter.Value = f.letter(letter.Value)
-			return c.handle(ctx, letter)
-		}))...)
+		options = append(options, gale.MaxPending(s.MaxPending), gale.DeadLetters(func(ctx context.Context, dead gale.DeadLetter) error {
+			return c.bury(ctx, dead, f.letter)
+		}))
+		if c.replay != nil {
+			return gale.AddSpout(c.t, c.name, newLetterSpout[T](c), options...)
+		}
+		return gale.AddSpout(c.t, c.name, f.plain, options...)
 	}
 	if c.promisesExact() {
 		c.refuse("is for at-least-once jobs; use batch_size and max_open_batches", map[string]any{"max_pending": &s.MaxPending})
@@ -49,10 +52,12 @@ func addSpout[T, ID any](c *component, f feed[T, ID]) gale.Stream[T] {
 	if s.BatchInterval != nil {
 		options = append(options, txn.BatchInterval(*s.BatchInterval))
 	}
-	if s.MaxOpenBatches > 0 {
+	if c.replay != nil {
+		options = append(options, txn.MaxOpen(1), txn.BatchInterval(0))
+	} else if s.MaxOpenBatches > 0 {
 		options = append(options, txn.MaxOpen(s.MaxOpenBatches))
 	}
-	stream := txn.AddSpout(c.t, c.name, c.store, f.batches, append(options, txn.BatchSize(s.BatchSize))...)
+	stream := txn.AddSpout(c.t, c.name, c.store, withLetters(c, f.batches), append(options, txn.BatchSize(s.BatchSize))...)
 	c.collectRejects(stream, record.Schema{})
 	return stream
 }
@@ -81,7 +86,8 @@ type emitter = gale.Emitter[record.Record]
 func addTransform[B gale.BasicBolt[record.Record, record.Record]](c *component, out record.Schema, newBolt func() B) {
 	stream := gale.AddBasicBolt(c.t, c.name, c.input(nil), func(gale.Task) (B, error) { return newBolt(), nil }, c.parallelism())
 	if c.collectRejects(stream, c.in); !c.blind {
-		c.outlets[gale.DefaultStream] = recordOutlet(stream, out)
+		o := recordOutlet(stream, out)
+		c.outlets[gale.DefaultStream], o.step = o, stepOf(newBolt)
 	}
 }
 

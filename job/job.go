@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/gale/gale"
 	"github.com/gale/gale/txn"
@@ -23,6 +24,12 @@ type Job struct {
 	// openStore creates nothing, and returns nil for a store that does not exist yet.
 	openStore func(context.Context, access) (store, error)
 	shape     shape
+	builder   *builder
+	letters   letterPlace
+	// edition differs after any change to the file or its variables.
+	edition string
+	// build makes the job again, for a replay of its letters.
+	build func(*replay) (*Job, error)
 	// untracked are the bolts below an aggregate's totals, whose failures nothing replays.
 	untracked []string
 	// notes say what a run has found to add to the summary, or "".
@@ -63,6 +70,7 @@ func (j *Job) Info() Info {
 // Run opens what the job uses, runs it as [gale.Topology.Run] does, and closes
 // it all. A job can be run again once Run has returned.
 //
+// If the job has changed since it made a dead letter, it first tries that again, as [Job.Replay] does.
 // It returns a [*txn.ChangeError] if the job no longer agrees with what its state has recorded.
 func (j *Job) Run(ctx context.Context) error {
 	if !j.running.CompareAndSwap(false, true) {
@@ -75,10 +83,24 @@ func (j *Job) Run(ctx context.Context) error {
 var errRunning = errors.New("job: it is running already")
 
 func (j *Job) runWithLetters(ctx context.Context) error {
-	return j.runOnce(ctx)
+	return j.withResources(ctx, func() error {
+		note, err := j.retryLetters(ctx)
+		if err != nil {
+			return err
+		}
+		start := time.Now().Truncate(time.Microsecond)
+		if err = j.runTopology(ctx, note); err == nil {
+			j.dropReread(ctx, start)
+		}
+		return err
+	})
 }
 
-func (j *Job) runOnce(ctx context.Context) (err error) {
+func (j *Job) runOnce(ctx context.Context) error {
+	return j.withResources(ctx, func() error { return j.runTopology(ctx, "") })
+}
+
+func (j *Job) withResources(ctx context.Context, use func() error) (err error) {
 	for _, open := range j.resources {
 		resource, openErr := open(ctx)
 		if openErr != nil {
@@ -92,7 +114,11 @@ func (j *Job) runOnce(ctx context.Context) (err error) {
 			}()
 		}
 	}
-	defer j.gatherNotes()
+	return use()
+}
+
+func (j *Job) runTopology(ctx context.Context, note string) error {
+	defer j.gatherNotes(note)
 	if err := j.run(ctx); err != nil {
 		return err
 	}
@@ -109,9 +135,9 @@ func (j *Job) runOnce(ctx context.Context) (err error) {
 	return nil
 }
 
-func (j *Job) gatherNotes() {
+func (j *Job) gatherNotes(more string) {
 	var notes []string
-	for _, note := range j.notes {
+	for _, note := range append(slices.Clip(j.notes), func() string { return more }) {
 		if text := note(); text != "" && !slices.Contains(notes, text) {
 			notes = append(notes, text)
 		}
@@ -129,10 +155,20 @@ func (j *Job) Lanes(ctx context.Context) (lanes []txn.LaneState, err error) {
 	return lanes, err
 }
 
-// Reset makes an exactly-once job forget its txids and positions, so that its next
+// Reset makes an exactly-once job forget its txids, positions and dead letters, so that its next
 // run starts from the beginning. Its results are kept. Stop the job first.
 func (j *Job) Reset(ctx context.Context) error {
-	return j.withStore(ctx, readWrite, func(s store) error { return s.Reset(ctx, j.topology.Name()) })
+	if j.openStore == nil {
+		return errNoState
+	}
+	// Letters must not outlive the positions. Those in a file with an open batch can only go afterwards.
+	if err := j.forgetLetters(ctx, nil); err != nil && !errors.Is(err, gale.ErrOutage) {
+		return err
+	}
+	if err := j.withStore(ctx, readWrite, func(s store) error { return s.Reset(ctx, j.topology.Name()) }); err != nil {
+		return err
+	}
+	return j.forgetLetters(ctx, nil)
 }
 
 // withStore calls use, unless the store does not exist yet.

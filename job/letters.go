@@ -1,27 +1,20 @@
 package job
 
 import (
+	"cmp"
 	"context"
-	"fmt"
-	"io"
-	"path/filepath"
+	"encoding/json"
+	"strconv"
 	"strings"
 
 	"github.com/gale/gale"
-	"github.com/gale/gale/connect/file"
-	"github.com/gale/gale/connect/kafka"
-	"github.com/gale/gale/connect/sqldb"
-	"github.com/gale/gale/internal/kafka/conn"
+	"github.com/gale/gale/connect/letter"
 	"github.com/gale/gale/job/internal/record"
-	"github.com/gale/gale/job/internal/settings"
 	"github.com/gale/gale/txn"
 )
 
-type letterSettings struct {
-	File  settings.Path `job:"file,short,oneof" doc:"A JSON Lines file."`
-	Table string        `job:"table,oneof" doc:"A table in the database of an exactly-once job's state."`
-	Topic string        `job:"topic,oneof" doc:"A Kafka topic."`
-}
+// This file makes dead letters. letters_place.go stores them, letters_kept.go
+// says what one keeps of its record, and letters_replay.go tries them again.
 
 type letterCommitter = func(gale.Task) (func(txn.Attempt) txn.Committer[gale.DeadLetter, gale.None], error)
 
@@ -33,31 +26,75 @@ type rejects struct {
 
 func lettersOf(stage string) string { return stage + "/dead-letters" }
 
+// reject makes a dead letter of the record that a bolt was given.
+func reject(ctx context.Context, out gale.AnyEmitter, _ record.Schema, r record.Record, cause error) error {
+	if _, inBatch := txn.AttemptOf(ctx); inBatch {
+		return txn.Reject(ctx, out, gale.DeadLetter{Stream: gale.DefaultStream, Origin: r.Origin.String(), Value: refusedRecord{r}, Cause: cause})
+	}
+	return gale.Permanent(cause)
+}
+
 // collectRejects subscribes to the dead letters of a bolt whose input has the given
 // schema. A connector rejects bare records, which get their names and origin here.
 func (c *component) collectRejects(stream gale.AnyStream, in record.Schema) {
 	if !c.exact {
 		return
 	}
-	show := showRecord(in)
-	c.rejects = append(c.rejects, rejects{c.stage, gale.Convert(txn.DeadLetters.Of(stream).Global(), func(letter gale.DeadLetter) gale.DeadLetter {
-		if named, ok := letter.Value.(record.Named); ok {
-			letter.Value = named.Record
+	c.rejects = append(c.rejects, rejects{c.stage, gale.Convert(txn.DeadLetters.Of(stream).Global(), func(dead gale.DeadLetter) gale.DeadLetter {
+		l := letter.Of(dead)
+		if l.Topology != "" { // a replay has made it
+			return dead
 		}
-		if r, ok := letter.Value.(record.Record); ok {
-			letter.Origin, letter.Value = r.Origin.String(), show(r)
+		if text, ok := l.Value.(string); ok && c.clustered() {
+			l.Value = crossedRecord(text)
 		}
-		return letter
+		k := c.spouts()[0].keepRefused(l.Component, l.Value, dead.Cause)
+		if r, ok := recordIn(l.Value); ok {
+			l.Origin, l.Value = r.Origin.String(), showRecord(in)(r)
+		}
+		return c.stamp(l, k).Dead()
 	})})
 }
 
-// reject makes a dead letter of a record: in a batch the record itself, and otherwise the message that it came from.
-func reject(ctx context.Context, out gale.AnyEmitter, schema record.Schema, r record.Record, cause error) error {
-	if _, inBatch := txn.AttemptOf(ctx); inBatch {
-		value := record.Named{Fields: schema.Fields, Record: r}.Letter()
-		return txn.Reject(ctx, out, gale.DeadLetter{Stream: gale.DefaultStream, Origin: r.Origin.String(), Value: value, Cause: cause})
+func recordIn(value any) (record.Record, bool) {
+	switch v := value.(type) {
+	case refusedRecord:
+		return v.Record, true
+	case record.Named:
+		return v.Record, true
 	}
-	return gale.Permanent(cause)
+	r, ok := value.(record.Record)
+	return r, ok
+}
+
+// refusedRecord is the value of a letter on its way to its committer. A crossing on that way makes JSON of it.
+type refusedRecord struct{ record.Record }
+
+type crossingRecord struct {
+	Slots  []keptValue `json:"gale_slots"` // from PieceSlot
+	Origin keptOrigin  `json:"origin"`
+}
+
+func (r refusedRecord) MarshalJSON() ([]byte, error) {
+	crossing := crossingRecord{Origin: keepOrigin(r.Origin)}
+	for slot := record.PieceSlot; slot < len(r.Values); slot++ {
+		crossing.Slots = append(crossing.Slots, keepValue("", r.Get(slot)))
+	}
+	return json.Marshal(crossing)
+}
+
+// crossedRecord returns any other text as it is.
+func crossedRecord(text string) any {
+	var crossed crossingRecord
+	if json.Unmarshal([]byte(text), &crossed) != nil || len(crossed.Slots) == 0 {
+		return text
+	}
+	r := record.New(len(crossed.Slots)-1, crossed.Origin.restore())
+	r.Piece = crossed.Slots[0].restore().Text
+	for i, v := range crossed.Slots[1:] {
+		r.Values[i] = v.restore()
+	}
+	return r
 }
 
 // showRecord returns the function that gives a record in a dead letter the names of its fields.
@@ -70,81 +107,111 @@ func showRecord(schema record.Schema) func(any) any {
 	}
 }
 
-func (b *builder) setDeadLetters() {
-	s, db := b.settings.DeadLetters, b.stateDatabase()
-	line := b.Line(s)
-	switch {
-	case b.Faulty(s):
-		return
-	case s != nil:
-	case db != nil:
-		s = &letterSettings{Table: "dead_letters"}
-	case b.kafkaStore != nil:
-		s = &letterSettings{Topic: b.kafkaName() + ".dead-letters"}
-		b.createTopic(s.Topic)
-	default:
-		s = &letterSettings{File: settings.Path(filepath.Join(b.dir, b.settings.Name+".dead.jsonl"))}
+// stamp makes the letter one of the job as it is now.
+func (b *builder) stamp(l letter.Letter, k kept) letter.Letter {
+	k.Edition, l.Topology = b.job.edition, b.settings.Name
+	l.Replay, _ = json.Marshal(k) // of strings and numbers
+	return l
+}
+
+// bury is the dead-letter handler of an at-least-once spout. It makes a letter of the
+// message for each tuple that was refused, or one if no bolt is to blame.
+func (c *component) bury(ctx context.Context, dead gale.DeadLetter, show func(any) any) error {
+	refusals := dead.Refusals()
+	if len(refusals) == 0 {
+		refusals = []*gale.BoltError{{Bolt: c.name}}
 	}
-	var stages []string
-	inputs := map[string][]gale.Input[gale.DeadLetter]{}
-	for _, r := range b.rejects {
-		if inputs[r.stage] == nil {
-			stages = append(stages, r.stage)
+	earlier, replayed := c.replay.find(dead.Origin)
+	for i, refusal := range refusals {
+		l := letter.Of(dead)
+		if l.Component, l.Value = refusal.Bolt, show(dead.Value); refusal.Err != nil {
+			l.Cause = refusal.Error()
 		}
-		inputs[r.stage] = append(inputs[r.stage], r.input)
-	}
-
-	var committer letterCommitter
-	switch path := string(s.File); {
-	case s.Topic != "":
-		committer = b.lettersToTopic(line, s.Topic)
-	case s.Table != "" && db == nil:
-		b.ComplainAt(line, "dead letters go to a table only in an exactly-once job whose state is a database; use a file or a topic")
-		return
-	case s.Table != "":
-		b.job.info.DeadLetters = fmt.Sprintf("table %s in %v", s.Table, db)
-		committer = whenOpen(db, func(db *sqldb.DB) letterCommitter { return sqldb.DeadLetterCommitter(db, s.Table) })
-	case path == standardStream:
-		b.ComplainAt(line, "dead letters cannot go to standard output; name a file")
-	case line > 0 && b.exact && (len(stages) > 1 || b.settings.Cluster != nil):
-		b.ComplainAt(line, "several spouts or workers commit apart, and cannot share a file exactly once; use a table or a topic")
-	default:
-		b.claimFile(line, path, `"dead_letters"`)
-		b.job.info.DeadLetters, b.handle, committer = "file "+path, file.DeadLetterHandler(path), file.DeadLetterCommitter(path)
-	}
-	for _, stage := range stages {
-		txn.AddCommitter(b.t, lettersOf(stage), gale.Merge(inputs[stage]...), committer)
-	}
-}
-
-func (b *builder) lettersToTopic(line int, topic string) letterCommitter {
-	connection := b.kafkaConnection(line, nil)
-	b.job.info.DeadLetters = "Kafka topic " + topic
-	if b.kafkaStore != nil {
-		return produce(b, topic, kafka.EncodeLetter)
-	}
-	if !b.exact {
-		b.job.resources = append(b.job.resources, func(ctx context.Context) (io.Closer, error) {
-			letters, err := kafka.OpenDeadLetterTopic(ctx, connection, topic)
-			b.handle = letters.Handle
-			return letters, err
-		})
-	}
-	return kafka.AtLeastOnceCommitter(connection, topic, kafka.EncodeLetter)
-}
-
-// createTopic has a topic of gale's own choosing made before the run.
-func (b *builder) createTopic(topic string) {
-	connection := b.kafkaConnection(0, nil)
-	b.job.resources = append(b.job.resources, func(ctx context.Context) (io.Closer, error) {
-		client, err := conn.Settings(connection).Dial(ctx)
-		if err != nil {
-			return nil, err
+		var k kept
+		switch _, isRecord := recordIn(refusal.Value); {
+		case isRecord && !cmp.Or(c.find(componentOf(refusal.Bolt)), c).parts: // a part of a total is that of many messages
+			k = c.keepRefused(refusal.Bolt, refusal.Value, nil)
+		case replayed:
+			k = earlier.kept
+		default:
+			k = c.keepMessage(refusal.Bolt, dead)
 		}
-		defer client.Close()
-		return nil, conn.EnsureTopic(ctx, client, topic, 1, nil, nil)
-	})
+		switch {
+		case replayed:
+			l.Stream, l.Origin, l.Value, k.Seen = earlier.Letter.Stream, earlier.Letter.Origin, earlier.Value, earlier.Seen
+			if c.replay.inherit(earlier.ID) {
+				l = l.Replacing(earlier.Letter)
+			}
+		case c.rereads() && k.Seen != "":
+			// The next run makes the same letter, which then takes this one's place.
+			value, _ := json.Marshal(l.Value)
+			l.ID = letter.IDOf(c.settings.Name, l.Component, l.Origin, string(value), strconv.Itoa(i))
+		}
+		if err := c.handle(ctx, c.stamp(l, k).Dead()); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
-// kafkaName is the job's name as topics and groups can have it.
-func (b *builder) kafkaName() string { return strings.ReplaceAll(b.settings.Name, " ", "-") }
+// rereads reports whether each run of a spout starts at the beginning of its input.
+func (c *component) rereads() bool {
+	switch s := c.own.(type) {
+	case *fileSpoutSettings:
+		return !c.exact && s.Positions == ""
+	case *shellSpoutSettings:
+		return s.Finite
+	}
+	return false
+}
+
+// componentOf returns the one of the job's that a component of its topology, such as "rows/parse", is part of.
+func componentOf(name string) string {
+	name, _, _ = strings.Cut(name, "/")
+	return name
+}
+
+// filing is the committer of a batch's letters.
+type filing struct {
+	txn.Committer[gale.DeadLetter, gale.None]
+	letters []letter.Letter
+}
+
+func fileWith(prepare letterCommitter) letterCommitter {
+	return func(task gale.Task) (func(txn.Attempt) txn.Committer[gale.DeadLetter, gale.None], error) {
+		newCommitter, err := prepare(task)
+		return func(a txn.Attempt) txn.Committer[gale.DeadLetter, gale.None] {
+			return &filing{Committer: newCommitter(a)}
+		}, err
+	}
+}
+
+func (f *filing) Execute(_ context.Context, dead gale.DeadLetter, _ *gale.Emitter[gale.None]) error {
+	f.letters = append(f.letters, letter.Of(dead))
+	return nil
+}
+
+// FinishBatch gives a letter that has failed again its id back.
+func (f *filing) FinishBatch(ctx context.Context, out *gale.Emitter[gale.None]) error {
+	closed := map[string][]letter.Letter{}
+	for _, l := range f.letters {
+		if l.Closed {
+			closed[l.Origin] = append(closed[l.Origin], l)
+		}
+	}
+	for _, l := range f.letters {
+		if earlier := closed[l.Origin]; !l.Closed && len(earlier) > 0 {
+			for i := range earlier[:min(len(earlier), 64)] { // a record may have a letter in each of its branches
+				if earlier[i].Component == l.Component {
+					earlier[0], earlier[i] = earlier[i], earlier[0]
+					break
+				}
+			}
+			l, closed[l.Origin] = l.Replacing(earlier[0]), earlier[1:]
+		}
+		if err := f.Committer.Execute(ctx, l.Dead(), out); err != nil {
+			return err
+		}
+	}
+	return f.Committer.FinishBatch(ctx, out)
+}

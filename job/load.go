@@ -1,6 +1,7 @@
 package job
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"io"
 	"log/slog"
@@ -22,6 +23,7 @@ type loadSettings struct {
 	variables map[string]string
 	logger    *slog.Logger
 	registry  *Registry
+	replay    *replay
 }
 
 // Set gives a variable its value, over the environment's and the file's. As a
@@ -92,6 +94,7 @@ func load(path string, content []byte, options []Option) (*Job, error) {
 		d.Decode(root, whole.Addr().Interface())
 		b := newBuilder(d, whole.Field(0).Addr().Interface().(*jobSettings), filepath.Dir(path), s.logger)
 		build := func(b *builder) *Job {
+			b.replay = s.replay
 			return b.build(b.components(whole.Field(1), spouts), b.components(whole.Field(2), bolts))
 		}
 		if job = build(b); b.adder != nil && len(d.Mistakes) == 0 {
@@ -100,6 +103,11 @@ func load(path string, content []byte, options []Option) (*Job, error) {
 		d.CheckSet(content)
 	}
 	if len(d.Mistakes) == 0 {
+		// Short, so that it says next to nothing of a password among the variables.
+		job.edition = fmt.Sprintf("%.4x", sha256.Sum256(fmt.Appendf(nil, "%q %q", content, d.Variables())))
+		job.build = func(pass *replay) (*Job, error) {
+			return load(path, content, append(slices.Clip(options), func(s *loadSettings) { s.replay = pass }))
+		}
 		return job, nil
 	}
 	var mistakes Mistakes

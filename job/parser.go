@@ -57,24 +57,35 @@ func newParser(in, kept record.Schema, fields []record.Field, options parse.Opti
 }
 
 func (p *parser) Execute(ctx context.Context, in record.Record, out *emitter) error {
+	r, keep, err := p.apply(in)
+	if err != nil {
+		return reject(ctx, out, p.in, in, err)
+	}
+	if keep {
+		out.Emit(r)
+	}
+	return nil
+}
+
+func (p *parser) apply(in record.Record) (record.Record, bool, error) {
 	if in.Origin.Position > 0 && in.Origin.Name != p.file {
 		p.file = in.Origin.Name
 		p.converter.NextFile()
 	}
 	r := p.slab.Widen(in, p.to)
+	if p.from == 0 { // the new fields take the input's slots
+		r.Origin.Raw = in.Row
+	}
 	values := r.Values[p.from:]
 	clear(values)
 	err := p.extract(in, values, p.converter)
 	if err == nil {
 		err = p.converter.Convert(values)
 	}
-	switch {
-	case err == nil:
-		out.Emit(r)
-	case !errors.Is(err, parse.ErrNoRecord):
-		return reject(ctx, out, p.in, in, err)
+	if errors.Is(err, parse.ErrNoRecord) {
+		return r, false, nil
 	}
-	return nil
+	return r, err == nil, err
 }
 
 // parseOutlet types the fields of one of the component's streams. That takes a
@@ -86,5 +97,7 @@ func (c *component) parseOutlet(suffix string, raw *outlet, fields []record.Fiel
 	if c.collectRejects(parsed, raw.schema); c.totals {
 		c.job.untracked = append(c.job.untracked, name)
 	}
-	return recordOutlet(parsed, schema)
+	o := recordOutlet(parsed, schema)
+	o.raw, o.step = raw, stepOf(newBolt)
+	return o
 }

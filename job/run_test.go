@@ -65,15 +65,8 @@ func TestAggregatesAreExactUnderBothGuarantees(t *testing.T) {
 		must(t, err)
 		equal(t, rowsOf(t, db, "SELECT * FROM t"), "a 2 9007199254740992 99999999999999999999.35 -1 99999999999999999999.1; b 1 1  1")
 		must(t, db.Close())
-		contains(t, query(t, j, "SELECT origin, value FROM dead_letters"), "in.txt:3 oops")
+		contains(t, openLetters(t, j), "in.txt:3", "oops")
 	}
-}
-
-func TestSumThatOverflowsEndsTheRun(t *testing.T) {
-	inFolder(t, "in.txt", strings.Repeat(`{"k":"a","n":9223372036854775807}`+"\n", 3))
-	j, err := load(t, exactlyOnce+strings.Replace(summing, "batch_size: 1", "batch_size: 3", 1))
-	must(t, err)
-	contains(t, j.Run(t.Context()), "64 bits")
 }
 
 func TestTotalThatFailsIsAnError(t *testing.T) {

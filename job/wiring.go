@@ -18,15 +18,27 @@ type outlet struct {
 	schema    record.Schema
 	subscribe func(gale.Grouping, keyFunc) gale.Input[record.Record]
 	direct    bool // its sender can name tasks
+
+	// These are for dead letters.
+	recordOf func(any) (record.Record, bool) // of one of the stream's values
+	step     func() step                     // of its sender, if that is one
+	raw      *outlet                         // what the step takes, if that is the same component's
 }
 
 func recordOutlet(stream gale.Stream[record.Record], schema record.Schema) *outlet {
-	return &outlet{schema: schema, subscribe: func(g gale.Grouping, key keyFunc) gale.Input[record.Record] { return group(stream, g, key) }}
+	return &outlet{schema: schema, recordOf: recordIn, subscribe: func(g gale.Grouping, key keyFunc) gale.Input[record.Record] {
+		return group(stream, g, key)
+	}}
 }
 
 func convertedOutlet[T any](stream gale.Stream[T], schema record.Schema, toRecord func(T) record.Record) *outlet {
 	return &outlet{schema: schema, subscribe: func(g gale.Grouping, key keyFunc) gale.Input[record.Record] {
 		return gale.Convert(group(stream, g, func(v T) gale.Key { return key(toRecord(v)) }), toRecord)
+	}, recordOf: func(value any) (record.Record, bool) {
+		if v, ok := value.(T); ok {
+			return toRecord(v), true
+		}
+		return record.Record{}, false
 	}}
 }
 
@@ -133,7 +145,7 @@ func (c *component) checkGrouping(in *input) {
 // with no grouping of its own is grouped by key, or shuffled if key is nil.
 func (c *component) input(key keyFunc) gale.Input[record.Record] {
 	var inputs []gale.Input[record.Record]
-	for _, in := range c.inputs {
+	for _, in := range slices.Concat(c.inputs, c.replayInputs()) {
 		relay, g, inputKey := relayout(in.schema, c.in), gale.Grouping(in.Grouping), key
 		if relay != nil {
 			inputKey = func(r record.Record) gale.Key { return key(relay(r)) }

@@ -11,9 +11,9 @@ import (
 	"testing"
 )
 
-func readPage(t *testing.T) string {
+func readPage(t *testing.T, name string) string {
 	t.Helper()
-	page, err := os.ReadFile("../../docs/command.md")
+	page, err := os.ReadFile("../../docs/" + name)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -24,11 +24,17 @@ func readPage(t *testing.T) string {
 // YAML block that starts with a file's name is saved under it.
 func TestTheManualsExamples(t *testing.T) {
 	t.Parallel()
+	for _, page := range []string{"command.md", "letters.md"} {
+		runExamples(t, readPage(t, page))
+	}
+}
+
+func runExamples(t *testing.T, page string) {
 	folder, err := filepath.EvalSymlinks(t.TempDir())
 	if err != nil {
 		t.Fatal(err)
 	}
-	varying := regexp.MustCompile(`time=\S+|after [\d.hm]+s\b|, [\d.kM]+/s`)
+	varying := regexp.MustCompile(`time=\S+|\b[a-z2-7]{12}  \S+Z|after [\d.hm]+s\b|, [\d.kM]+/s`)
 	steady := func(text string) string {
 		return varying.ReplaceAllStringFunc(strings.ReplaceAll(text, folder, "/home/me"), func(match string) string {
 			if match[0] == ',' {
@@ -38,7 +44,7 @@ func TestTheManualsExamples(t *testing.T) {
 		})
 	}
 	ran := 0
-	for _, block := range regexp.MustCompile("(?ms)^```(console|yaml)\n(.*?)^```$").FindAllStringSubmatch(readPage(t), -1) {
+	for _, block := range regexp.MustCompile("(?ms)^```(console|yaml)\n(.*?)^```$").FindAllStringSubmatch(page, -1) {
 		if block[1] == "yaml" {
 			name, _, _ := strings.Cut(strings.TrimPrefix(block[2], "# "), "\n")
 			writeFile(t, filepath.Join(folder, name), block[2])
@@ -62,7 +68,7 @@ func TestTheManualsExamples(t *testing.T) {
 
 func TestTheManualNamesEveryCommandFlagAndExitCode(t *testing.T) {
 	t.Parallel()
-	page := readPage(t)
+	page := readPage(t, "command.md")
 	found := func(pattern string, args ...string) (names []string) {
 		help, err := exec.CommandContext(t.Context(), "gale", args...).Output()
 		if err != nil {

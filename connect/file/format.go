@@ -34,6 +34,8 @@ type RecordError struct {
 	File string
 	Line int64
 	Err  error
+	// Input is for [Reread].
+	Input Input
 }
 
 func (e *RecordError) Error() string { return fmt.Sprintf("file: %s:%d: %v", e.File, e.Line, e.Err) }
@@ -145,7 +147,7 @@ func rejection(b *tail.Block, i int, err error) (string, error) {
 	if decoded, err := b.Charset.Decode(text); err == nil {
 		text = decoded
 	}
-	return text, &RecordError{b.Name, b.Line(i), err}
+	return text, &RecordError{b.Name, b.Line(i), err, inputOf(b, i)}
 }
 
 func origin(b *tail.Block, i int) string { return fmt.Sprintf("%s:%d", b.Name, b.Line(i)) }

@@ -5,18 +5,20 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
 	"sync"
 	"time"
 	"unicode/utf8"
 
 	"github.com/gale/gale"
+	"github.com/gale/gale/connect/file/internal/durable"
+	"github.com/gale/gale/connect/letter"
 	"github.com/gale/gale/txn"
 )
 
-const letterVersion = 1
-
 // Letter is a dead letter that was read back from a file.
 type Letter[T any] struct {
+	ID        string    // empty in a letter of version 1
 	Time      time.Time // when it was written
 	Component string
 	Stream    string // empty for input that never became a message
@@ -32,7 +34,10 @@ type Letter[T any] struct {
 
 type storedLetter struct {
 	Version   int             `json:"version"`
+	ID        string          `json:"id,omitempty"`
+	Closed    bool            `json:"closed,omitempty"`
 	Time      time.Time       `json:"time"`
+	Topology  string          `json:"topology,omitempty"`
 	Component string          `json:"component"`
 	Stream    string          `json:"stream,omitempty"`
 	Origin    string          `json:"origin"`
@@ -41,47 +46,86 @@ type storedLetter struct {
 	Value     json.RawMessage `json:"value,omitempty"`
 	Text      string          `json:"text,omitempty"`
 	Bytes     []byte          `json:"bytes,omitempty"` // in place of text that is not UTF-8
+	Replay    json.RawMessage `json:"replay,omitempty"`
 }
 
 // DeadLetterHandler returns a handler for [gale.DeadLetters] that appends each
-// letter to the file at path and syncs it. The file is made by the first letter.
-// Read it back with [Letters].
+// letter to the file at path and syncs it. The file is made by the first letter,
+// and only its owner can read it. Read it back with [Letters] or [ReadLetters].
 func DeadLetterHandler(path string) func(context.Context, gale.DeadLetter) error {
 	var mu sync.Mutex
-	return func(_ context.Context, letter gale.DeadLetter) error {
-		text, err := appendLetter(nil, letter)
+	return func(_ context.Context, dead gale.DeadLetter) error {
+		text, err := appendLetter(nil, dead)
 		if err != nil {
 			return fileError(path, err)
 		}
 		mu.Lock()
 		defer mu.Unlock()
+		if err := makePrivate(path); err != nil {
+			return err
+		}
 		return appendShared(path, text)
 	}
 }
 
-// DeadLetterCommitter is [Committer] for the stream [txn.DeadLetters]. Read the file back with [Letters].
+// makePrivate makes the file, if it is missing, for its owner alone: letters quote input that others may not read.
+func makePrivate(path string) error {
+	if err := durable.MakeDirectory(path); err != nil {
+		return fileError(path, err)
+	}
+	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
+	if err == nil {
+		err = file.Close()
+	}
+	return fileError(path, err)
+}
+
+// DeadLetterCommitter is [Committer] for the stream [txn.DeadLetters]. The file is as for [DeadLetterHandler].
 func DeadLetterCommitter(path string) func(gale.Task) (func(txn.Attempt) txn.Committer[gale.DeadLetter, gale.None], error) {
 	format := JSONLines[gale.DeadLetter]()
 	format.newWriter = func() (writer[gale.DeadLetter], error) { return writer[gale.DeadLetter]{append: appendLetter}, nil }
-	return Committer(path, format)
+	prepare := Committer(path, format)
+	return func(task gale.Task) (func(txn.Attempt) txn.Committer[gale.DeadLetter, gale.None], error) {
+		if path == stdout {
+			return prepare(task) // which refuses it
+		}
+		if err := makePrivate(path); err != nil {
+			return nil, err
+		}
+		newCommitter, err := prepare(task)
+		return func(a txn.Attempt) txn.Committer[gale.DeadLetter, gale.None] {
+			return letterCommitter{newCommitter(a), path}
+		}, err
+	}
 }
 
-func appendLetter(text []byte, letter gale.DeadLetter) ([]byte, error) {
-	stored := storedLetter{
-		Version: letterVersion, Time: time.Now().UTC(), Component: letter.Component,
-		Stream: letter.Stream, Origin: letter.Origin, Attempts: letter.Attempts,
+type letterCommitter struct {
+	txn.Committer[gale.DeadLetter, gale.None]
+	path string
+}
+
+// FinishBatch allows for a file that was moved away meanwhile.
+func (c letterCommitter) FinishBatch(ctx context.Context, out *gale.Emitter[gale.None]) error {
+	if err := makePrivate(c.path); err != nil {
+		return err
 	}
-	if letter.Cause != nil {
-		stored.Cause = letter.Cause.Error()
+	return c.Committer.FinishBatch(ctx, out)
+}
+
+func appendLetter(text []byte, dead gale.DeadLetter) ([]byte, error) {
+	l := letter.Of(dead)
+	stored := storedLetter{
+		Version: letter.Version, ID: l.ID, Closed: l.Closed, Time: l.Time, Topology: l.Topology, Component: l.Component,
+		Stream: l.Stream, Origin: l.Origin, Cause: l.Cause, Attempts: l.Attempts, Replay: l.Replay,
 	}
 	var err error
-	switch value := letter.Value.(type) {
+	switch value := l.Value.(type) {
 	case string:
-		if letter.Stream == "" || !utf8.ValidString(value) {
+		if l.Stream == "" || !utf8.ValidString(value) {
 			stored.Text = value
 		}
 	case []byte:
-		if letter.Stream == "" {
+		if l.Stream == "" {
 			stored.Text = string(value)
 		}
 	case Record[string]:
@@ -89,9 +133,9 @@ func appendLetter(text []byte, letter gale.DeadLetter) ([]byte, error) {
 			stored.Text = value.Value
 		}
 	}
-	if stored.Text == "" {
-		if stored.Value, err = appendJSON(nil, letter.Value); err != nil {
-			stored.Text = fmt.Sprintf("%+v", letter.Value)
+	if stored.Text == "" && !l.Closed {
+		if stored.Value, err = appendJSON(nil, l.Value); err != nil {
+			stored.Text = fmt.Sprintf("%+v", l.Value)
 		}
 	}
 	if !utf8.ValidString(stored.Text) {
@@ -102,6 +146,7 @@ func appendLetter(text []byte, letter gale.DeadLetter) ([]byte, error) {
 
 // Letters is the format of a file written by [DeadLetterHandler] or
 // [DeadLetterCommitter]. T is the type of the messages, such as Record[string].
+// It passes over the marks that close letters, which [ReadLetters] heeds.
 func Letters[T any]() Format[Letter[T]] {
 	return Format[Letter[T]]{
 		newParser: func([]string, byte) parser[Letter[T]] { return parseLetter[T] },
@@ -111,22 +156,32 @@ func Letters[T any]() Format[Letter[T]] {
 	}
 }
 
-func parseLetter[T any](text string) (letter Letter[T], err error) {
+var errNoLetter = errors.New("the line is not a dead letter: it has no version")
+
+func parseStoredLetter(text string) (storedLetter, error) {
 	stored, err := parseJSON[storedLetter](text)
 	switch {
-	case stored.Version > letterVersion:
-		return letter, fmt.Errorf("the dead letter has version %d, and this release reads up to %d; upgrade gale", stored.Version, letterVersion)
-	case err != nil:
-		return letter, err
-	case stored.Version < 1:
-		return letter, errors.New("the line is not a dead letter: it has no version")
+	case stored.Version > letter.Version:
+		return stored, fmt.Errorf("the dead letter has version %d, and this release reads up to %d; upgrade gale", stored.Version, letter.Version)
+	case err == nil && stored.Version < 1:
+		return stored, errNoLetter
 	}
-	letter = Letter[T]{
-		Time: stored.Time, Component: stored.Component, Stream: stored.Stream, Origin: stored.Origin,
+	return stored, err
+}
+
+func parseLetter[T any](text string) (l Letter[T], _ error) {
+	stored, err := parseStoredLetter(text)
+	if err != nil {
+		return l, err
+	} else if stored.Closed {
+		return l, errNoRecord
+	}
+	l = Letter[T]{
+		ID: stored.ID, Time: stored.Time, Component: stored.Component, Stream: stored.Stream, Origin: stored.Origin,
 		Cause: stored.Cause, Attempts: stored.Attempts, Text: stored.Text + string(stored.Bytes),
 	}
 	if value := string(stored.Value); value != "" && value != "null" {
-		letter.Value, err = parseJSON[T](value)
+		l.Value, err = parseJSON[T](value)
 	}
-	return letter, err
+	return l, err
 }

@@ -229,5 +229,5 @@ func TestDeadLetterFormat(t *testing.T) {
 		got = append(got, fmt.Sprintf("%d %s %s %s %d %d %q", l.Time.Year(), l.Component, l.Origin, l.Cause, l.Attempts, l.Value.Value, l.Text))
 	}
 	wantEqual(t, got, `2026 in a:1 negative 6 -3 ""`, `2026 in a:2 not JSON 0 0 "{"`, `2026 in a:3 not UTF-8 0 0 "\xff"`)
-	wantLetters(t, read(t, file.Letters[int](), write(t, inTemp(t, "in"), "{\"version\":2}\n{}\n")).letters, "version 2", "not a dead letter")
+	wantLetters(t, read(t, file.Letters[int](), write(t, inTemp(t, "in"), "{\"version\":3}\n{}\n")).letters, "version 3", "not a dead letter")
 }

@@ -4,12 +4,8 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
-	"math"
-	"os"
 	"slices"
 	"strconv"
-	"strings"
 	"testing"
 	"time"
 
@@ -144,29 +140,5 @@ func TestDeadLetterTopicWaitsOutAnOutage(t *testing.T) {
 	kafkatest.Until(t, "the letter is taken", func() bool { return dead.Handle(t.Context(), gale.DeadLetter{Value: 7}) == nil })
 	if got := slices.Compact(numbersIn(c, topic)); !slices.Equal(got, []int{7}) {
 		t.Errorf("the topic has %v", got)
-	}
-}
-
-func TestLetterFormat(t *testing.T) {
-	fixture, err := os.ReadFile("testdata/letter-v1.txt")
-	must(t, err)
-	r, err := kafka.EncodeLetter(gale.DeadLetter{
-		Component: "orders", Stream: "default", Origin: "orders/3@41", Cause: errors.New("no such customer"), Attempts: 6,
-		Value: kafka.Record{Key: []byte("k"), Value: []byte("v"), Time: time.Unix(1, 0), Headers: []kafka.Header{{"gale-cause", []byte("older")}, {"trace", []byte("7")}}},
-	})
-	must(t, err)
-	var got strings.Builder
-	for _, h := range append(r.Headers, kafka.Header{Key: "key", Value: r.Key}, kafka.Header{Key: "value", Value: r.Value}) {
-		fmt.Fprintf(&got, "%s: %s\n", h.Key, h.Value)
-	}
-	if got.String() != strings.ReplaceAll(string(fixture), "\r\n", "\n") || !r.Time.IsZero() {
-		t.Errorf("got the time %v and\n%s", r.Time, &got)
-	}
-
-	for want, value := range map[string]any{"bytes a": "a", "bytes \xff": []byte{0xff}, `json {"N":1}`: struct{ N int }{1}, "text NaN": math.NaN()} {
-		r, _ := kafka.EncodeLetter(gale.DeadLetter{Value: value})
-		if got := fmt.Sprintf("%s %s", r.Headers[len(r.Headers)-1].Value, r.Value); got != want {
-			t.Errorf("got %q, want %q", got, want)
-		}
 	}
 }

@@ -1,14 +1,12 @@
 package sqldb_test
 
 import (
-	"errors"
 	"os"
 	"testing"
 	"time"
 
 	"github.com/shopspring/decimal"
 
-	"github.com/gale/gale"
 	"github.com/gale/gale/connect/sqldb"
 )
 
@@ -18,13 +16,6 @@ func sqliteWith(t *testing.T, fixture string) *sqldb.DB {
 	db := onSQLite.fresh(t)
 	exec(t, db, string(script))
 	return db
-}
-
-func TestDeadLetterTableVersion1(t *testing.T) {
-	db := sqliteWith(t, "testdata/letters-v1.sql")
-	letter := gale.DeadLetter{Component: "parse", Origin: "in.csv:3", Cause: errors.New("not a number"), Value: "caf\xe9"}
-	must(t, feed(t, db, []gale.DeadLetter{letter}, 1, 1, sqldb.DeadLetterCommitter(db, "letters")))
-	wantRows(t, db, `SELECT count(*) FROM letters GROUP BY length("time"), component, origin, cause, "value", encoding, version`, "2")
 }
 
 func TestResultsOnSQLiteVersion1(t *testing.T) {

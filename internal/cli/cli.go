@@ -67,7 +67,7 @@ counted at least once or exactly once.`,
 		SilenceUsage:  true,
 	}
 	root.SetVersionTemplate("gale {{.Version}}\n")
-	root.AddCommand(newRun(console), newCheck(), newGraph(), newInit(), newState(console), newSchema(), newVersion())
+	root.AddCommand(newRun(console), newCheck(), newGraph(), newInit(), newState(console), newLetters(console), newSchema(), newVersion())
 	root.SetHelpCommand(newHelp())
 	root.InitDefaultCompletionCmd()
 	if completion, _, err := root.Find([]string{"completion"}); err == nil {

@@ -19,7 +19,7 @@ const exitCodesHelp = `Exit codes:
   0    the input ended, or an endless job drained after a signal
   1    the run failed
   2    a mistake on the command line or in the job file; nothing was run
-  3    there were dead letters, with --fail-on-dead-letters
+  3    most records became dead letters, or any did with --fail-on-dead-letters
   130  Ctrl-C came before the input's end, or twice (143 for SIGTERM)
   141  standard output was closed`
 

@@ -51,7 +51,7 @@ func (r *runCommand) run(path string) error {
 	if err := r.ui.check(); err != nil {
 		return mistake(err)
 	}
-	logger := r.newLogger()
+	logger := newLogger(r.console, r.quiet)
 	slog.SetDefault(logger)
 	j, err := r.load(path, job.Logger(logger))
 	if err != nil {
@@ -73,17 +73,19 @@ func (r *runCommand) run(path string) error {
 			printError(r.console, errors.New("exiting without draining; unfinished records were not acknowledged"))
 		},
 	)
+	stopWatching := watchLetters(logger, j.Topology().Stats)
 	err = r.explainChange(path, j.Run(ctx))
+	stopWatching()
 	stopProgress()
-	return r.conclude(ctx, j, err)
+	return r.conclude(ctx, j, path, err)
 }
 
-func (r *runCommand) newLogger() *slog.Logger {
+func newLogger(console *report.Console, quiet bool) *slog.Logger {
 	options := &slog.HandlerOptions{}
-	if r.quiet {
+	if quiet {
 		options.Level = slog.LevelWarn
 	}
-	if r.console.Live {
+	if console.Live {
 		options.ReplaceAttr = func(groups []string, a slog.Attr) slog.Attr {
 			if groups == nil && a.Key == slog.TimeKey && a.Value.Kind() == slog.KindTime {
 				a.Value = slog.StringValue(a.Value.Time().Format(time.TimeOnly))
@@ -91,7 +93,7 @@ func (r *runCommand) newLogger() *slog.Logger {
 			return a
 		}
 	}
-	return slog.New(slog.NewTextHandler(r.console, options))
+	return slog.New(slog.NewTextHandler(console, options))
 }
 
 func (r *runCommand) showProgress(j *job.Job, logger *slog.Logger) (stop func()) {
@@ -111,12 +113,12 @@ func (r *runCommand) showProgress(j *job.Job, logger *slog.Logger) (stop func())
 }
 
 // conclude prints the summary, and turns the end of a run into an exit code.
-func (r *runCommand) conclude(ctx context.Context, j *job.Job, err error) error {
+func (r *runCommand) conclude(ctx context.Context, j *job.Job, path string, err error) error {
 	stats, info := j.Topology().Stats(), j.Info()
 	summary := report.Summary{Outcome: report.Finished, Stats: stats, Results: info.Results, DeadLetters: info.DeadLetters, Notes: info.Notes}
 	deadLetters := report.DeadLetters(stats)
-	var exit error
-	if r.failOnDeadLetters && deadLetters > 0 {
+	exit := withCode(exitDeadLetters, mostlyLetters(stats))
+	if exit == nil && r.failOnDeadLetters && deadLetters > 0 {
 		exit = &exitError{code: exitDeadLetters}
 	}
 	stop, stopped := errors.AsType[signalled](context.Cause(ctx))
@@ -140,6 +142,9 @@ func (r *runCommand) conclude(ctx context.Context, j *job.Job, err error) error 
 		}
 	}
 	if stats.State != gale.StateNew && (!r.quiet || deadLetters > 0) {
+		if summary.Outcome != report.Failed { // their place may be what has failed
+			summary.Notes = append(summary.Notes, r.openLetters(j, path)...)
+		}
 		fmt.Fprint(r.console, summary.Text(r.console.Style))
 	}
 	return exit

@@ -76,6 +76,8 @@ type detourReader struct {
 	partition string
 	open      func() (Reader, error)
 	main      Reader // nil until an open batch needs it
+	// stored is what main has yet to be told is committed.
+	stored map[string][]byte
 }
 
 func (r *detourReader) instance() any { return r }
@@ -88,10 +90,16 @@ func (r *detourReader) partitions(context.Context) ([]string, error) {
 func (r *detourReader) check([]byte) error { return nil }
 
 func (r *detourReader) committed(ctx context.Context, partition string, position []byte) error {
-	if partition != r.partition {
-		return nil
+	switch {
+	case partition == r.partition:
+		return r.Reader.committed(ctx, partition, position)
+	case r.main != nil:
+		return r.main.committed(ctx, partition, position)
+	case r.stored == nil:
+		r.stored = map[string][]byte{}
 	}
-	return r.Reader.committed(ctx, partition, position)
+	r.stored[partition] = position
+	return nil
 }
 
 func (r *detourReader) reload(ctx context.Context, p *part) error {
@@ -104,6 +112,12 @@ func (r *detourReader) reload(ctx context.Context, p *part) error {
 			return err
 		}
 		r.main = main
+	}
+	for partition, position := range r.stored {
+		if err := r.main.committed(ctx, partition, position); err != nil {
+			return err
+		}
+		delete(r.stored, partition)
 	}
 	return r.main.reload(ctx, p)
 }

@@ -30,6 +30,8 @@ type Origin struct {
 	Position  int64  // a line or an offset
 	Partition int32
 	Kafka     bool
+	// Raw is the row that a spout's typed fields were made from, which a dead letter keeps.
+	Raw *Row `gale:"local"`
 	// Order grows with the source's order within a run, and Piece with that of the pieces of one record.
 	Order int64 `gale:"local"`
 	Piece int64 `gale:"local"`

@@ -132,3 +132,12 @@ func (d *Decoder) expand(n *yaml.Node, address bool) (result variable, ok bool) 
 	result.text = text.String() + n.Value[end:]
 	return result, ok
 }
+
+// Variables returns the value of each variable that the file has used.
+func (d *Decoder) Variables() map[string]string {
+	values := map[string]string{}
+	for name := range d.used {
+		values[name], _ = d.Variable(name) // one without a value is empty
+	}
+	return values
+}
