@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/gale/gale"
+	"github.com/gale/gale/event"
 	"github.com/gale/gale/internal/txnrun"
 )
 
@@ -24,12 +25,14 @@ type Attempt struct {
 	// that combines records then passes each on by itself, and a committer gives
 	// each tuple that it cannot write to [Reject], and commits the rest.
 	Singly bool
+	// Time has the batch's clock and watermarks. It is zero in a lane with no [Timed] source and no keyed state.
+	Time event.Batch
 
 	role txnrun.Role
 }
 
 func newAttempt(i txnrun.Info, role txnrun.Role) Attempt {
-	return Attempt{Lane(i.Lane), i.Lineage, i.TxID, i.ID, i.Opaque, i.Singly, role}
+	return Attempt{Lane(i.Lane), i.Lineage, i.TxID, i.ID, i.Opaque, i.Singly, event.Batch{}, role}
 }
 
 // AttemptOf returns the attempt that a bolt's call belongs to, given that call's context.

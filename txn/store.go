@@ -84,6 +84,10 @@ type Commit struct {
 	Claim
 	TxID  int64
 	Moves []Move // by partition
+	// Provisional marks the last batch of finite input, which the next run may take back.
+	// The store keeps, in this transaction, how to undo what [Undoable] committers
+	// write in it. Any later Begin of the lane undoes that first.
+	Provisional bool
 }
 
 // Move is a change of position. An empty From means that none is stored yet.

@@ -1,0 +1,34 @@
+package txn
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/gale/gale"
+	"github.com/gale/gale/internal/txnrun"
+)
+
+// Undoable is a committer that takes part in a provisional batch: it writes nothing
+// then, or only what the store can undo. Any other committer gets no call in such a batch.
+type Undoable interface {
+	// CanUndo marks the type, and is never called.
+	CanUndo()
+}
+
+// UseState, called in a stateful bolt's prepare, returns the store of the bolt's lane.
+// The lane then makes a batch, with or without input, whenever a key of the space has work due.
+// Return its error: it says why the topology cannot keep keyed state, and what to change.
+func UseState(task gale.Task, space Space) (KeyedStore, error) {
+	p := preparationOf(task)
+	if p == nil {
+		return nil, errors.New("txn: UseState works only in the prepare function of a batch bolt or a committer")
+	}
+	levels, _ := txnrun.Levels(task.Plan())
+	spout := levels[task.Component].Spout
+	store, ok := p.results.storeOf(spout).(KeyedStore)
+	if !ok {
+		return nil, fmt.Errorf("txn: it keeps keyed state, and the store of the spout %q, a %T, cannot hold that; give the spout a SQLite or PostgreSQL store, or txn.NewMemoryStore()", spout, p.results.storeOf(spout))
+	}
+	p.oneLane.Store(true)
+	return store, nil
+}
