@@ -40,7 +40,7 @@ func (b *broker) newName() string {
 }
 
 func (b *broker) createTopic(ctx context.Context, topic string) error {
-	return conn.EnsureTopic(ctx, b.client, topic, b.partitions, nil, nil)
+	return conn.Topic{Name: topic, Partitions: b.partitions}.Ensure(ctx, b.client)
 }
 
 // produce deals values out over a topic's partitions.

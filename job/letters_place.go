@@ -185,7 +185,7 @@ func (b *builder) createTopic(topic string) {
 			return nil, err
 		}
 		defer client.Close()
-		return nil, conn.EnsureTopic(ctx, client, topic, 1, nil, nil)
+		return nil, conn.Topic{Name: topic, Partitions: 1}.Ensure(ctx, client)
 	})
 }
 

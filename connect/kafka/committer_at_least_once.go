@@ -32,7 +32,7 @@ func AtLeastOnceCommitter[T any](connection Connection, topic string, encode fun
 		if err != nil {
 			return nil, err
 		}
-		context.AfterFunc(task.Context(), producer.Close)
+		txn.OnClose(task, func() error { producer.Close(); return nil })
 		return func(a txn.Attempt) txn.Committer[T, gale.None] {
 			return &atLeastOnce[T]{producer: producer, encode: encode, stamp: []Header{
 				{"gale-batch", []byte(stampVersion)},

@@ -36,7 +36,7 @@ func onEachWriter(t *testing.T, n int, settings []string, encode func(int) (kafk
 		}
 		return kafka.EncodeLetter(letter)
 	}
-	for _, writer := range []string{"at least once", "exactly once"} {
+	for _, writer := range []string{"sink", "at least once", "exactly once"} {
 		t.Run(writer, func(t *testing.T) {
 			onBoth(t, func(t *testing.T, c *kafkatest.Cluster) {
 				topic, letters, j := c.Topic(1, settings...), c.Topic(1, "max.message.bytes", "2000"), newJob(t)

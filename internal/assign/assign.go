@@ -3,7 +3,6 @@
 package assign
 
 import (
-	"errors"
 	"io"
 	"sync/atomic"
 	"time"
@@ -14,7 +13,7 @@ const pollInterval = 50 * time.Millisecond
 // Loop keeps a goroutine for each partition that this process has.
 // List and Released are called on the goroutine of [Loop.Follow].
 type Loop[P comparable] struct {
-	// List returns the partitions that this process has now. With [io.EOF] and none,
+	// List returns the partitions that this process has now. With a bare [io.EOF] and none,
 	// it is not called again. After any other error the partitions stay as they are.
 	List func() ([]P, error)
 	// Run has a partition until leave is closed and it has finished its open work. It may
@@ -43,9 +42,11 @@ func (l Loop[P]) Follow() {
 		var err error
 		if !ending {
 			listed, err = l.List()
-			ending = errors.Is(err, io.EOF) && len(listed) == 0
+			if err == io.EOF { //nolint:errorlint // a broken connection's error may wrap it
+				ending, err = len(listed) == 0, nil
+			}
 		}
-		if err == nil || errors.Is(err, io.EOF) {
+		if err == nil {
 			finished := l.retire(all, listed, ending)
 			for _, partition := range listed {
 				if all[partition] == nil {

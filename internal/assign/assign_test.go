@@ -1,7 +1,6 @@
 package assign
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -18,7 +17,7 @@ func TestPartitionThatComesBackWaitsForItsRelease(t *testing.T) {
 			List: func() ([]string, error) {
 				switch time.Since(start) / time.Second {
 				case 1:
-					return nil, errors.New("an outage")
+					return nil, fmt.Errorf("an outage: %w", io.EOF)
 				case 2:
 					return nil, nil
 				case 9:

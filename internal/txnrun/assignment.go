@@ -2,67 +2,41 @@ package txnrun
 
 import (
 	"errors"
-	"slices"
+	"io"
 	"time"
 
 	"github.com/gale/gale"
+	"github.com/gale/gale/internal/assign"
 	"github.com/gale/gale/internal/backoff"
 )
 
 // assigned is txn.Assigned.
 type assigned interface{ Released(partition string) }
 
-const assignmentPoll = 50 * time.Millisecond
-
-// assignedLane is the goroutine that runs a partition's lane while this process has it.
-type assignedLane struct {
-	leave    chan struct{}
-	left     chan struct{}
-	finished bool // its input ended; set before left closes
-}
-
 // followAssignment keeps one lane for each partition that the source lists.
 func (c *coordinator) followAssignment(source assigned) {
-	lanes := map[string]*assignedLane{}
-	poll := time.NewTicker(assignmentPoll)
-	defer poll.Stop()
-	defer c.setOutage(poll, nil)
-	for ending := false; !ending || len(lanes) > 0; <-poll.C {
-		var listed []string
-		if ending = ending || isClosed(c.stopping) || c.ctx.Err() != nil; !ending {
-			var err error
-			listed, err = c.input.partitions(c.ctx, c.stopping)
-			if errors.Is(err, gale.ErrOutage) {
-				c.setOutage(poll, err)
-				continue
+	who := new(int)
+	defer c.setOutage(who, nil)
+	assign.Loop[string]{
+		List: func() ([]string, error) {
+			if isClosed(c.stopping) || c.ctx.Err() != nil {
+				return nil, io.EOF
 			}
-			if c.setOutage(poll, nil); !isEOF(err) && !errors.Is(err, ErrLeft) {
+			listed, err := c.input.partitions(c.ctx, c.stopping)
+			if errors.Is(err, gale.ErrOutage) {
+				c.setOutage(who, err)
+				return nil, err
+			}
+			if c.setOutage(who, nil); errors.Is(err, ErrLeft) {
+				return nil, io.EOF
+			} else if !isEOF(err) {
 				c.fail(err)
 			}
-			ending = isEOF(err) && len(listed) == 0 || errors.Is(err, ErrLeft)
-		}
-		finished := 0
-		for partition, l := range lanes {
-			stays := slices.Contains(listed, partition) && !isClosed(l.leave)
-			if !stays && !isClosed(l.leave) {
-				close(l.leave)
-			}
-			switch {
-			case !isClosed(l.left):
-			case !stays:
-				delete(lanes, partition)
-				c.release(source, partition, ending)
-			case l.finished:
-				finished++
-			}
-		}
-		for _, partition := range listed {
-			if lanes[partition] == nil {
-				lanes[partition] = c.startAssigned(partition)
-			}
-		}
-		ending = ending || finished > 0 && finished == len(listed)
-	}
+			return listed, err
+		},
+		Run:      c.runAssigned,
+		Released: func(partition string, ending bool) { c.release(source, partition, ending) },
+	}.Follow()
 }
 
 // release keeps the lane in the stats only if the run is ending.
@@ -78,25 +52,19 @@ func (c *coordinator) release(source assigned, partition string, ending bool) {
 	}
 }
 
-// startAssigned claims the lane again when it is fenced: a process that wakes
+// runAssigned claims the lane again when it is fenced: a process that wakes
 // from a freeze can take the epoch of a partition that it no longer has.
-func (c *coordinator) startAssigned(partition string) *assignedLane {
-	a := &assignedLane{leave: make(chan struct{}), left: make(chan struct{})}
-	go func() {
-		defer close(a.left)
-		for fenced := 1; ; fenced++ {
-			err := c.newLane(partition, true).run(a.leave)
-			if !errors.Is(err, ErrFenced) {
-				a.finished = err == nil
-				c.fail(err)
-				return
-			}
-			c.task.ReportError(err)
-			// The wait gives the source time to learn that the partition has gone.
-			if sleep(c.ctx, backoff.Delay(fenced, 500*time.Millisecond, 2*time.Second), a.leave) != nil || isClosed(a.leave) {
-				return
-			}
+func (c *coordinator) runAssigned(partition string, leave <-chan struct{}) (finished bool) {
+	for fenced := 1; ; fenced++ {
+		err := c.newLane(partition, true).run(leave)
+		if !errors.Is(err, ErrFenced) {
+			c.fail(err)
+			return err == nil
 		}
-	}()
-	return a
+		c.task.ReportError(err)
+		// The wait gives the source time to learn that the partition has gone.
+		if sleep(c.ctx, backoff.Delay(fenced, 500*time.Millisecond, 2*time.Second), leave) != nil || isClosed(leave) {
+			return false
+		}
+	}
 }

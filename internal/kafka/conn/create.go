@@ -35,11 +35,6 @@ type Topic struct {
 	Logger *slog.Logger
 }
 
-// EnsureTopic is [Topic.Ensure] with the defaults.
-func EnsureTopic(ctx context.Context, client *kgo.Client, topic string, partitions int, needed, liked map[string]string) error {
-	return Topic{Name: topic, Partitions: partitions, Needed: needed, Liked: liked}.Ensure(ctx, client)
-}
-
 // Ensure creates the topic unless it exists, and makes sure that it is fit.
 func (t Topic) Ensure(ctx context.Context, client *kgo.Client) error {
 	ctx, cancel := context.WithTimeout(ctx, 3*StartTimeout)

@@ -62,7 +62,7 @@ const cutHeader = "gale-cut"
 // Cut shortens a dead letter that the topic has refused as too large, and reports
 // whether it could. It takes from the longest fields, and changes none of their bytes.
 func (l Limit) Cut(r *kgo.Record) bool {
-	const shortest = 24 // a field that is no longer is left alone
+	const shortest = 64 // a field that is no longer is left alone
 	before := Size(r)
 	room := l.RecordBytes()
 	if before <= room {
