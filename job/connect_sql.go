@@ -57,7 +57,7 @@ func addSQL(c *component, s *sqlSettings) {
 	if len(keys) == 0 {
 		write = sqldb.Insert[record.Record]
 	}
-	addSink(c, c.input(key), fmt.Sprintf("table %s in %v", s.Table, db),
+	addSink(c, c.guardLatest(c.input(key), db, s, columns, key), fmt.Sprintf("table %s in %v", s.Table, db),
 		whenOpen(db, func(db *sqldb.DB) func(gale.Task) (gale.Bolt[record.Record, gale.None], error) {
 			return sqldb.Sink(db, s.Table, columns)
 		}),

@@ -109,7 +109,7 @@ func showRecord(schema record.Schema) func(any) any {
 
 // stamp makes the letter one of the job as it is now.
 func (b *builder) stamp(l letter.Letter, k kept) letter.Letter {
-	k.Edition, l.Topology = b.job.edition, b.settings.Name
+	k.Edition, l.Topology, l.Component = b.job.edition, b.settings.Name, strings.TrimSuffix(l.Component, guardSuffix)
 	l.Replay, _ = json.Marshal(k) // of strings and numbers
 	return l
 }

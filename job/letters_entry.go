@@ -172,30 +172,6 @@ func (e *entry) keepValue(c *component) error {
 	return nil
 }
 
-// overwrites returns a sink below the entry that keeps the latest record of each
-// key by the order of the input alone, and so would take this one for the latest.
-func (e *entry) overwrites() *component {
-	var below []*component
-	for _, in := range e.bolts {
-		below = append(below, in.source)
-	}
-	for i := 0; i < len(below); i++ {
-		c := below[i]
-		if s, ok := c.own.(*redisSinkSettings); ok && s.Set != "" {
-			return c
-		}
-		if s, ok := c.own.(*sqlSettings); ok && len(s.Key) > 0 && s.Latest == "" {
-			return c
-		}
-		for _, next := range c.subscribers(c) {
-			if !slices.Contains(below, next) {
-				below = append(below, next)
-			}
-		}
-	}
-	return nil
-}
-
 // remake returns the record that the letter's input gives under the job's present settings, if any.
 func (e *entry) remake(steps map[*outlet]step) (r record.Record, keep bool, err error) {
 	if e.File != nil {

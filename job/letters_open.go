@@ -48,7 +48,7 @@ func (s Selection) obstacle(e *entry) error {
 	if e.spout.rereads() && len(e.spout.job.untracked) > 0 {
 		return errors.New("the job works out its totals from its whole input in each run; run it again")
 	}
-	if sink := e.overwrites(); sink != nil && !s.AsLatest {
+	if sink := e.unguarded(); sink != nil && !s.AsLatest {
 		return fmt.Errorf("%q would take it for the latest record of its key, and may have a later one; replay it with --as-latest if it has not", sink.name)
 	}
 	return nil
@@ -124,10 +124,10 @@ func (j *Job) Replay(ctx context.Context, s Selection) (Replayed, error) {
 		return Replayed{}, errRunning
 	}
 	defer j.running.Store(false)
-	return j.replay(j.withShape(ctx), func(e *entry) bool { return s.has(e.Letter) && s.obstacle(e) == nil })
+	return j.replay(j.withShape(ctx), s.AsLatest, func(e *entry) bool { return s.has(e.Letter) && s.obstacle(e) == nil })
 }
 
-func (j *Job) replay(ctx context.Context, choose func(*entry) bool) (Replayed, error) {
+func (j *Job) replay(ctx context.Context, asLatest bool, choose func(*entry) bool) (Replayed, error) {
 	unfinished, err := j.hasLetterBatch(ctx)
 	if err != nil {
 		return Replayed{}, unreadLetters{err}
@@ -151,7 +151,7 @@ func (j *Job) replay(ctx context.Context, choose func(*entry) bool) (Replayed, e
 		} else if waiting == 0 && !unfinished {
 			return outcome, nil
 		}
-		ids, err := j.runPass(ctx, untried)
+		ids, err := j.runPass(ctx, newReplay(untried, asLatest))
 		if err != nil {
 			return outcome, err
 		}
@@ -182,7 +182,7 @@ func (j *Job) hasLetterBatch(ctx context.Context) (bool, error) {
 func (j *Job) retryLetters(ctx context.Context) (note string, _ error) {
 	// A rebuild reads their records again, so what can go through must be closed now.
 	rebuilding := txn.ReadingOf(ctx).ToEnd
-	outcome, err := j.replay(ctx, func(e *entry) bool {
+	outcome, err := j.replay(ctx, false, func(e *entry) bool {
 		return !e.Old && (e.Edition != j.edition || rebuilding) && !e.spout.rereads() && Selection{}.obstacle(e) == nil
 	})
 	_, unread := errors.AsType[unreadLetters](err)

@@ -30,8 +30,9 @@ const (
 
 // replay is one pass. It is nil in any other run.
 type replay struct {
-	id     string
-	choose func(*entry) bool
+	id       string
+	choose   func(*entry) bool
+	asLatest bool
 
 	mu        sync.Mutex
 	tried     map[string]*entry
@@ -39,8 +40,8 @@ type replay struct {
 	closings  []letter.Letter // at least once: of the letters that are through
 }
 
-func newReplay(choose func(*entry) bool) *replay {
-	return &replay{id: rand.Text(), choose: choose, tried: map[string]*entry{}, inherited: map[string]bool{}}
+func newReplay(choose func(*entry) bool, asLatest bool) *replay {
+	return &replay{id: rand.Text(), choose: choose, asLatest: asLatest, tried: map[string]*entry{}, inherited: map[string]bool{}}
 }
 
 func (r *replay) find(id string) (*entry, bool) {
@@ -96,7 +97,7 @@ type letterReader struct {
 }
 
 func (c *component) newLetterReader() *letterReader {
-	return &letterReader{c: c, fresh: map[string]*entry{}, steps: map[*outlet]step{}}
+	return &letterReader{c: c, fresh: map[string]*entry{}, steps: map[*outlet]step{}, order: firstReplayedOrder}
 }
 
 // read returns the spout's letters that can enter and are wanted, in the order of their input.
@@ -292,8 +293,7 @@ func (s *letterSpout[T]) Ack(id string) {
 func (*letterSpout[T]) Fail(string, error) {}
 
 // runPass replays the chosen letters, up to a limit, and returns the ids of those that it tried.
-func (j *Job) runPass(ctx context.Context, choose func(*entry) bool) (tried []string, err error) {
-	pass := newReplay(choose)
+func (j *Job) runPass(ctx context.Context, pass *replay) (tried []string, err error) {
 	again, err := j.build(pass)
 	if err != nil {
 		return nil, err

@@ -271,6 +271,46 @@ func TestAPoisonRecordIsReplayedAtItsSink(t *testing.T) {
 	equal(t, rowsOf(t, db, "SELECT * FROM totals")+" | "+rowsOf(t, db, "SELECT count(*) FROM ratios"), "a 7; b 1 | 3")
 }
 
+func TestAReplayedRecordDoesNotReplaceALaterRow(t *testing.T) {
+	const rest = `
+spouts: {in: {file: {path: in.csv, format: csv, fields: {k: text, v: int, note: text}SPOUT}}}
+bolts: {save: {input: in, sql: {table: t, database: test.db, key: k, fields: [k, v]}}}
+`
+	for _, text := range []string{exactlyOnce + strings.Replace(rest, "SPOUT}", "}, batch_size: 1", 1), atLeastOnce + strings.Replace(rest, "SPOUT", ", positions: positions", 1)} {
+		inFolder(t, "in.csv", "k,v,note\na,1,\na,2,x\nb,3,\nb,4,\n")
+		run(t, text)
+		j := run(t, strings.Replace(text, "note: text", `note: "text?"`, 1))
+		db, err := sqlite.Open(t.Context(), "test.db")
+		must(t, err)
+		defer db.Close()
+		equal(t, rowsOf(t, db, "SELECT * FROM t")+" | "+refused(t, j), "a 2; b 4 | save in.csv:2")
+		equal(t, replay(t, j, job.Selection{AsLatest: true}), "1 tried, 0 failed")
+		equal(t, rowsOf(t, db, "SELECT * FROM t"), "a 1; b 4")
+	}
+}
+
+func TestLettersFollowARenameAndARebuild(t *testing.T) {
+	for _, place := range []string{"", "dead_letters: dead.jsonl\n"} {
+		inFolder(t, "in.csv", "k,v,d\na,10,1\na,5,0\na,1,\n")
+		text := exactlyOnce + place + twoBranches
+		run(t, text)
+		text = strings.Replace(text, "name: test", "name: renamed", 1)
+		j, err := load(t, text)
+		must(t, err)
+		_, err = j.RenameFrom(t.Context(), "test")
+		must(t, err)
+		equal(t, refused(t, j), "ratio in.csv:3; in/parse in.csv:4")
+
+		text = strings.NewReplacer("d: int", `d: "int?"`, "(d +", "((d ?? 0) + 1 +").Replace(text)
+		j, err = load(t, text)
+		must(t, err)
+		_, err = j.Rebuild(t.Context(), "ratios")
+		must(t, err)
+		j = run(t, text)
+		equal(t, query(t, j, "SELECT * FROM totals")+" | "+query(t, j, "SELECT * FROM ratios")+refused(t, j), "a 16 | 1; 5; 5")
+	}
+}
+
 func TestLettersInKafka(t *testing.T) {
 	for _, head := range []string{
 		atLeastOnce + "dead_letters: {topic: '${dead}'}\n",
