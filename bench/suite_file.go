@@ -192,8 +192,13 @@ func lineMemory(name, path string, want lineTally, options ...file.Option) conte
 // heapAndHandles collects garbage first. Descriptors count as 0 where /dev/fd does not list them.
 func heapAndHandles() (heap, handles float64) {
 	runtime.GC()
+	open, _ := os.ReadDir("/dev/fd")
+	return liveHeap(), float64(len(open))
+}
+
+// liveHeap is as of the last collection.
+func liveHeap() float64 {
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(live)
-	open, _ := os.ReadDir("/dev/fd")
-	return float64(live[0].Value.Uint64()), float64(len(open))
+	return float64(live[0].Value.Uint64())
 }
