@@ -162,10 +162,7 @@ func (f *sinkFile[T]) Close() (err error) {
 			_ = os.Remove(f.notePath()) // an empty one does no harm
 		}
 	case f.incomplete.Load():
-		f.logger.Warn("the run did not finish, so its output does not replace the file", "file", f.path)
-		if err = os.Remove(f.draft); errors.Is(err, fs.ErrNotExist) {
-			err = nil
-		}
+		f.logger.Warn("the run did not finish, so its output does not replace the file", "file", f.path, "output", f.draft)
 	default:
 		err = durable.Rename(f.draft, f.path)
 	}

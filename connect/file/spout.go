@@ -35,15 +35,15 @@ func Spout[T any](paths []string, format Format[T], options ...Option) func(gale
 
 // ID is how a [Spout] knows a record. It prints as the file and line.
 type ID struct {
-	parcel *parcel
-	index  int
+	block *openBlock
+	index int
 }
 
 func (id ID) String() string {
-	if id.parcel == nil {
+	if id.block == nil {
 		return "no record"
 	}
-	return origin(id.parcel.Block, id.index)
+	return origin(id.block.Block, id.index)
 }
 
 type spout[T any] struct {
@@ -51,7 +51,7 @@ type spout[T any] struct {
 	feed    *feed
 	release func() error
 	wake    <-chan struct{}
-	current *parcel
+	current *openBlock
 	next    int // in current
 }
 
@@ -87,8 +87,8 @@ func (s *spout[T]) Next(_ context.Context, out *gale.SpoutOutput[Record[T], ID])
 }
 
 func (s *spout[T]) Ack(id ID) {
-	if id.parcel.ack(id.index) {
-		s.feed.finish(id.parcel)
+	if id.block.ack(id.index) {
+		s.feed.finish(id.block)
 	}
 }
 

@@ -75,24 +75,25 @@ func TestHousekeeping(t *testing.T) {
 		steps []step
 		want  string
 	}{
-		"moved to another disk":         {[]step{transfer("in/1.csv", "in2/1.csv", true), together(remove("in"), read("in2"))}, ""},
-		"moved, and its time not kept":  {[]step{transfer("in/1.csv", "in2/1.csv", false), put("in2/1.csv", "b\n"), together(remove("in"), read("in2"))}, "b"},
-		"copied, and removed later":     {[]step{transfer("in/1.csv", "in2/1.csv", true), read("in2"), remove("in")}, ""},
-		"moved, with a link left":       {[]step{transfer("in/1.csv", "disk/1.csv", false), together(remove("in"), func(w *world) { w.link("disk", "in") })}, ""},
-		"moved to a folder below":       {[]step{read("in/**"), transfer("in/1.csv", "1.csv", true), remove("in/1.csv"), transfer("1.csv", "in/old/1.csv", true)}, ""},
-		"away and back":                 {[]step{rename("in/1.csv", "1.csv"), put("in/2.csv", "a\n"), rename("1.csv", "in/3.csv")}, "a"},
-		"away and back by copying":      {[]step{transfer("in/1.csv", "1.csv", false), remove("in/1.csv"), put("in/2.csv", "a\n"), transfer("1.csv", "in/1.csv", false)}, "a"},
-		"compressed and unpacked":       {[]step{put("in/1.csv.gz", packed("a\n")), remove("in/1.csv"), put("in/1.csv", "a\nb\n"), remove("in/1.csv.gz")}, "b"},
-		"backup":                        {[]step{put("in/1.csv~", "a\n"), put("in/1.csv", "b\n"), put("in/1.csv~", "b\n"), put("in/#1.csv#", "x\n")}, "b"},
-		"backup of a new file":          {[]step{put("in/2.csv", "b\n"), put("in/2.csv.bak", "typo\n")}, "b"},
-		"backup that outlives it":       {[]step{put("in/1.csv~", "a\n"), remove("in/1.csv")}, ""},
-		"backup by renaming":            {[]step{rename("in/1.csv", "in/1.csv~"), put("in/1.csv", "a\nb\n")}, "b"},
-		"copies by a file manager":      {[]step{put("in/1 copy.csv", "a\n"), put("in/1 - Copy.csv", "a\n"), put("in/1 (1).csv", "a\n"), put("in/1.csv", "b\n")}, "b"},
-		"copy that outlives it":         {[]step{put("in/1 (1).csv", "a\n"), remove("in/1.csv")}, ""},
-		"download that begins alike":    {[]step{put("in/1 (1).csv", "a\nb\n")}, "a b"},
-		"equal export":                  {[]step{put("in/2.csv", "a\n"), remove("in/1.csv")}, "a"},
-		"equal export after a removal":  {[]step{remove("in/1.csv"), put("in/2.csv", "a\n")}, "a"},
-		"equal export in another place": {[]step{read("in/**"), put("in/b/1.csv", "a\n"), remove("in/1.csv")}, "a"},
+		"moved to another disk":          {[]step{transfer("in/1.csv", "in2/1.csv", true), together(remove("in"), read("in2"))}, ""},
+		"moved, and its time not kept":   {[]step{transfer("in/1.csv", "in2/1.csv", false), put("in2/1.csv", "b\n"), together(remove("in"), read("in2"))}, "b"},
+		"copied, and removed later":      {[]step{transfer("in/1.csv", "in2/1.csv", true), read("in2"), remove("in")}, ""},
+		"moved, with a link left":        {[]step{transfer("in/1.csv", "disk/1.csv", false), together(remove("in"), func(w *world) { w.link("disk", "in") })}, ""},
+		"moved to a folder below":        {[]step{read("in/**"), transfer("in/1.csv", "1.csv", true), remove("in/1.csv"), transfer("1.csv", "in/old/1.csv", true)}, ""},
+		"away and back":                  {[]step{rename("in/1.csv", "1.csv"), put("in/2.csv", "a\n"), rename("1.csv", "in/3.csv")}, "a"},
+		"away and back by copying":       {[]step{transfer("in/1.csv", "1.csv", false), remove("in/1.csv"), put("in/2.csv", "a\n"), transfer("1.csv", "in/1.csv", false)}, "a"},
+		"compressed and unpacked":        {[]step{put("in/1.csv.gz", packed("a\n")), remove("in/1.csv"), put("in/1.csv", "a\nb\n"), remove("in/1.csv.gz")}, "b"},
+		"backup":                         {[]step{put("in/1.csv~", "a\n"), put("in/1.csv", "b\n"), put("in/1.csv~", "b\n"), put("in/#1.csv#", "x\n")}, "b"},
+		"backup of a new file":           {[]step{put("in/2.csv", "b\n"), put("in/2.csv.bak", "typo\n")}, "b"},
+		"backup that outlives it":        {[]step{put("in/1.csv~", "a\n"), remove("in/1.csv")}, ""},
+		"backup by renaming":             {[]step{rename("in/1.csv", "in/1.csv~"), put("in/1.csv", "a\nb\n")}, "b"},
+		"copies by a file manager":       {[]step{put("in/1 copy.csv", "a\n"), put("in/1 - Copy.csv", "a\n"), put("in/1 (1).csv", "a\n"), put("in/1.csv", "b\n")}, "b"},
+		"copy that outlives it":          {[]step{put("in/1 (1).csv", "a\n"), remove("in/1.csv")}, ""},
+		"download that begins alike":     {[]step{put("in/1 (1).csv", "a\nb\n")}, "a b"},
+		"written under a temporary name": {[]step{put("in/1.csv.tmp", "b\n"), rename("in/1.csv.tmp", "in/2.csv")}, "b"},
+		"equal export":                   {[]step{put("in/2.csv", "a\n"), remove("in/1.csv")}, "a"},
+		"equal export after a removal":   {[]step{remove("in/1.csv"), put("in/2.csv", "a\n")}, "a"},
+		"equal export in another place":  {[]step{read("in/**"), put("in/b/1.csv", "a\n"), remove("in/1.csv")}, "a"},
 		"equal export of another day": {[]step{
 			together(put("2026-03-01/x.csv", "b\n"), read("2026-03-01"), func(w *world) { w.drain() }),
 			put("2026-03-02/x.csv", "b\n"), read("2026-03-02"), remove("2026-03-01"),
@@ -174,6 +175,34 @@ func TestRewriteIsNotHidden(t *testing.T) {
 		if got := w.drain(); got != nil {
 			t.Errorf("%s: got %q after the file was removed", name, got)
 		}
+	}
+}
+
+func TestEditOfAFollowedFileIsRefused(t *testing.T) {
+	const edited = "a\nB\nc\nd\n"
+	for name, save := range map[string]func(*world){
+		"by renaming":   func(w *world) { w.put("new", edited); w.rename("new", "in/1.csv") },
+		"in place":      func(w *world) { w.truncate("in/1.csv"); w.drain(); w.put("in/1.csv", edited) },
+		"with a backup": func(w *world) { w.rename("in/1.csv", "in/1.csv~"); w.drain(); w.put("in/1.csv", edited) },
+	} {
+		w := oldWorld(t, true, "in")
+		w.put("in/1.csv", "b\nc\nd\n")
+		w.want("a b c d")
+		save(w)
+		for range 2 {
+			var block *Block
+			var err error
+			for w.reader.nextSurvey = (time.Time{}); err == nil && block == nil; {
+				block, err = w.reader.Next(1)
+			}
+			if !errors.Is(err, errRewritten) {
+				t.Errorf("%s: the error is %v", name, err)
+			}
+			w.restart()
+		}
+		w.truncate("in/1.csv")
+		w.put("in/1.csv", "a\nx\ny\nz\n")
+		w.want("a x y z")
 	}
 }
 

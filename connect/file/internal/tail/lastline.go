@@ -59,7 +59,7 @@ func (r *Reader) continued(e *entry) error {
 		return nil
 	}
 	r.refusal = fmt.Errorf("%w: its first %d bytes were taken for the whole of it, and are committed; "+
-		"to put the results right, build them anew from the input, and follow a file that is still being written", ErrContinued, e.Mark.Unended.Length)
+		"rebuild the results from the input, and follow a file that is still being written", ErrContinued, e.Mark.Unended.Length)
 	return nil
 }
 

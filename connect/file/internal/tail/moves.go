@@ -1,9 +1,7 @@
 package tail
 
 import (
-	"bytes"
 	"cmp"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -61,39 +59,6 @@ func (s *survey) move(e *entry, file *listed, claim func(*entry, *probe) bool) b
 	return true
 }
 
-// findSaved goes on with the file at a missing entry's path, if that has all
-// that was read. An editor has saved it, or a row that was yet to count has been corrected.
-func (s *survey) findSaved(e *entry) bool {
-	p, was := s.probe(e.Path), *e
-	if p.err != nil || s.taken[e.Path] || e.Mark.reach() == 0 && !e.Mark.Damaged && (s.Follow || !s.Stored) || s.hasMoreThan(e, p) {
-		return false
-	}
-	if e.seen = nil; e.Mark.reach() == 0 {
-		e.Layout = nil
-	}
-	if !s.claimRead(e, p) {
-		*e = was
-		return false
-	}
-	if e.wanted && was.unread() && (!p.beginsWith(was.Head) || p.info.Size() < was.Size) {
-		s.Report(fileError(e.name, fmt.Errorf("what followed line %d was changed before it was read; it is read as it is now", e.Mark.Lines)))
-	}
-	return true
-}
-
-// hasMoreThan reports whether the entry's open file, which has lost its name, goes on otherwise than p.
-func (s *survey) hasMoreThan(e *entry, p *probe) bool {
-	if e.content == nil || e.Packed || p.Identity == e.Identity {
-		return false
-	}
-	c, err := reopen(p.path, p.Identity)
-	if err != nil {
-		return true
-	}
-	defer c.close()
-	return !bytes.HasPrefix(c.at(e.Mark.Offset, headSize), e.content.at(e.Mark.Offset, headSize))
-}
-
 // findMoved matches the listed files that have no entry to the entries that
 // have no listed file. It returns those of the missing that are left.
 func (s *survey) findMoved(missing []*entry) ([]*entry, error) {
@@ -103,76 +68,95 @@ func (s *survey) findMoved(missing []*entry) ([]*entry, error) {
 	if len(missing) == 0 && !slices.ContainsFunc(s.listed, fresh) || !s.Stored && !s.Follow {
 		return missing, nil
 	}
-	absent, latest := map[*entry]bool{}, map[string]int64{} // the last file that each path had
+	m := &matching{survey: s, missing: map[*entry]bool{}, found: map[*entry]bool{}, latest: map[string]int64{}}
 	for _, e := range missing {
-		absent[e] = true
+		m.missing[e] = true
 	}
 	var loose []*entry
 	for _, e := range slices.Concat(s.entries, s.gone) {
 		if s.byPath[e.origin()] != nil {
-			latest[e.origin()] = max(latest[e.origin()], e.ID)
+			m.latest[e.origin()] = max(m.latest[e.origin()], e.ID)
 		}
-		if e.Mark != (Mark{}) && (absent[e] || e.Gone || e.orphan || s.byPath[e.Path] == nil || e.keptAside()) {
+		if e.Mark != (Mark{}) && (m.away(e) || s.byPath[e.Path] == nil || e.keptAside()) {
 			loose = append(loose, e)
 		}
 	}
-	if len(loose) == 0 {
-		return missing, nil
-	}
 	slices.SortFunc(loose, func(a, b *entry) int { return cmp.Compare(b.ID, a.ID) })
-	index, found := s.listedStrays(), map[*entry]bool{}
-	var err error
-	try := func(e *entry, p *probe) bool {
-		file, gone := s.byPath[p.path], e.Gone
-		if file == nil || s.taken[p.path] || absent[e] && s.hidesRewrite(e, p.path) || p.path == e.Path && s.hasMoreThan(e, p) {
-			return false
-		}
-		// It was edited while it was away.
-		edited := gone && p.path == e.Path && p.Identity == e.Identity && p.Born != 0 && latest[p.path] == e.ID
-		if found[e] = s.move(e, file, s.claim) || edited && s.move(e, file, s.claimRead); found[e] && gone {
-			s.entries = append(s.entries, e)
-		} else if !found[e] && edited && s.Exact && !s.Follow {
-			err = rewritten(file.name, e)
-		} else if !found[e] && s.arriving(e, p) {
-			s.waiting[p.path] = true
-		}
-		return found[e]
-	}
 	// The strongest evidence has the first choice.
-	for _, matches := range []func(*entry) []*probe{
-		func(e *entry) []*probe {
-			// Without a time of birth, a reused inode and a few equal lines prove too little.
-			return s.candidates(func(p *probe) bool {
-				return (e.Gone || e.orphan) && (e.Born != 0 || e.Mark.reach() >= headSize || e.Modified == modified(p.info))
-			}, index.byIdentity[e.Identity])
-		},
-		func(e *entry) []*probe {
-			home := e.Path
-			if e.keptAside() {
-				home = e.Origin
-			}
-			if s.byPath[home] == nil || s.taken[home] || latest[home] > e.ID {
-				return nil
-			}
-			return []*probe{s.probe(home)}
-		},
-		func(e *entry) []*probe {
-			away := absent[e] || e.Gone || e.orphan
-			if !away && s.byPath[e.Path] != nil {
-				return nil
-			}
-			name := filepath.Base(originalOf(e.Path))
-			return s.candidates(func(p *probe) bool { return s.movedTo(e, away, p) }, index.byName[name], index.byHead[e.Head])
-		},
-	} {
+	for _, candidates := range []func(*entry) []*probe{m.byInode, m.byPlace, m.byNameOrTime} {
 		for _, e := range loose {
-			if !found[e] {
-				slices.ContainsFunc(matches(e), func(p *probe) bool { return try(e, p) })
+			if !m.found[e] {
+				m.found[e] = slices.ContainsFunc(candidates(e), func(p *probe) bool { return m.try(e, p) })
 			}
 		}
 	}
-	s.gone = slices.DeleteFunc(s.gone, func(e *entry) bool { return found[e] })
-	return slices.DeleteFunc(missing, func(e *entry) bool { return found[e] }), err
+	found := func(e *entry) bool { return m.found[e] }
+	s.gone = slices.DeleteFunc(s.gone, found)
+	return slices.DeleteFunc(missing, found), m.err
+}
+
+// matching is the work of findMoved.
+type matching struct {
+	*survey
+	missing, found map[*entry]bool
+	latest         map[string]int64 // the id of the last file that each listed path had
+	err            error
+}
+
+// away reports whether the entry's file has gone from its path.
+func (m *matching) away(e *entry) bool { return m.missing[e] || e.Gone || e.orphan }
+
+func (m *matching) byInode(e *entry) []*probe {
+	// Without a time of birth, a reused inode and a few equal lines prove too little.
+	return m.candidates(func(p *probe) bool {
+		return (e.Gone || e.orphan) && (e.Born != 0 || e.Mark.reach() >= headSize || e.Modified == modified(p.info))
+	}, m.listedStrays().byIdentity[e.Identity])
+}
+
+func (m *matching) byPlace(e *entry) []*probe {
+	if home := e.home(); m.byPath[home] != nil && !m.taken[home] && m.latest[home] <= e.ID {
+		return []*probe{m.probe(home)}
+	}
+	return nil
+}
+
+func (m *matching) byNameOrTime(e *entry) []*probe {
+	away, index := m.away(e), m.listedStrays()
+	if !away && m.byPath[e.Path] != nil {
+		return nil
+	}
+	return m.candidates(func(p *probe) bool { return m.movedTo(e, away, p) }, index.byName[filepath.Base(originalOf(e.Path))], index.byHead[e.Head])
+}
+
+func (m *matching) try(e *entry, p *probe) bool {
+	file, gone := m.byPath[p.path], e.Gone
+	if file == nil || p.err != nil || m.taken[p.path] || m.missing[e] && m.hidesRewrite(e, p.path) {
+		return false
+	}
+	atHome := p.path == e.home() && m.latest[p.path] == e.ID
+	returned := atHome && gone && p.Identity == e.Identity && p.Born != 0
+	if (p.path != e.Path || !m.hasMoreThan(e, p)) && m.move(e, file, m.claim) || returned && m.move(e, file, m.claimRead) {
+		if gone {
+			m.entries = append(m.entries, e)
+		}
+		return true
+	}
+	switch {
+	case m.arriving(e, p):
+		m.waiting[p.path] = true
+	case !m.Exact:
+	case !m.Follow && returned, m.Follow && atHome && (!e.rotated() && (!gone || returned) || backupOf(e.Path) != "") && m.isEdit(e, p):
+		m.err = rewritten(file.name, e)
+	}
+	return false
+}
+
+// home is where an editor would put the next version of the entry's file.
+func (e *entry) home() string {
+	if e.keptAside() {
+		return e.Origin
+	}
+	return e.Path
 }
 
 // keptAside reports whether the entry has followed its file to a name such as an editor gives to the old version.

@@ -81,6 +81,8 @@ type File struct {
 	Head     Digest  `json:"head"`
 	Layout   *Layout `json:"layout,omitempty"`
 	Mark     Mark    `json:"mark"`
+	// Last has the checksums of the last records, by which an edited version is known.
+	Last [4]uint32 `json:"last,omitzero"`
 }
 
 func (f *File) origin() string { return cmp.Or(f.Origin, f.Path) }

@@ -129,6 +129,7 @@ func (r *Reader) deliver(e *entry, b *Block) *Block {
 	r.unread -= min(b.Weight, max(e.Size-e.counted, 0))
 	e.counted += b.Weight
 	e.Size = max(e.Size, e.counted)
+	e.sample(b)
 	b.File, b.Name, b.Pipe, b.Order = e.File, e.name, e.pipe, r.Order
 	r.Order += int64(len(b.Records))
 	r.refuseContinued(b)

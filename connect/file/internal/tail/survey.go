@@ -18,8 +18,6 @@ const (
 	doubtDelay = 10 * time.Millisecond
 )
 
-var errRewritten = errors.New("the file was rewritten")
-
 // survey is one look at the file system, which matches the entries to the files that are there.
 type survey struct {
 	*Reader
@@ -163,11 +161,6 @@ func (s *survey) giveUp(e *entry) error {
 }
 
 func (s *survey) literal(path string) bool { return s.byPath[path] != nil && s.byPath[path].literal }
-
-func rewritten(name string, e *entry) error {
-	return fileError(name, fmt.Errorf("%w: it no longer begins with the %d bytes that were already read and counted; "+
-		"restore it, move it away to go on without it, or start over with new state", errRewritten, e.Mark.reach()))
-}
 
 // forget takes an entry out of the reading. Its position stays: the file may
 // only have been moved aside, or be on a mount that is away.

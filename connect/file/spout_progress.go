@@ -6,8 +6,8 @@ import (
 	"github.com/gale/gale/connect/file/internal/tail"
 )
 
-// parcel is a block on its way through the topology.
-type parcel struct {
+// openBlock is a block on its way through the topology.
+type openBlock struct {
 	*tail.Block
 
 	// These belong to the task that emits it.
@@ -15,11 +15,11 @@ type parcel struct {
 	acked []bool // nil unless positions are kept
 
 	finished       atomic.Int32 // records, from the first on without a gap
-	earlier, later *parcel      // the file's other open parcels
+	earlier, later *openBlock   // the file's other open blocks
 }
 
 // ack reports whether that was the last open record.
-func (p *parcel) ack(i int) bool {
+func (p *openBlock) ack(i int) bool {
 	if p.acked != nil {
 		if p.acked[i] = true; i == int(p.finished.Load()) {
 			for i < len(p.acked) && p.acked[i] {
@@ -38,7 +38,7 @@ type progress map[int64]*fileProgress
 
 type fileProgress struct {
 	read        tail.File
-	first, last *parcel
+	first, last *openBlock
 }
 
 func (g progress) file(f tail.File) *fileProgress {
@@ -49,7 +49,7 @@ func (g progress) file(f tail.File) *fileProgress {
 	return g[f.ID]
 }
 
-func (g progress) add(p *parcel) {
+func (g progress) add(p *openBlock) {
 	f := g.file(p.File)
 	if p.open == 0 {
 		return
@@ -61,7 +61,7 @@ func (g progress) add(p *parcel) {
 	}
 }
 
-func (g progress) remove(p *parcel) {
+func (g progress) remove(p *openBlock) {
 	f := g[p.File.ID]
 	if p.earlier == nil {
 		f.first = p.later

@@ -28,7 +28,7 @@ type feed struct {
 	store   *positionFile // or nil
 	stop    context.CancelFunc
 	running sync.WaitGroup
-	queue   chan *parcel
+	queue   chan *openBlock
 	freed   chan struct{}
 
 	// These belong to the reading goroutine.
@@ -38,7 +38,7 @@ type feed struct {
 	saving sync.Mutex // is taken before mu
 
 	mu        sync.Mutex
-	bells     []chan struct{}
+	wakeUps   []chan struct{}
 	err       error // follows the queue
 	progress  progress
 	openBytes int
@@ -48,7 +48,7 @@ type feed struct {
 }
 
 func openFeed(task gale.Task, config tail.Config, positions string) (_ *feed, err error) {
-	f := &feed{task: task, queue: make(chan *parcel, readAhead), freed: make(chan struct{}, 1), progress: progress{}}
+	f := &feed{task: task, queue: make(chan *openBlock, readAhead), freed: make(chan struct{}, 1), progress: progress{}}
 	var from []tail.File
 	if positions != "" {
 		if f.store, from, err = openPositions(positions); err != nil {
@@ -96,7 +96,7 @@ func (f *feed) read(ctx context.Context) error {
 
 // note takes in what the reader has found. A new file is saved before any of it
 // is emitted, since a later run only looks among the rotated names for files that it knows.
-func (f *feed) note(ctx context.Context, block *tail.Block) (*parcel, error) {
+func (f *feed) note(ctx context.Context, block *tail.Block) (*openBlock, error) {
 	f.mu.Lock()
 	p, news := f.admit(block), false
 	for _, file := range f.reader.Changes() {
@@ -112,11 +112,11 @@ func (f *feed) note(ctx context.Context, block *tail.Block) (*parcel, error) {
 	return p, retry.Outages(ctx, nil, f.save)
 }
 
-func (f *feed) admit(block *tail.Block) *parcel {
+func (f *feed) admit(block *tail.Block) *openBlock {
 	if block == nil {
 		return nil
 	}
-	p := &parcel{Block: block, open: len(block.Records)}
+	p := &openBlock{Block: block, open: len(block.Records)}
 	if f.store != nil && !block.Pipe {
 		p.acked = make([]bool, p.open)
 		f.progress.add(p)
@@ -129,9 +129,9 @@ func (f *feed) admit(block *tail.Block) *parcel {
 	return p
 }
 
-// send queues a parcel, and waits until there is memory for another. Meanwhile
+// send queues a block, and waits until there is memory for another. Meanwhile
 // it keeps an eye on followed files, which go on growing and rotating.
-func (f *feed) send(ctx context.Context, p *parcel) error {
+func (f *feed) send(ctx context.Context, p *openBlock) error {
 	for queue := f.queue; ; {
 		var look <-chan time.Time
 		if f.reader.Follow {
@@ -151,7 +151,7 @@ func (f *feed) send(ctx context.Context, p *parcel) error {
 		}
 		if queue == nil {
 			f.mu.Lock()
-			f.ring()
+			f.wakeTasks()
 			full := f.openBytes > maxOpenBytes
 			f.mu.Unlock()
 			if !full {
@@ -164,20 +164,20 @@ func (f *feed) send(ctx context.Context, p *parcel) error {
 func (f *feed) subscribe() <-chan struct{} {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	bell := make(chan struct{}, 1)
-	f.bells = append(f.bells, bell)
-	return bell
+	wake := make(chan struct{}, 1)
+	f.wakeUps = append(f.wakeUps, wake)
+	return wake
 }
 
-func (f *feed) ring() {
-	for _, bell := range f.bells {
-		signal(bell)
+func (f *feed) wakeTasks() {
+	for _, wake := range f.wakeUps {
+		signal(wake)
 	}
 }
 
-func signal(bell chan<- struct{}) {
+func signal(wake chan<- struct{}) {
 	select {
-	case bell <- struct{}{}:
+	case wake <- struct{}{}:
 	default:
 	}
 }
@@ -188,11 +188,11 @@ func (f *feed) end(err error) {
 	if f.err == nil {
 		f.err = err
 	}
-	f.ring()
+	f.wakeTasks()
 }
 
-// take returns the next parcel if there is one, and otherwise the error if no more will come.
-func (f *feed) take() (*parcel, error) {
+// take returns the next block if there is one, and otherwise the error if no more will come.
+func (f *feed) take() (*openBlock, error) {
 	f.mu.Lock()
 	err := f.err
 	f.mu.Unlock()
@@ -204,7 +204,7 @@ func (f *feed) take() (*parcel, error) {
 	}
 }
 
-func (f *feed) finish(p *parcel) {
+func (f *feed) finish(p *openBlock) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if p.acked != nil {
