@@ -152,6 +152,9 @@ func (r *runCommand) conclude(ctx context.Context, j *job.Job, path string, err 
 
 // withResetHint says how to follow the libraries' advice to start over, since they know of no command.
 func withResetHint(err error) error {
+	if strings.Contains(err.Error(), "rebuild the results") {
+		return fmt.Errorf("%w\nTo do that, see --rebuild with --table, or --reset, in \"gale help state\".", err) //nolint:staticcheck // a sentence for the user
+	}
 	if text := err.Error(); strings.Contains(text, "with new state") || strings.Contains(text, "reset the state") {
 		return fmt.Errorf("%w\nTo start over, name a new database, or see --reset in \"gale help state\".", err) //nolint:staticcheck // a sentence for the user
 	}
