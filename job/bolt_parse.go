@@ -1,22 +1,35 @@
 package job
 
 import (
-	"cmp"
 	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/gale/gale/internal/number"
 	"github.com/gale/gale/job/internal/parse"
 	"github.com/gale/gale/job/internal/record"
 	"github.com/gale/gale/job/internal/suggest"
 )
 
 type parseSettings struct {
-	Format    string `job:"format,required,short" enum:"json csv regex common combined" doc:"One of json, csv, regex, and the access log formats common and combined."`
-	Field     string `job:"field" doc:"The text to parse. It may be left out if the input has one field."`
-	Pattern   string `job:"pattern,pattern" doc:"For regex: a regular expression whose named groups are the fields."`
-	Delimiter string `job:"delimiter" doc:"For csv: one of , ; | : ^ ~ # and tab. The default is a comma."`
+	Format  string `job:"format,required,short" enum:"json csv regex common combined" doc:"One of json, csv, regex, and the access log formats common and combined."`
+	Field   string `job:"field" doc:"The text to parse. It may be left out if the input has one field."`
+	Pattern string `job:"pattern,pattern" doc:"For regex: a regular expression whose named groups are the fields."`
+	csvDialect
 	reading
+}
+
+// csvDialect says how rows of CSV are written.
+type csvDialect struct {
+	Delimiter string `job:"delimiter" doc:"For csv: one of , ; | : ^ ~ # tab and space. By default a file's header shows it, and a parse bolt takes a comma."`
+	Quotes    string `job:"quotes" enum:"doubled backslash none" doc:"For csv: how a quote is written inside a quoted field, or none if no field is quoted. By default each row shows it."`
+}
+
+func (c *component) readDelimiter(s *csvDialect) rune {
+	if s.Delimiter == "space" || s.Delimiter == " " {
+		return ' '
+	}
+	return c.delimiter(&s.Delimiter)
 }
 
 func addParse(c *component, s *parseSettings) {
@@ -25,7 +38,7 @@ func addParse(c *component, s *parseSettings) {
 		c.refuse("is for the format regex", map[string]any{"pattern": &s.Pattern})
 	}
 	if s.Format != "csv" {
-		c.refuse("is for the format csv", map[string]any{"delimiter": &s.Delimiter})
+		c.refuse("is for the format csv", map[string]any{"delimiter": &s.Delimiter, "quotes": &s.Quotes})
 	}
 	source, _ := c.textField(&s.Field)
 	options := c.parseOptions(&s.notation)
@@ -37,22 +50,36 @@ func addParse(c *component, s *parseSettings) {
 		fields, extract = typed(s.Fields, anyField), fromText(source.Slot, parse.JSON(namesOf(s.Fields)))
 	case "csv":
 		c.needFields(&s.reading, "columns, all and in order,")
-		delimiter := cmp.Or(c.delimiter(&s.Delimiter), ',')
-		row := parse.CSV(namesOf(s.Fields), delimiter)
-		fields, extract = typed(s.Fields, textField), func(in record.Record, values []record.Value, converter *parse.Converter) error {
-			converter.DoubtPoint = delimiter != ','
+		delimiter := c.readDelimiter(&s.csvDialect)
+		row := parse.CSV(namesOf(s.Fields), byte(delimiter), s.Quotes)
+		fields, extract = typed(s.Fields, textField), func(in record.Record, values []record.Value, layout *parse.Layout) error {
+			// Where the comma is the decimal mark, spreadsheets put something else between the cells.
+			if delimiter == 0 || delimiter == ',' {
+				layout.DecimalMark = number.Assumed
+			}
 			err := row(in.Text(source.Slot), values)
 			nullEmptyCells(values, s.Fields)
 			return err
 		}
+		options.Written = true
 	case "regex":
 		var format parse.Format
 		fields, format = c.regexFormat(s)
-		extract = fromText(source.Slot, format)
+		extract = func(in record.Record, values []record.Value, layout *parse.Layout) error {
+			layout.DecimalMark = number.Assumed
+			return format(in.Text(source.Slot), values)
+		}
+		options.Written = true
 	default:
-		c.refuse("cannot be chosen: an access log has its own", map[string]any{"fields": &s.Fields})
 		combined := s.Format == "combined"
-		fields, extract = parse.AccessLogFields(combined), fromText(source.Slot, parse.AccessLog(combined))
+		fields = parse.AccessLogFields(combined)
+		for i, f := range s.Fields {
+			if _, own := (record.Schema{Fields: fields}).Find(f.Name); own {
+				c.complain(&s.Fields[i].Name, `an access log has its own field %q; "fields" names the further ones at the end of a line`, f.Name)
+			}
+		}
+		fields = append(fields, typed(s.Fields, record.Field{Type: record.Text, Optional: true})...)
+		extract = fromText(source.Slot, parse.AccessLog(combined, namesOf(s.Fields)))
 	}
 	if len(fields) > 0 {
 		out, newBolt := newParser(c.in, c.in.Without(source.Name).WithoutRoles(), fields, options, extract)

@@ -1,13 +1,16 @@
 package job
 
 import (
+	"encoding/json"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"golang.org/x/text/encoding/htmlindex"
 
 	"github.com/gale/gale"
 	"github.com/gale/gale/connect/file"
+	"github.com/gale/gale/internal/cell"
 	"github.com/gale/gale/job/internal/parse"
 	"github.com/gale/gale/job/internal/record"
 	"github.com/gale/gale/job/internal/settings"
@@ -15,13 +18,15 @@ import (
 
 type fileSpoutSettings struct {
 	Path          []settings.Path `job:"path,required,short" doc:"A file, a folder, a glob, or - for standard input; or a list of them."`
-	Format        string          `job:"format" enum:"lines csv json" doc:"One of lines (the default, with the field line), csv with a header, and json with an object on each line."`
+	Format        string          `job:"format" enum:"lines csv json" doc:"One of lines (the default, with the field line), csv with a header, and json with objects: one on each line, indented, or in an array."`
 	Follow        bool            `job:"follow" doc:"Keeps reading as files grow, appear and rotate."`
 	Positions     settings.Path   `job:"positions" doc:"At least once: a file that keeps the spout's place for the next run."`
 	Encoding      string          `job:"encoding" doc:"Of files without a byte order mark, such as windows-1252. The default is utf-8, and binary takes any bytes."`
 	MaxRecordSize settings.Size   `job:"max_record_size" doc:"A longer record is a dead letter. The default is 16MiB."`
 	KeepBlank     bool            `job:"keep_blank_lines" doc:"Makes records of blank lines too."`
-	Delimiter     string          `job:"delimiter" doc:"For csv: one of , ; | : ^ ~ # and tab. By default each file's header shows it."`
+	Header        *bool           `job:"header" doc:"For csv: false if the files have no header. Then fields names all their columns, in order."`
+	KeepTotals    bool            `job:"keep_totals" doc:"For csv: reads a row such as Total,40.00 like any other."`
+	csvDialect
 	reading
 }
 
@@ -31,13 +36,15 @@ func addFileSpout(c *component, s *fileSpoutSettings) {
 		addCSVSpout(c, s, paths, options)
 		return
 	}
-	c.refuse("is for the format csv", map[string]any{"delimiter": &s.Delimiter})
-	c.reread = func(in file.Input) (any, error) { return file.Reread(in, file.Lines(), options...) }
-	stream := addSpout(c, feed[file.Record[string], file.ID]{
-		plain: file.Spout(paths, file.Lines(), options...), batches: file.Source(paths, file.Lines(), options...),
-	})
+	c.refuse("is for the format csv", map[string]any{"delimiter": &s.Delimiter, "quotes": &s.Quotes, "header": &s.Header, "keep_totals": &s.KeepTotals})
+	format := file.Lines()
+	if s.Format == "json" {
+		format = file.JSONText()
+	}
+	c.reread = func(in file.Input) (any, error) { return file.Reread(in, format, options...) }
+	stream := addSpout(c, feed[file.Record[string], file.ID]{plain: file.Spout(paths, format, options...), batches: file.Source(paths, format, options...)})
 	lines := convertedOutlet(stream, record.NewSchema(record.Field{Name: "line", Type: record.Text}), func(line file.Record[string]) record.Record {
-		r := record.New(1, record.Origin{Name: line.File, Position: line.Line})
+		r := record.New(1, originOf(line))
 		r.Values[0] = record.OfText(line.Value)
 		return r
 	})
@@ -49,6 +56,10 @@ func addFileSpout(c *component, s *fileSpoutSettings) {
 	case c.needFields(&s.reading, "keys"):
 		c.outlets[gale.DefaultStream] = c.parseOutlet("parse", lines, typed(s.Fields, anyField), c.parseOptions(&s.notation), fromText(0, parse.JSON(namesOf(s.Fields))))
 	}
+}
+
+func originOf[T any](r file.Record[T]) record.Origin {
+	return record.Origin{Name: r.File, Position: r.Line, Order: r.Order, Stored: r.Modified}
 }
 
 func (c *component) filePaths(s *fileSpoutSettings) (paths []string) {
@@ -99,21 +110,18 @@ func addCSVSpout(c *component, s *fileSpoutSettings, paths []string, options []f
 	if !c.needFields(&s.reading, "columns") {
 		return
 	}
-	width := len(s.Fields)
-	var cells record.Schema
-	for _, name := range namesOf(s.Fields) {
-		cells = cells.With(record.Field{Name: name, Type: record.Text})
-	}
-	cells.Width++ // for the delimiter
+	fields, width := typed(s.Fields, textField), len(s.Fields)
+	cells := untypedSchema(s.Fields, textField)
+	cells.Width++ // for the file's notation
 	toRecord := func(row file.Record[file.Row]) record.Record {
-		r := record.New(width+1, record.Origin{Name: row.File, Position: row.Line})
-		for i, cell := range row.Value.Fields {
-			r.Values[i] = record.OfText(cell)
+		r := record.New(width+1, originOf(row))
+		for i, text := range row.Value.Fields {
+			r.Values[i] = record.OfText(text)
 		}
-		r.Values[width] = record.OfInt(int64(row.Value.Delimiter))
+		r.Values[width] = record.OfText(row.Value.Notation)
 		return r
 	}
-	format := file.CSV[file.Row](file.Columns(cells.Names()...), file.Delimiter(c.delimiter(&s.Delimiter)))
+	format := file.CSV[file.Row](append(c.csvOptions(s, fields), file.Columns(cells.Names()...))...)
 	c.reread = func(in file.Input) (any, error) { return file.Reread(in, format, options...) }
 	stream := addSpout(c, feed[file.Record[file.Row], file.ID]{
 		plain: file.Spout(paths, format, options...), batches: file.Source(paths, format, options...),
@@ -124,14 +132,57 @@ func addCSVSpout(c *component, s *fileSpoutSettings, paths []string, options []f
 			return value
 		},
 	})
-	c.outlets[gale.DefaultStream] = c.parseOutlet("parse", convertedOutlet(stream, cells, toRecord), typed(s.Fields, textField), c.parseOptions(&s.notation),
-		func(in record.Record, values []record.Value, converter *parse.Converter) error {
-			// Where the comma is the decimal mark, spreadsheets put something else between the cells.
-			converter.DoubtPoint = in.Values[width].Number != ','
+	reading := c.parseOptions(&s.notation)
+	reading.Written = true
+	var notations notationCache
+	c.outlets[gale.DefaultStream] = c.parseOutlet("parse", convertedOutlet(stream, cells, toRecord), fields, reading,
+		func(in record.Record, values []record.Value, layout *parse.Layout) error {
+			layout.Notation = notations.decode(in.Values[width].Text)
 			for i := range values {
-				values[i] = record.OfText(strings.TrimSpace(in.Values[i].Text))
+				values[i] = parse.Cell(in.Values[i].Text)
 			}
 			nullEmptyCells(values, s.Fields)
 			return nil
 		})
+}
+
+func (c *component) csvOptions(s *fileSpoutSettings, fields []record.Field) []file.CSVOption {
+	options := []file.CSVOption{file.Delimiter(c.readDelimiter(&s.csvDialect)), file.Quotes(s.Quotes), file.Currency(s.Currency)}
+	if s.Header != nil && !*s.Header {
+		options = append(options, file.NoHeader())
+	}
+	if s.KeepTotals {
+		options = append(options, file.KeepTotals())
+	}
+	for _, f := range fields {
+		if f.Optional {
+			options = append(options, file.OptionalColumns(f.Name))
+		}
+		if f.Type.Numeric() {
+			options = append(options, file.NumberColumns(f.Name))
+		} else if f.Type == record.Time {
+			options = append(options, file.DateColumns(f.Name))
+		}
+	}
+	return options
+}
+
+// notationCache spares a block's rows the decoding of the notation that they share.
+type notationCache struct {
+	last atomic.Pointer[decodedNotation]
+}
+
+type decodedNotation struct {
+	text string
+	cell.Notation
+}
+
+func (c *notationCache) decode(text string) cell.Notation {
+	n := c.last.Load()
+	if n == nil || n.text != text {
+		n = &decodedNotation{text: text}
+		_ = json.Unmarshal([]byte(text), &n.Notation) // without one, what is ambiguous is refused
+		c.last.Store(n)
+	}
+	return n.Notation
 }

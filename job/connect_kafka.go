@@ -104,7 +104,7 @@ func addKafkaSpout(c *component, s *kafkaSpoutSettings) {
 		if in.Value == nil {
 			return record.Record{}, kafka.ErrSkip
 		}
-		r := record.New(len(getters), record.Origin{Name: in.Topic, Partition: in.Partition, Position: in.Offset, Kafka: true})
+		r := record.New(len(getters), record.Origin{Name: in.Topic, Partition: in.Partition, Position: in.Offset, Kafka: true, Stored: storedAt(in.Time)})
 		for i, get := range getters {
 			r.Values[i] = get(&in)
 		}

@@ -70,11 +70,7 @@ func addRedisSpout(c *component, s *redisSpoutSettings) {
 	if !c.needFields(&s.reading, "fields of an entry") {
 		return
 	}
-	var raw record.Schema
-	names := namesOf(s.Fields)
-	for _, name := range names {
-		raw = raw.With(record.Field{Name: name, Type: record.Text, Optional: true})
-	}
+	names, raw := namesOf(s.Fields), untypedSchema(s.Fields, record.Field{Type: record.Text, Optional: true})
 	decode := func(entry redis.Entry) (record.Record, error) {
 		r := record.New(len(names), entryOrigin(entry.ID))
 		for i, name := range names {
@@ -97,7 +93,7 @@ func entryOrigin(id redis.ID) record.Origin {
 	major, minor, _ := strings.Cut(id.Entry, "-")
 	order, _ := strconv.ParseInt(major, 10, 64)
 	piece, _ := strconv.ParseInt(minor, 10, 64)
-	return record.Origin{Name: id.String(), Order: order, Piece: piece}
+	return record.Origin{Name: id.String(), Order: order, Piece: piece, Stored: storedAt(time.UnixMilli(order))}
 }
 
 type redisSinkSettings struct {

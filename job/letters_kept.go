@@ -100,14 +100,15 @@ type keptOrigin struct {
 	Partition int32  `json:"partition,omitempty"`
 	Kafka     bool   `json:"kafka,omitempty"`
 	Piece     int64  `json:"piece,omitempty"`
+	Stored    int64  `json:"stored,omitempty,string"`
 }
 
 func keepOrigin(o record.Origin) keptOrigin {
-	return keptOrigin{Name: o.Name, Position: o.Position, Partition: o.Partition, Kafka: o.Kafka, Piece: o.Piece}
+	return keptOrigin{Name: o.Name, Position: o.Position, Partition: o.Partition, Kafka: o.Kafka, Piece: o.Piece, Stored: o.Stored}
 }
 
 func (o keptOrigin) restore() record.Origin {
-	return record.Origin{Name: o.Name, Position: o.Position, Partition: o.Partition, Kafka: o.Kafka, Piece: o.Piece}
+	return record.Origin{Name: o.Name, Position: o.Position, Partition: o.Partition, Kafka: o.Kafka, Piece: o.Piece, Stored: o.Stored}
 }
 
 type keptValue struct {

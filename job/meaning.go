@@ -10,6 +10,7 @@ import (
 
 	"github.com/gale/gale"
 	"github.com/gale/gale/internal/jobshape"
+	"github.com/gale/gale/internal/number"
 	"github.com/gale/gale/job/internal/formula"
 	"github.com/gale/gale/job/internal/record"
 	"github.com/gale/gale/job/internal/settings"
@@ -111,7 +112,7 @@ func (t tracer) derive(c *component, field string) jobshape.Column {
 	return column
 }
 
-func (n notation) currencyCode() string { return n.Currency }
+func (n notation) currencyCode() string { return number.Currency(n.Currency) }
 
 // mapped describes all the fields of a map, once, since each sees those before it.
 func (t tracer) mapped(c *component, entries mapSettings) {

@@ -10,16 +10,16 @@ import (
 	"github.com/gale/gale/job/internal/record"
 )
 
-// extractor puts a record's untyped values in place for the converter.
-type extractor func(in record.Record, values []record.Value, converter *parse.Converter) error
+// extractor puts a record's untyped values in place, and what its source says of them in layout.
+type extractor func(in record.Record, values []record.Value, layout *parse.Layout) error
 
 func fromText(slot int, format parse.Format) extractor {
-	return func(in record.Record, values []record.Value, _ *parse.Converter) error {
+	return func(in record.Record, values []record.Value, _ *parse.Layout) error {
 		return format(in.Text(slot), values)
 	}
 }
 
-func fromSlots(in record.Record, values []record.Value, _ *parse.Converter) error {
+func fromSlots(in record.Record, values []record.Value, _ *parse.Layout) error {
 	copy(values, in.Values)
 	return nil
 }
@@ -33,13 +33,13 @@ func nullEmptyCells(cells []record.Value, columns fieldList) {
 	}
 }
 
-// parser is the bolt that adds typed fields to a record.
+// parser is the bolt that adds typed fields to a record. What it makes of one does not depend on those before.
 type parser struct {
 	in        record.Schema
 	extract   extractor
 	converter *parse.Converter
 	from, to  int // the slots of the new fields
-	file      string
+	layout    parse.Layout
 	slab      record.Slab
 }
 
@@ -50,10 +50,25 @@ func newParser(in, kept record.Schema, fields []record.Field, options parse.Opti
 			fields[i].Zone = options.Zone
 		}
 	}
-	out := kept.With(fields...)
+	out, converter := kept.With(fields...), parse.NewConverter(fields, options)
 	return out, func() *parser {
-		return &parser{in: in, extract: extract, converter: parse.NewConverter(fields, options), from: kept.Width, to: out.Width}
+		return &parser{in: in, extract: extract, converter: converter, from: kept.Width, to: out.Width}
 	}
+}
+
+func (p *parser) apply(in record.Record) (out record.Record, keep bool, err error) {
+	out, p.layout = p.slab.Widen(in, p.to), parse.Layout{Stored: in.Origin.Stored}
+	if p.from == 0 { // the new fields take the input's slots
+		out.Origin.Raw = in.Row
+	}
+	values := out.Values[p.from:]
+	clear(values)
+	if err = p.extract(in, values, &p.layout); err == nil {
+		err = p.converter.Convert(values, &p.layout)
+	} else if errors.Is(err, parse.ErrNoRecord) {
+		return out, false, nil
+	}
+	return out, err == nil, err
 }
 
 func (p *parser) Execute(ctx context.Context, in record.Record, out *emitter) error {
@@ -65,27 +80,6 @@ func (p *parser) Execute(ctx context.Context, in record.Record, out *emitter) er
 		out.Emit(r)
 	}
 	return nil
-}
-
-func (p *parser) apply(in record.Record) (record.Record, bool, error) {
-	if in.Origin.Position > 0 && in.Origin.Name != p.file {
-		p.file = in.Origin.Name
-		p.converter.NextFile()
-	}
-	r := p.slab.Widen(in, p.to)
-	if p.from == 0 { // the new fields take the input's slots
-		r.Origin.Raw = in.Row
-	}
-	values := r.Values[p.from:]
-	clear(values)
-	err := p.extract(in, values, p.converter)
-	if err == nil {
-		err = p.converter.Convert(values)
-	}
-	if errors.Is(err, parse.ErrNoRecord) {
-		return r, false, nil
-	}
-	return r, err == nil, err
 }
 
 // parseOutlet types the fields of one of the component's streams. That takes a

@@ -43,9 +43,8 @@ func TestExamplesOnPostgres(t *testing.T) {
 func TestSalesAsASpreadsheetSavesThem(t *testing.T) {
 	inFolder(t, "in.csv", "\ufeffSales 2026\r\n\r\nAmount;Region\r\n 1.250,00 € ; Île \r\n0,5;I\u0302le\r\n1.234;Île\r\n2484,50;\r\n")
 	j := runExample(t, "sales", job.Set("db", "a.db"), job.Set("input", "in.csv"))
-	equal(t, query(t, j, "SELECT * FROM totals"), "Île 1250.50")
-	contains(t, query(t, j, "SELECT origin, cause, value FROM dead_letters"),
-		`in.csv:6 field "amount": "1.234" is ambiguous`, `{"region":"Île","amount":"1.234"}`, `in.csv:7 field "region" is missing`)
+	equal(t, query(t, j, "SELECT * FROM totals"), "Île 2484.50")
+	contains(t, query(t, j, "SELECT origin, cause FROM dead_letters"), `in.csv:7 field "region" is missing`)
 	j = runExample(t, "sales", job.Set("db", "b.db"), job.Set("input", "in.csv"), job.Set("decimal_mark", ","))
 	equal(t, query(t, j, "SELECT * FROM totals"), "Île 2484.50")
 }

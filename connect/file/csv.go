@@ -131,7 +131,7 @@ func CSV[T any](options ...CSVOption) Format[T] {
 	return Format[T]{
 		err:       err,
 		table:     search,
-		newRows:   func(layout table.Layout) parser[T] { return newRowParser[T](&s, fields, search.Open(layout)) },
+		newParser: func(layout table.Layout) parser[T] { return newRowParser[T](&s, fields, search.Open(layout)) },
 		newWriter: func() (writer[T], error) { return newRowWriter[T](s, fields) },
 	}
 }

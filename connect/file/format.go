@@ -47,9 +47,9 @@ func (e *RecordError) Unwrap() error { return e.Err }
 // [JSONLines], [JSONText], [CSV] or [Letters].
 type Format[T any] struct {
 	table     *table.Search
-	json      bool // records are objects, which may span lines
-	newParser func(header []string, delimiter byte) parser[T]
-	newRows   func(table.Layout) parser[T]
+	json      bool      // records are objects, which may span lines
+	parse     parser[T] // unless it is a table
+	newParser func(table.Layout) parser[T]
 	newWriter func() (writer[T], error)
 	err       error
 }
@@ -71,9 +71,7 @@ var errNoRecord = errors.New("not a record")
 // Lines is the format in which each line is a string, without its line break.
 func Lines() Format[string] {
 	return Format[string]{
-		newParser: func([]string, byte) parser[string] {
-			return func(text string) (string, error) { return text, nil }
-		},
+		parse:     func(text string) (string, error) { return text, nil },
 		newWriter: func() (writer[string], error) { return writer[string]{append: appendLine}, nil },
 	}
 }
@@ -86,7 +84,7 @@ func appendLine(text []byte, line string) ([]byte, error) {
 }
 
 func (f Format[T]) check() error {
-	if f.newParser == nil && f.newRows == nil && f.err == nil {
+	if f.parse == nil && f.newParser == nil && f.err == nil {
 		return errors.New("no format; use Lines, JSONLines, CSV or Letters")
 	}
 	return f.err
@@ -113,10 +111,8 @@ type decoder[T any] struct {
 // start must be called before a block's records are decoded.
 func (d *decoder[T]) start(b *tail.Block) {
 	if layout := b.File.Layout; layout != d.layout && layout != nil {
-		if d.layout = layout; d.format.newRows != nil {
-			d.parse = d.format.newRows(layout.Layout)
-		} else {
-			d.parse = d.format.newParser(nil, 0)
+		if d.layout, d.parse = layout, d.format.parse; d.parse == nil {
+			d.parse = d.format.newParser(layout.Layout)
 		}
 	}
 }

@@ -18,7 +18,7 @@ func JSONLines[T any]() Format[T] {
 	_, custom := any(new(T)).(json.Unmarshaler)
 	return Format[T]{
 		json:      (kind == reflect.Struct || kind == reflect.Map) && !custom,
-		newParser: func([]string, byte) parser[T] { return parseJSON[T] },
+		parse:     parseJSON[T],
 		newWriter: func() (writer[T], error) { return writer[T]{append: appendJSON[T]}, nil },
 	}
 }

@@ -149,7 +149,7 @@ func appendLetter(text []byte, dead gale.DeadLetter) ([]byte, error) {
 // It passes over the marks that close letters, which [ReadLetters] heeds.
 func Letters[T any]() Format[Letter[T]] {
 	return Format[Letter[T]]{
-		newParser: func([]string, byte) parser[Letter[T]] { return parseLetter[T] },
+		parse: parseLetter[T],
 		newWriter: func() (writer[Letter[T]], error) {
 			return writer[Letter[T]]{}, errors.New("the format Letters is for reading; write with DeadLetterHandler or DeadLetterCommitter")
 		},

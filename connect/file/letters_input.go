@@ -27,11 +27,13 @@ type Input struct {
 	Final bool `json:"final,omitempty"`
 	// Layout is what its file had shown of itself, such as its header.
 	Layout json.RawMessage `json:"layout,omitempty"`
+	// Modified is as in [Record].
+	Modified int64 `json:"modified,omitempty,string"`
 }
 
 func inputOf(b *tail.Block, i int) Input {
 	layout, _ := json.Marshal(b.File.Layout) // it is stored so with each position
-	return Input{b.Name, b.Line(i), []byte(b.Raw(i)), b.Records[i].Oversized, i == 0 && b.Refusal != nil, layout}
+	return Input{b.Name, b.Line(i), []byte(b.Raw(i)), b.Records[i].Oversized, i == 0 && b.Refusal != nil, layout, b.File.Modified}
 }
 
 // Check says why the input cannot be read again, whatever the settings.
@@ -76,7 +78,7 @@ func Reread[T any](in Input, format Format[T], options ...Option) (r Record[T], 
 	if !layout.Named { // the file has shown it
 		b.Charset = old
 	}
-	layout.Encoding, b.File.Layout = b.Charset.Name, layout
+	layout.Encoding, b.File.Layout, b.File.Modified = b.Charset.Name, layout, in.Modified
 	return d.reread(b, 0)
 }
 
@@ -103,7 +105,7 @@ func (d *decoder[T]) find(in Input, config tail.Config) (r Record[T], _ error) {
 			raw := b.Raw(i)
 			if b.Line(i) == in.Line && (raw == string(in.Bytes) || in.Cut && strings.HasPrefix(raw, string(in.Bytes[:min(len(in.Bytes), len(raw))]))) {
 				return d.reread(b, i)
-			} else if b.Line(i) >= in.Line {
+			} else if b.Line(i) > in.Line { // an array has many records on a line
 				return r, gone
 			}
 		}

@@ -10,7 +10,7 @@ guarantee: exactly-once
 variables:
   input: sales.csv
   db: sales.db # or postgres://user@host/database
-  decimal_mark: "" # "." or ",", for amounts such as 1,234 that could mean either
+  decimal_mark: "" # "." or ",", for a file that has only amounts such as 1,234, which could mean either
   encoding: utf-8
 
 state: ${db}

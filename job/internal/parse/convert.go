@@ -1,8 +1,9 @@
-// Package parse turns text into typed values. What could be read in two ways is
-// refused, with the setting that decides it.
+// Package parse turns text into typed values. It remembers nothing from one record
+// to the next. What could be read in two ways is refused, with the setting that decides it.
 package parse
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strconv"
@@ -11,65 +12,81 @@ import (
 
 	"github.com/shopspring/decimal"
 
+	"github.com/gale/gale/internal/cell"
+	"github.com/gale/gale/internal/number"
 	"github.com/gale/gale/job/internal/record"
 )
 
-// Options says how numbers and times are written.
+// Options is what a job says of its numbers and times.
 type Options struct {
+	// Written takes numbers as people write them. Otherwise they must be plain.
+	Written     bool
 	DecimalMark string
-	Currency    string
+	Currency    string // as package number spells it
 	TimeFormat  string
 	DateOrder   string
 	Zone        *time.Location
+	LastDate    time.Time // the latest that a time with no year may have, as a wall clock in UTC
 }
 
-// Converter gives the values of one task their fields' types.
-type Converter struct {
-	// DoubtPoint says that the input may come from where 1.234 is a thousand and more.
-	DoubtPoint bool
+// Layout is what a record's source says of them. The job's options outrank it.
+type Layout struct {
+	cell.Notation
+	Stored int64 // when the record was last written, in Unix nanoseconds; 0 if that is not known
+}
 
+// Converter gives values their fields' types. It is safe for concurrent use.
+type Converter struct {
 	options Options
 	fields  []record.Field
-	numbers []numbers
+	keys    []string // folded names
 }
 
 // NewConverter returns a converter to fields.
 func NewConverter(fields []record.Field, options Options) *Converter {
-	c := &Converter{options: options, fields: fields, numbers: make([]numbers, len(fields))}
-	for i := range c.numbers {
-		c.numbers[i] = numbers{mark: options.DecimalMark, currency: options.Currency}
+	c := &Converter{options: options, fields: fields}
+	for _, f := range fields {
+		c.keys = append(c.keys, cell.Fold(f.Name))
 	}
 	return c
 }
 
-// NextFile forgets how the last file wrote its numbers.
-func (c *Converter) NextFile() {
-	for i := range c.numbers {
-		c.numbers[i].sawComma, c.numbers[i].tookPoint = false, false
-	}
-}
-
 // Convert changes values, one for each field, in place.
-func (c *Converter) Convert(values []record.Value) error {
-	for i, f := range c.fields {
-		v, err := c.options.convert(values[i], f.Type, &c.numbers[i], c.DoubtPoint)
-		if err != nil {
+func (c *Converter) Convert(values []record.Value, layout *Layout) (err error) {
+	for i := range c.fields {
+		f, v := &c.fields[i], values[i]
+		absent := v.Type == record.Text && f.Type != record.Text && f.Type != record.Any && standsForNull(v.Text)
+		if absent {
+			values[i] = record.Value{}
+		} else if values[i], err = c.options.convert(v, f.Type, layout, c.keys[i]); err != nil {
 			return fmt.Errorf("field %q: %w", f.Name, err)
 		}
-		if v.IsNull() && !f.Optional {
-			return fmt.Errorf(`field %q is missing or empty; if it may be, give it the type "%v?"`, f.Name, f.Type)
+		switch {
+		case f.Optional || !values[i].IsNull():
+		case absent:
+			return fmt.Errorf(`field %q is %q, which is no %v; if it may be null, give it the type "%[3]v?"`, f.Name, v.Text, f.Type)
+		default:
+			return fmt.Errorf(`field %q is missing or empty; check its name, and if only some records lack it, give it the type "%v?"`, f.Name, f.Type)
 		}
-		values[i] = v
 	}
 	return nil
 }
 
-// To converts one value, whose decimal mark is a point.
-func To(v record.Value, to record.Type) (record.Value, error) {
-	return new(Options).convert(v, to, nil, false)
+// standsForNull knows how databases, statistics programs and servers write that there is no value.
+func standsForNull(text string) bool {
+	switch strings.TrimSpace(text) {
+	case "NULL", "Null", "null", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "None", `\N`, "-":
+		return true
+	}
+	return false
 }
 
-func (o *Options) convert(v record.Value, to record.Type, n *numbers, doubtPoint bool) (result record.Value, err error) {
+// To converts one value. A number must be plain.
+func To(v record.Value, to record.Type) (record.Value, error) {
+	return new(Options).convert(v, to, new(Layout), "")
+}
+
+func (o *Options) convert(v record.Value, to record.Type, layout *Layout, key string) (result record.Value, err error) {
 	switch {
 	case v.IsNull() || v.Type == to || to == record.Any:
 		return v, nil
@@ -81,15 +98,25 @@ func (o *Options) convert(v record.Value, to record.Type, n *numbers, doubtPoint
 	case text == "":
 	case to == record.Time:
 		var t time.Time
-		t, err = o.time(text)
+		t, err = o.time(text, layout)
 		result = record.OfTime(t)
 	case to == record.Bool:
 		result, err = truth(text)
-	default:
-		if v.Type != record.Text {
-			n = nil // JSON has one way to write a number
+	case o.Currency != "" && layout.Currencies[key] != "" && !number.Agree(layout.Currencies[key], o.Currency):
+		// A dead letter that is tried again must not join the totals of another currency.
+		err = fmt.Errorf("is from input whose amounts were read as %s, and currency is now %s; set it back, or start over", layout.Currencies[key], o.Currency)
+	case o.Written && v.Type == record.Text && !number.Digits(text): // JSON has one way to write a number
+		notation := number.Notation{Mark: cmp.Or(o.DecimalMark, layout.DecimalMark), Fixed: o.DecimalMark != "", Currency: cmp.Or(o.Currency, layout.Currencies[key])}
+		var plain string
+		if plain, err = notation.Read(text, to == record.Int); err == nil {
+			result, err = plainNumber(plain, to)
 		}
-		result, err = number(text, to, n, doubtPoint)
+	default:
+		if result, err = plainNumber(text, to); errors.Is(err, number.ErrNotNumber) && v.Type == record.Text {
+			if _, _, written := number.Inspect(text); written {
+				err = errors.New("is not a plain number; if this input writes numbers as people do, set decimal_mark, and currency if it has one")
+			}
+		}
 	}
 	if err != nil {
 		return record.Value{}, fmt.Errorf("%.60q %w", text, err)
@@ -97,22 +124,20 @@ func (o *Options) convert(v record.Value, to record.Type, n *numbers, doubtPoint
 	return result, nil
 }
 
-func number(text string, to record.Type, n *numbers, doubtPoint bool) (record.Value, error) {
-	if to == record.Int {
-		if whole, err := strconv.ParseInt(text, 10, 64); err == nil {
-			return record.OfInt(whole), nil
+func plainNumber(text string, to record.Type) (record.Value, error) {
+	whole, fraction, found := strings.Cut(strings.TrimPrefix(text, "-"), ".")
+	switch usual := number.Digits(whole) && (!found || number.Digits(fraction)); {
+	case usual && to == record.Int && !found:
+		if n, err := strconv.ParseInt(text, 10, 64); err == nil {
+			return record.OfInt(n), nil
 		}
+	case usual && to == record.Decimal && len(text) <= record.MaxDigits && (whole[0] != '0' || whole == "0" && text[0] != '-'):
+		return record.Value{Type: record.Decimal, Text: text}, nil // as OfDecimal would write it
 	}
-	var d decimal.Decimal
-	var err error
-	if n == nil {
-		d, err = strictNumber(text)
-	} else {
-		d, err = n.read(text, doubtPoint || to == record.Int) // 1.000 is more likely a thousand than one
+	if !number.Plain(text) {
+		return record.Value{}, number.ErrNotNumber
 	}
-	if err != nil {
-		return record.Value{}, err
-	}
+	d, _ := decimal.NewFromString(text) // it takes all that is plain
 	v, err := record.OfDecimal(d)
 	switch {
 	case err != nil:

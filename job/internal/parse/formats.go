@@ -1,15 +1,16 @@
 package parse
 
 import (
-	"encoding/csv"
-	"encoding/json"
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
+	"golang.org/x/text/unicode/norm"
+
+	"github.com/gale/gale/internal/cell"
 	"github.com/gale/gale/job/internal/record"
 )
 
@@ -20,84 +21,78 @@ type Format func(text string, values []record.Value) error
 // ErrNoRecord is how a Format passes over a blank line or a header.
 var ErrNoRecord = errors.New("not a record")
 
-// JSON reads an object. A path is a key, or the keys of nested objects joined by dots.
-func JSON(paths []string) Format {
+// Cell returns a cell of CSV as a value. An accent is one letter with its base, however it was typed.
+func Cell(text string) record.Value { return record.OfText(norm.NFC.String(strings.TrimSpace(text))) }
+
+var commaInNumber = regexp.MustCompile(`[0-9],[0-9]`)
+
+// CSV reads one row with the given columns, in order. With no delimiter, it is a comma.
+func CSV(columns []string, delimiter byte, quotes string) Format {
+	dialect := cell.Dialect{Delimiter: cmp.Or(delimiter, ','), Quotes: quotes, Width: len(columns)}
+	places := map[string]int{}
+	for i, name := range columns {
+		places[cell.Fold(name)] = i
+	}
 	return func(text string, values []record.Value) error {
-		if text = strings.TrimSpace(strings.TrimPrefix(text, "\ufeff")); text == "" {
+		if text = strings.Trim(strings.TrimPrefix(text, "\ufeff"), " \r\n"); strings.TrimSpace(text) == "" {
 			return ErrNoRecord
 		}
-		if text[0] != '{' {
-			return fmt.Errorf("%.40q is not a JSON object; each record must be one whole object", text)
-		}
-		if !utf8.ValidString(text) { // which decoding would replace without a word
-			return errors.New("not valid JSON: the text is not UTF-8; name the input's encoding")
-		}
-		var object map[string]json.RawMessage
-		if err := json.Unmarshal([]byte(text), &object); err != nil {
-			return fmt.Errorf("not valid JSON: %w; each record must be one whole object", err)
-		}
-		for i, path := range paths {
-			values[i] = record.OfJSON(member(object, path))
-		}
-		return nil
-	}
-}
-
-func member(object map[string]json.RawMessage, path string) json.RawMessage {
-	if raw, ok := object[path]; ok {
-		return raw
-	}
-	first, rest, nested := strings.Cut(path, ".")
-	var inner map[string]json.RawMessage
-	if !nested || json.Unmarshal(object[first], &inner) != nil {
-		return nil
-	}
-	return member(inner, rest)
-}
-
-// CSV reads one row with the given columns, in order.
-func CSV(columns []string, delimiter rune) Format {
-	return func(text string, values []record.Value) error {
-		reader := csv.NewReader(strings.NewReader(text))
-		reader.Comma, reader.TrimLeadingSpace = delimiter, delimiter != '\t'
-		rows, err := reader.ReadAll()
+		cells, err := dialect.Split(make([]string, 0, len(columns)), text)
 		switch {
-		case strings.TrimSpace(text) == "":
-			return ErrNoRecord
 		case err != nil:
-			return fmt.Errorf("not a CSV row: %w", err)
-		case len(rows) != 1:
-			return fmt.Errorf("the text has %d CSV rows, want one", len(rows))
-		case len(rows[0]) != len(columns):
-			return fmt.Errorf("the row has %d fields between %q, want %d; check the delimiter, and quote a field that holds it", len(rows[0]), delimiter, len(columns))
+			return err
+		case breaksOutsideQuotes(text):
+			return errors.New("the text has several CSV rows, want one; split it into lines first")
+		case len(cells) != len(columns):
+			return fmt.Errorf("the row has %d fields between %q, want %d; check the delimiter, and quote a field that holds it", len(cells), dialect.Delimiter, len(columns))
+		case delimiter == 0 && strings.ContainsAny(text, ";\t|") && commaInNumber.MatchString(text):
+			for _, other := range []byte(";\t|") {
+				if rival, err := (cell.Dialect{Delimiter: other, Quotes: cell.Doubled}).Split(nil, text); err == nil && len(rival) == len(columns) && len(rival) > 1 {
+					return fmt.Errorf("both ',' and %q could separate the fields; set delimiter", other)
+				}
+			}
 		}
-		cells := rows[0]
-		for i := range cells {
-			cells[i] = strings.TrimSpace(cells[i])
-			values[i] = record.OfText(cells[i])
+		names, inOrder := 0, true
+		for i, c := range cells {
+			if values[i] = Cell(c); names == i {
+				if at, ok := places[cell.Fold(c)]; ok {
+					names, inOrder = names+1, inOrder && at == i
+				}
+			}
 		}
-		if slices.EqualFunc(cells, columns, strings.EqualFold) {
+		switch {
+		case names < len(cells):
+			return nil
+		case inOrder:
 			return ErrNoRecord
 		}
-		if len(cells) > 1 && !slices.ContainsFunc(columns, func(column string) bool {
-			return !slices.ContainsFunc(cells, func(cell string) bool { return strings.EqualFold(cell, column) })
-		}) {
-			return fmt.Errorf("this header has the columns in another order than fields, %q", columns)
-		}
-		return nil
+		return fmt.Errorf("this header has the columns in another order than fields, %q; a file spout with the format csv reads them by name", columns)
 	}
+}
+
+func breaksOutsideQuotes(text string) bool {
+	quoted := false
+	for i := range len(text) {
+		if quoted = quoted != (text[i] == '"'); text[i] == '\n' && !quoted {
+			return true
+		}
+	}
+	return false
 }
 
 // Regexp reads the named groups of the first match. A group that takes no part is null.
 func Regexp(pattern *regexp.Regexp, groups []string) Format {
-	names := pattern.SubexpNames()
+	var places []int
+	for _, name := range pattern.SubexpNames() {
+		places = append(places, slices.Index(groups, name))
+	}
 	return func(text string, values []record.Value) error {
 		match := pattern.FindStringSubmatchIndex(text)
 		if match == nil {
 			return fmt.Errorf("%.60q does not match the pattern", text)
 		}
-		for at, name := range names {
-			if i := slices.Index(groups, name); i >= 0 && match[2*at] >= 0 {
+		for at, i := range places {
+			if i >= 0 && match[2*at] >= 0 {
 				values[i] = record.OfText(text[match[2*at]:match[2*at+1]])
 			}
 		}

@@ -64,17 +64,21 @@ func (o *Options) inZone(wall time.Time, hasClock bool) (time.Time, error) {
 	if o.Zone == nil && hasClock {
 		return wall, errNoZone
 	}
-	zone := cmp.Or(o.Zone, time.UTC)
-	var found []time.Time
-	for _, near := range []time.Duration{-24 * time.Hour, 24 * time.Hour} {
-		_, offset := wall.Add(near).In(zone).Zone()
-		t := wall.Add(-time.Duration(offset) * time.Second)
-		if _, actual := t.In(zone).Zone(); actual == offset || !hasClock && len(found) == 0 && near > 0 {
+	if o.Zone == nil || o.Zone == time.UTC {
+		return wall, nil
+	}
+	found := make([]time.Time, 0, 2)
+	for _, near := range [...]time.Duration{-oneDay, oneDay} {
+		_, offset := wall.Add(near).In(o.Zone).Zone()
+		t := wall.Add(-time.Duration(offset) * time.Second).In(o.Zone)
+		if _, actual := t.Zone(); actual == offset {
 			found = append(found, t)
+		} else if change, _ := t.ZoneBounds(); !hasClock && near < 0 && change.Day() == wall.Day() && change.Hour()+change.Minute() > 0 {
+			return change, nil // the day has no midnight
 		}
 	}
 	if len(found) == 0 || hasClock && !found[0].Equal(found[len(found)-1]) {
-		return wall, fmt.Errorf("is skipped or repeated when the clocks change in %v; write it with an offset", zone)
+		return wall, fmt.Errorf("is skipped or repeated when the clocks change in %v; write it with an offset", o.Zone)
 	}
 	return found[0], nil
 }

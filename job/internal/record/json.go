@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // Named is a record with the fields to write.
@@ -74,16 +76,20 @@ func appendString(text []byte, s string) []byte {
 }
 
 // OfJSON returns a valid JSON value as a field of type Any holds it.
-func OfJSON(raw []byte) Value {
-	switch {
-	case len(raw) == 0 || raw[0] == 'n':
+func OfJSON[T ~string | ~[]byte](raw T) Value {
+	switch text := string(raw); {
+	case text == "" || text[0] == 'n':
 		return Value{}
-	case raw[0] != '"':
-		return Value{Type: Any, Text: string(raw)}
-	case bytes.IndexByte(raw, '\\') < 0:
-		return OfText(string(raw[1 : len(raw)-1]))
+	case text[0] == '"' && strings.IndexByte(text, '\\') < 0:
+		return OfText(text[1 : len(text)-1])
+	case text[0] == '"':
+		unquoted, _ := jsontext.AppendUnquote(nil, text) // half a surrogate pair becomes U+FFFD
+		return OfText(string(unquoted))
+	case strings.IndexByte(text, '\n') >= 0: // indented, which would not fit in a line
+		var compact bytes.Buffer
+		_ = json.Compact(&compact, []byte(text))
+		return Value{Type: Any, Text: compact.String()}
+	default:
+		return Value{Type: Any, Text: text}
 	}
-	var s string
-	_ = json.Unmarshal(raw, &s)
-	return OfText(s)
 }

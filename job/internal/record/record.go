@@ -35,6 +35,8 @@ type Origin struct {
 	// Order grows with the source's order within a run, and Piece with that of the pieces of one record.
 	Order int64 `gale:"local"`
 	Piece int64 `gale:"local"`
+	// Stored is when its file or message was written, in Unix nanoseconds. It dates a time that has no year.
+	Stored int64 `gale:"local"`
 }
 
 func (o Origin) String() string {

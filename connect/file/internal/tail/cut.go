@@ -2,6 +2,7 @@ package tail
 
 import (
 	"slices"
+	"time"
 
 	"github.com/gale/gale/connect/file/internal/charset"
 	"github.com/gale/gale/connect/file/internal/frame"
@@ -44,6 +45,9 @@ func (b *Block) Before(i int) Mark {
 func (r *Reader) cut(e *entry, data []byte, final bool, limit int) (*Block, error) {
 	if err := r.decoding(e); err != nil {
 		return nil, err
+	}
+	if e.pipe {
+		e.Modified = time.Now().UnixNano()
 	}
 	from, width := e.Mark, e.charset.Width
 	if from.Unended.Length > 0 {

@@ -121,7 +121,7 @@ func (r *Reader) knownCurrencies() (map[string]string, error) {
 		for column, seen := range known {
 			if named := r.Table.Currency; named != "" && !number.Agree(seen, named) {
 				return nil, fmt.Errorf("amounts in %s have been read from the column %q, and the currency is now set to %s; "+
-					"set it back, or start over, so that no total mixes the two", seen, column, named)
+					"set it back, or start over (for a job, gale state --rebuild --table NAME), so that no total mixes the two", seen, column, named)
 			}
 		}
 		r.currencies = known
