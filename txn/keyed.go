@@ -58,6 +58,11 @@ type KeyRow struct {
 	Due, Wake event.Time
 }
 
+// In returns the row's Due or Wake, or 0 for ByKey.
+func (r *KeyRow) In(order KeyOrder) event.Time {
+	return [...]event.Time{ByDue: r.Due, ByWake: r.Wake}[order]
+}
+
 // ItemRow is one item of a key's large lists and maps. Its name is any bytes.
 type ItemRow struct {
 	Key, Name string

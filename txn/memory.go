@@ -8,11 +8,12 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync/atomic"
 
 	"github.com/gale/gale/internal/txnrun"
 )
 
-// NewMemoryStore returns a [Store] that lasts as long as the process. It suits
+// NewMemoryStore returns a [KeyedStore] that lasts as long as the process. It suits
 // tests, and results that are kept in memory too.
 func NewMemoryStore() Store {
 	return &memoryStore{turn: make(chan struct{}, 1), lanes: map[Lane]*LaneState{}, positions: map[Lane]map[string][]byte{}}
@@ -22,6 +23,7 @@ type memoryStore struct {
 	turn      chan struct{} // held during each call, and from Begin to the transaction's end
 	lanes     map[Lane]*LaneState
 	positions map[Lane]map[string][]byte // by spout: the key has no partition
+	spaces    atomic.Pointer[memorySpaces]
 }
 
 func (*memoryStore) Confined() string { return "it is in this process's memory" }
@@ -98,7 +100,7 @@ func (s *memoryStore) Begin(ctx context.Context, commit Commit) (Tx, error) {
 		<-s.turn
 		return nil, err
 	}
-	return &memoryTx{store: s, commit: commit, live: context.AfterFunc(ctx, func() { <-s.turn })}, nil
+	return &memoryTx{store: s, commit: commit, changed: memorySpaces{}, live: context.AfterFunc(ctx, func() { <-s.turn })}, nil
 }
 
 func (s *memoryStore) check(commit Commit) error {
@@ -118,9 +120,10 @@ func (s *memoryStore) check(commit Commit) error {
 }
 
 type memoryTx struct {
-	store  *memoryStore
-	commit Commit
-	live   func() bool // true once, unless the context has ended the transaction
+	store   *memoryStore
+	commit  Commit
+	changed memorySpaces
+	live    func() bool // true once, unless the context has ended the transaction
 }
 
 func (tx *memoryTx) Commit(context.Context) error {
@@ -137,6 +140,9 @@ func (tx *memoryTx) Commit(context.Context) error {
 	}
 	for _, move := range c.Moves {
 		s.positions[spout][move.Partition] = bytes.Clone(move.To)
+	}
+	if len(tx.changed) > 0 {
+		s.changeSpaces(func(spaces memorySpaces) { maps.Copy(spaces, tx.changed) })
 	}
 	return nil
 }
@@ -167,6 +173,9 @@ func (s *memoryStore) Reset(ctx context.Context, topology string) error {
 	return s.locked(ctx, func() error {
 		maps.DeleteFunc(s.lanes, func(lane Lane, _ *LaneState) bool { return lane.Topology == topology })
 		maps.DeleteFunc(s.positions, func(lane Lane, _ map[string][]byte) bool { return lane.Topology == topology })
+		s.changeSpaces(func(spaces memorySpaces) {
+			maps.DeleteFunc(spaces, func(space Space, _ *memorySpace) bool { return space.Topology == topology })
+		})
 		return nil
 	})
 }

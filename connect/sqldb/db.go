@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 
 	"github.com/gale/gale/connect/internal/dialect"
 	"github.com/gale/gale/txn"
@@ -16,7 +17,8 @@ import (
 // As a [txn.Store] it keeps its state in tables whose names begin with "gale_",
 // which the first Claim creates.
 type DB struct {
-	d *dialect.Database
+	keyed atomic.Bool // the state is known to have the tables of keys
+	d     *dialect.Database
 	// writer makes this process's transactions queue here, where the database has
 	// one lock for all and would have them poll for it.
 	writer    chan struct{}

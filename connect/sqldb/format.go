@@ -24,6 +24,9 @@ var stateTables = []struct {
 	{"gale_positions", "topology TEXT, spout TEXT, part TEXT, position TEXT", "topology, spout, part", 1},
 	{"gale_shapes", "topology TEXT, spout TEXT, shape TEXT", "topology, spout", 2},
 	{"gale_filled", "name TEXT", "name", 2},
+	{"gale_spaces", "topology TEXT, name TEXT, id BIGINT, description TEXT", "topology, name", 2},
+	{"gale_keys", "space BIGINT, key BYTEA, hash BIGINT, value BYTEA, due BIGINT NULL, wake BIGINT NULL", "space, key", 2},
+	{"gale_items", "space BIGINT, key BYTEA, name BYTEA, value BYTEA", "space, key, name", 2},
 }
 
 // progressTables are those that Reset empties, in the order in which they are locked.
@@ -99,9 +102,18 @@ func (db *DB) ensureState(ctx context.Context, tx *sql.Tx) error {
 		if table.since <= version {
 			continue
 		}
-		columns := strings.ReplaceAll(table.columns+",", ",", " NOT NULL,")
-		if _, err := tx.ExecContext(ctx, fmt.Sprintf("CREATE TABLE %s (%s PRIMARY KEY (%s))", table.name, columns, table.key)); err != nil {
-			return fmt.Errorf("creating the table %s: %w", table.name, err)
+		columns := strings.NewReplacer(" NULL,", ",", ",", " NOT NULL,", "BYTEA", db.d.Types[dialect.Bytes]).Replace(table.columns + ",")
+		statements := []string{fmt.Sprintf("CREATE TABLE %s (%s PRIMARY KEY (%s))", table.name, columns, table.key)}
+		if strings.HasPrefix(table.key, "space") {
+			statements[0] += db.d.KeyedTableSuffix
+		}
+		if table.name == "gale_keys" {
+			statements = append(statements, keyIndexes...)
+		}
+		for _, statement := range statements {
+			if _, err := tx.ExecContext(ctx, statement); err != nil {
+				return fmt.Errorf("creating the table %s: %w", table.name, err)
+			}
 		}
 	}
 	statement := `UPDATE gale_format SET version = $1`

@@ -277,7 +277,8 @@ func (db *DB) Lanes(ctx context.Context, topology string) (states []txn.LaneStat
 // Reset implements [txn.Store].
 func (db *DB) Reset(ctx context.Context, topology string) error {
 	return db.write(ctx, func(tx *sql.Tx) error {
-		if exists, err := db.hasState(ctx, tx); !exists {
+		version, err := db.stateVersion(ctx, tx)
+		if version == 0 {
 			return err
 		}
 		for _, table := range progressTables {
@@ -285,6 +286,9 @@ func (db *DB) Reset(ctx context.Context, topology string) error {
 				return err
 			}
 		}
-		return nil
+		if version < 2 {
+			return nil
+		}
+		return resetKeys(ctx, tx, topology)
 	})
 }

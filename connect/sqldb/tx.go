@@ -17,9 +17,11 @@ type batchTx struct {
 	writer *rowWriter // nil until the transaction is borrowed
 	// staged has the rows of the ready committers, which are written together so
 	// that they can be merged and put in order.
-	staged []stage
-	taken  []tableID // those whose rows have left staged
-	filled []string  // the tables with a key that got rows
+	staged   []stage
+	taken    []tableID           // those whose rows have left staged
+	filled   []string            // the tables with a key that got rows
+	spaces   map[txn.Space]int64 // their ids
+	prepared map[keyedStatement]*sql.Stmt
 	// failure is the first error. It dooms the transaction on SQLite as on PostgreSQL.
 	failure error
 }
