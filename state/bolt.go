@@ -1,0 +1,134 @@
+package state
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+
+	"github.com/gale/gale"
+	"github.com/gale/gale/event"
+	"github.com/gale/gale/txn"
+)
+
+// maxKeyBytes is what PostgreSQL can index, with room for an item's name.
+const maxKeyBytes = 2000
+
+// Add adds a stateful bolt, and returns its stream. Its state is kept in the store
+// of the batch spout upstream, which must be a [txn.KeyedStore]. It runs in the
+// commit phase, and so do the bolts below it. Its dead letters are on [txn.DeadLetters].
+func Add[In, S, Out any](t *gale.Topology, name string, in Input[In], f Func[In, S, Out], options ...gale.BoltOption) gale.Stream[event.Of[Out]] {
+	return txn.AddCommitter(t, name, in.input, func(task gale.Task) (func(txn.Attempt) *bolt[In, S, Out], error) {
+		space := txn.Space{Topology: task.Topology, Name: cmp.Or(f.Name, name)}
+		store, err := txn.UseState(task, space)
+		if err != nil {
+			return nil, err
+		}
+		spaces, err := store.Spaces(task.Context(), task.Topology)
+		if err != nil {
+			return nil, err
+		}
+		if err := checkRenamed(task.Plan(), space, spaces); err != nil {
+			return nil, err
+		}
+		model, err := newOwner(&f, space, spaces[space.Name], task.Index, task.Count)
+		shared := &taskState[In, S, Out]{model: model, owners: map[txn.Lane]*owner[In, S, Out]{}}
+		return func(a txn.Attempt) *bolt[In, S, Out] { return &bolt[In, S, Out]{shared, a, shared.takeInbox()} }, err
+	}, options...)
+}
+
+// checkRenamed refuses to start a bolt with no state, where one that has state is gone.
+func checkRenamed(plan gale.Plan, space txn.Space, spaces map[string][]byte) error {
+	if spaces[space.Name] != nil {
+		return nil
+	}
+	for _, name := range slices.Sorted(maps.Keys(spaces)) {
+		if _, present := plan.Component(name); !present {
+			return fmt.Errorf("it has no state, and the store has that of a bolt %q, which is gone; if that is this bolt, set Name to %[1]q in its Func, and otherwise reset the state", name)
+		}
+	}
+	return nil
+}
+
+// newOwner checks a Func against the description that is stored, if there is one.
+func newOwner[In, S, Out any](f *Func[In, S, Out], space txn.Space, stored []byte, index, tasks int) (o owner[In, S, Out], err error) {
+	if err = f.check(); err == nil {
+		o.codec, err = newCodec(f.Migration)
+	}
+	if err != nil {
+		return o, err
+	}
+	d := description{Version: descriptionVersion, Meaning: f.Meaning, Kinds: o.codec.layout.kinds, TTL: f.TTL, ByClock: f.ByClock}
+	if f.Order == InTimeOrder {
+		events, err := layoutOf(reflect.TypeFor[[]In]())
+		if err != nil {
+			return o, fmt.Errorf("InTimeOrder stores events, and %w", err)
+		}
+		d.Waiting = events.kinds
+	}
+	if stored != nil {
+		before, err := readDescription(stored)
+		if err == nil {
+			d, o.rewrite, err = d.following(before, o.codec.old)
+		}
+		if err != nil {
+			return o, err
+		}
+	}
+	if o.description, err = json.Marshal(d); bytes.Equal(o.description, stored) {
+		o.description = nil
+	}
+	o.f, o.space, o.hashes, o.codec.generation = f, space, txn.OwnedBy(index, tasks), d.Generation
+	o.cache.limit = cmp.Or(f.CacheBytes, defaultCacheBytes) / tasks
+	return o, err
+}
+
+// taskState outlasts a task's attempts.
+type taskState[In, S, Out any] struct {
+	model  owner[In, S, Out]
+	owners map[txn.Lane]*owner[In, S, Out]
+	spare  *inbox[In]
+}
+
+func (s *taskState[In, S, Out]) takeInbox() (b *inbox[In]) {
+	b, s.spare = s.spare, nil
+	return cmp.Or(b, new(inbox[In]))
+}
+
+// bolt is one attempt on one task.
+type bolt[In, S, Out any] struct {
+	*taskState[In, S, Out]
+	attempt txn.Attempt
+	inbox   *inbox[In]
+}
+
+func (b *bolt[In, S, Out]) Execute(ctx context.Context, in keyed[In], out *gale.Emitter[event.Of[Out]]) error {
+	if len(in.key) > maxKeyBytes {
+		return txn.Reject(ctx, out, gale.DeadLetter{Value: in.event.Value, Cause: fmt.Errorf("its key has %d bytes, and the limit is %d; use a shorter key, or a hash", len(in.key), maxKeyBytes)})
+	}
+	b.inbox.add(in.key, in.event)
+	return nil
+}
+
+func (b *bolt[In, S, Out]) FinishBatch(ctx context.Context, out *gale.Emitter[event.Of[Out]]) error {
+	a := b.attempt
+	o := b.owners[a.Lane]
+	if o == nil {
+		o = new(b.model)
+		b.owners[a.Lane] = o
+	}
+	err := o.finish(turn{a.Lineage, a.ID / 1_000_000, a.TxID}, a.Time, b.inbox, outside[Out]{
+		ctx: ctx, emit: out.Emit, alive: out.Extend,
+		reject: func(letter gale.DeadLetter) error { return txn.Reject(ctx, out, letter) },
+		borrow: func(use func(txn.KeyedTx) error) error {
+			return txn.InTransaction(ctx, func(tx txn.Tx) error { return use(tx.(txn.KeyedTx)) })
+		},
+	})
+	b.inbox.reset()
+	b.spare = b.inbox
+	return err
+}

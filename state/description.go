@@ -1,0 +1,104 @@
+package state
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"time"
+)
+
+const descriptionVersion = 1
+
+// description is stored once for a bolt's state, and compared at each start.
+type description struct {
+	Version int    `json:"version"`
+	Meaning string `json:"meaning,omitempty"`
+	// Generation counts the migrations. Each row names the one that it was written in.
+	Generation int64 `json:"generation"`
+	// Kinds keeps the parts that were removed too, since rows may still have them.
+	Kinds   map[string]string `json:"kinds"`
+	Waiting map[string]string `json:"waiting,omitempty"` // the same for the events held by InTimeOrder
+	TTL     time.Duration     `json:"ttl,omitempty"`
+	ByClock bool              `json:"by_clock,omitempty"`
+}
+
+// Migration converts a key's value from the type that it had. The zero Migration does nothing.
+type Migration[S any] struct {
+	from    reflect.Type
+	convert func(old any) S
+}
+
+// From returns the migration from values of type Old. The first batch converts
+// them all, after which the migration does nothing, and can be removed.
+func From[Old, S any](convert func(Old) S) Migration[S] {
+	return Migration[S]{reflect.TypeFor[Old](), func(old any) S { return convert(*old.(*Old)) }}
+}
+
+// conflict names the first part that has another kind than it was stored with.
+func conflict(what string, stored, now map[string]string) error {
+	for _, path := range slices.Sorted(maps.Keys(now)) {
+		if was, known := stored[path]; known && was != now[path] {
+			return fmt.Errorf("%s%s was stored as %s, and is now %s", what, path, was, now[path])
+		}
+	}
+	return nil
+}
+
+func union(stored, now map[string]string) map[string]string {
+	all := map[string]string{}
+	maps.Copy(all, stored)
+	maps.Copy(all, now)
+	return all
+}
+
+func readDescription(stored []byte) (d description, _ error) {
+	err := json.Unmarshal(stored, &d)
+	switch {
+	case d.Version > descriptionVersion:
+		return d, errNewer
+	case err != nil || d.Version < 1:
+		return d, errDamaged
+	}
+	return d, nil
+}
+
+// following returns d as it is stored after another, and whether all rows must be written again.
+// old is the layout that a migration converts from, or nil.
+func (d description) following(stored description, old *layout) (_ description, rewrite bool, _ error) {
+	const again = "change it back, or reset the state and rebuild the results"
+	switch {
+	case d.Meaning != stored.Meaning:
+		return d, false, fmt.Errorf("its state was stored for %q, and it is now %q; %s", stored.Meaning, d.Meaning, again)
+	case d.ByClock != stored.ByClock || stored.Waiting != nil && d.Waiting == nil:
+		return d, false, fmt.Errorf("its state was stored with another Order or ByClock; %s", again)
+	}
+	if err := conflict("event", stored.Waiting, d.Waiting); err != nil {
+		return d, false, fmt.Errorf("%w; %s", err, again)
+	}
+	if d.Generation = stored.Generation; d.Waiting != nil {
+		d.Waiting = union(stored.Waiting, d.Waiting)
+	}
+	err := conflict("value", stored.Kinds, d.Kinds)
+	// A migration also serves a change that would pass without it, such as a renamed field.
+	pending := old != nil && conflict("value", stored.Kinds, old.kinds) == nil && (err != nil || isSubset(old.kinds, stored.Kinds) && !isSubset(old.kinds, d.Kinds))
+	switch {
+	case pending:
+		d.Generation++
+		return d, true, nil
+	case err != nil:
+		return d, false, fmt.Errorf("%w; change it back, give the field a new name, or set Migration to state.From of the old type", err)
+	}
+	d.Kinds = union(stored.Kinds, d.Kinds)
+	return d, d.TTL != stored.TTL, nil
+}
+
+func isSubset(some, all map[string]string) bool {
+	for path, kind := range some {
+		if all[path] != kind {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,149 @@
+package state
+
+import (
+	"cmp"
+	stdencoding "encoding"
+	"fmt"
+	"reflect"
+	"strings"
+	"time"
+
+	"github.com/fxamacker/cbor/v2"
+)
+
+var collectionType = reflect.TypeFor[collection]()
+
+// layout is what is stored of a type.
+type layout struct {
+	kinds       map[string]string // by the path of each part, such as ".Pages[].Title"
+	collections []collectionField
+}
+
+type collectionField struct {
+	name  string
+	index []int // none if the value is itself the collection
+}
+
+// rootOf returns where a value, which must be addressable, keeps one of its collections.
+func (f collectionField) rootOf(value reflect.Value) **tree {
+	if f.index != nil {
+		value = value.FieldByIndex(f.index)
+	}
+	return value.Addr().Interface().(collection).root()
+}
+
+// layoutOf refuses a type whose values would not come back from the store as they were.
+func layoutOf(t reflect.Type) (*layout, error) {
+	l := &layout{kinds: map[string]string{}}
+	return l, l.walk(t, "", []int{}, map[reflect.Type]string{})
+}
+
+// isCollection is false for a struct that only embeds one.
+func isCollection(t reflect.Type) bool {
+	return t.PkgPath() == collectionType.PkgPath() && reflect.PointerTo(t).Implements(collectionType)
+}
+
+func encodesItself(t reflect.Type) bool {
+	switch reflect.New(t).Interface().(type) {
+	case collection:
+		return false
+	case *time.Time, interface {
+		cbor.Marshaler
+		cbor.Unmarshaler
+	}, interface {
+		stdencoding.BinaryMarshaler
+		stdencoding.BinaryUnmarshaler
+	}:
+		return true
+	}
+	return false
+}
+
+// walk describes t. index is the way to it through structs alone, or nil if there is none.
+func (l *layout) walk(t reflect.Type, path string, index []int, within map[reflect.Type]string) error {
+	if outer, again := within[t]; again {
+		l.kinds[path] = "as value" + outer
+		return nil
+	}
+	within[t] = path
+	defer delete(within, t)
+	l.kinds[path] = t.Kind().String()
+	switch kind := t.Kind(); {
+	case isCollection(t):
+		if index == nil {
+			return fmt.Errorf("value%s is a %v inside a list, map or pointer; make it a field of the key's value, or a plain slice or map", path, t)
+		}
+		l.kinds[path], _, _ = strings.Cut(t.Name(), "[")
+		if len(index) == 0 {
+			index = nil
+		}
+		l.collections = append(l.collections, collectionField{path, index})
+		return l.walk(reflect.New(t).Interface().(collection).itemType(), path+"[]", nil, within)
+	case encodesItself(t):
+		l.kinds[path] = "encoded by its own methods"
+		if t.PkgPath() != "main" {
+			l.kinds[path], _, _ = strings.Cut(t.String(), "[")
+		}
+	case kind == reflect.Struct:
+		return l.walkFields(t, path, index, within)
+	case kind == reflect.Map:
+		return cmp.Or(l.walk(t.Key(), path+"[key]", nil, within), l.walk(t.Elem(), path+"[]", nil, within))
+	case kind == reflect.Array:
+		l.kinds[path] = fmt.Sprint("array of ", t.Len())
+		return l.walk(t.Elem(), path+"[]", nil, within)
+	case kind == reflect.Slice || kind == reflect.Pointer:
+		return l.walk(t.Elem(), path+"[]", nil, within)
+	case kind == reflect.Uintptr || kind > reflect.Float64 && kind != reflect.String:
+		return fmt.Errorf("value%s is a %v, which cannot be stored; use a concrete type", path, t)
+	}
+	return nil
+}
+
+func (l *layout) walkFields(t reflect.Type, path string, index []int, within map[reflect.Type]string) error {
+	for i := range t.NumField() {
+		f := t.Field(i)
+		tag := cmp.Or(f.Tag.Get("cbor"), f.Tag.Get("json"))
+		name, _, _ := strings.Cut(tag, ",")
+		inner := index
+		if index != nil {
+			inner = append(index[:len(index):len(index)], i)
+		}
+		var err error
+		switch {
+		case f.Tag.Get("cbor") == "-":
+		case f.Anonymous && (isCollection(f.Type) || encodesItself(f.Type)):
+			err = fmt.Errorf("value%s embeds %v; give the field a name", path, f.Type)
+		case f.Anonymous && name == "" && f.Type.Kind() == reflect.Struct:
+			err = l.walkFields(f.Type, path, inner, within)
+		case !f.IsExported() || tag == "-":
+			err = fmt.Errorf("value%s.%s would not be stored; export it and give it a name, or tag it `cbor:\"-\"`", path, f.Name)
+		default:
+			err = l.walk(f.Type, path+"."+cmp.Or(name, f.Name), inner, within)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// isEmpty reports whether a value holds nothing but zeros, and lists and maps with no item.
+// Its collections are not looked at.
+func isEmpty(v reflect.Value) bool {
+	switch v.Kind() {
+	case reflect.Slice, reflect.Map:
+		return v.Len() == 0
+	case reflect.Struct:
+		for i := range v.NumField() {
+			if !isEmpty(v.Field(i)) {
+				return false
+			}
+		}
+		return true
+	case reflect.Pointer:
+		return v.IsNil() || v.Type() == treeType
+	}
+	return v.IsZero()
+}
+
+var treeType = reflect.TypeFor[*tree]()
