@@ -106,6 +106,9 @@ type bolt[In, S, Out any] struct {
 	inbox   *inbox[In]
 }
 
+// CanUndo lets a provisional batch through, which changes no state.
+func (*bolt[In, S, Out]) CanUndo() {}
+
 func (b *bolt[In, S, Out]) Execute(ctx context.Context, in keyed[In], out *gale.Emitter[event.Of[Out]]) error {
 	if len(in.key) > maxKeyBytes {
 		return txn.Reject(ctx, out, gale.DeadLetter{Value: in.event.Value, Cause: fmt.Errorf("its key has %d bytes, and the limit is %d; use a shorter key, or a hash", len(in.key), maxKeyBytes)})
