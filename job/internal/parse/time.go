@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -21,14 +22,20 @@ const (
 	oneDay      = 24 * time.Hour
 )
 
-// unixFormats has the names of times that are numbers, each with its power of ten in microseconds.
-var unixFormats = map[string]int32{"unix": 6, "unix_ms": 3, "unix_us": 0, "unix_ns": -3}
+// unixFormats are the names of times that are numbers, each in a thousandth of the unit before.
+var unixFormats = []string{"unix", "unix_ms", "unix_us", "unix_ns"}
+
+// unixPower returns the power of ten that makes microseconds of a format's unit.
+func unixPower(format string) (_ int32, ok bool) {
+	at := slices.Index(unixFormats, format)
+	return int32(6 - 3*at), at >= 0
+}
 
 // ValidTimeFormat takes a format's name, or a Go layout with a year, or with a month and a day.
 func ValidTimeFormat(format string) bool {
 	sample := time.Date(2026, 11, 28, 0, 0, 0, 0, time.UTC)
 	back, _ := time.Parse(format, sample.Format(format))
-	_, unix := unixFormats[format]
+	_, unix := unixPower(format)
 	return unix || format == spreadsheet || strings.Contains(format, "06") || back.Month() == sample.Month() && back.Day() == sample.Day()
 }
 
@@ -45,11 +52,14 @@ var (
 	compactTime = regexp.MustCompile(`^([0-9]{4})([0-9]{2})([0-9]{2})T([0-9]{2})([0-9]{2})([0-9]{2})`)
 	timeWords   = strings.NewReplacer(" at ", " ", "a.m.", "am", "p.m.", "pm", "年", "-", "月", "-", "日", "")
 
+	firstSecond, lastSecond = time.Time{}.Unix(), time.Date(9999, 12, 31, 23, 59, 59, 0, time.UTC).Unix()
+
 	errNotTime = errors.New("is not a time that gale knows; want one like 2026-01-31T09:05:00Z, or set time_format")
 )
 
 func (o *Options) time(text string, layout *Layout) (t time.Time, err error) {
-	switch power, unix := unixFormats[o.TimeFormat]; {
+	power, unix := unixPower(o.TimeFormat)
+	switch {
 	case len(text) > 100:
 		return t, errNotTime
 	case o.TimeFormat == "":
@@ -69,7 +79,7 @@ func (o *Options) time(text string, layout *Layout) (t time.Time, err error) {
 		t = time.Date(1899, 12, 30+int(days), 0, 0, 0, 0, time.UTC).Add(time.Duration((days - float64(int(days))) * float64(oneDay)).Round(time.Millisecond))
 		t, err = o.inZone(t, days != float64(int(days)))
 	}
-	if year := t.UTC().Year(); err == nil && (year < 1 || year > 9999) {
+	if err == nil && (t.Unix() < firstSecond || t.Unix() > lastSecond) {
 		err = errors.New("is not within the years 1 to 9999; check time_format")
 	}
 	return t, err
@@ -97,7 +107,8 @@ func explainNumber(text string) error {
 	if _, err := time.Parse("20060102150405", text); err == nil {
 		return errors.New(`is a number; if it is a date and a time of day, set time_format to "20060102150405"`)
 	}
-	for name, power := range unixFormats {
+	for _, name := range unixFormats {
+		power, _ := unixPower(name)
 		if t := time.UnixMicro(scaled(text, power)).UTC(); t.Year() >= 1980 && t.Year() < 2100 {
 			return fmt.Errorf("is a number; if it means %s, set time_format to %s", t.Format(time.RFC3339), name)
 		}
