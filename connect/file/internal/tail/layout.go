@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"maps"
 	"math"
 	"regexp"
 	"strings"
@@ -12,7 +11,6 @@ import (
 	"github.com/gale/gale/connect/file/internal/charset"
 	"github.com/gale/gale/connect/file/internal/frame"
 	"github.com/gale/gale/connect/file/internal/table"
-	"github.com/gale/gale/internal/number"
 )
 
 const (
@@ -106,30 +104,6 @@ func (r *Reader) lackHeader(e *entry, err error, data []byte, final, atEnd bool)
 		r.Report(fileError(e.name, fmt.Errorf("waiting for a header: %w", err)))
 	}
 	return nil
-}
-
-// knownCurrencies returns each column's currency. It is one for all the files,
-// in this run and in later ones, since their amounts go into the same totals.
-func (r *Reader) knownCurrencies() (map[string]string, error) {
-	if r.currencies == nil {
-		known := map[string]string{}
-		for l := range r.layouts() {
-			if l != nil {
-				maps.Copy(known, l.Currencies)
-			}
-		}
-		for column, seen := range known {
-			if named := r.Table.Currency; named != "" && !number.Agree(seen, named) {
-				return nil, fmt.Errorf("amounts in %s have been read from the column %q, and the currency is now set to %s; "+
-					"set it back, or start over (for a job, gale state --rebuild --table NAME), so that no total mixes the two", seen, column, named)
-			}
-		}
-		r.currencies = known
-	}
-	if len(r.currencies) == 0 {
-		return nil, nil
-	}
-	return r.currencies, nil
 }
 
 // decoding gives an entry its charset: that of its byte order mark, or else the one now named.
