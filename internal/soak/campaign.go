@@ -1,11 +1,13 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"maps"
 	"os"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -41,13 +43,14 @@ const longLived = 2
 
 // campaign runs trials until its time is up.
 type campaign struct {
-	seed     uint64
-	duration time.Duration
-	only     int
-	parallel int
-	patience time.Duration
-	diskKind diskKind
-	out      io.Writer
+	seed      uint64
+	duration  time.Duration
+	only      int
+	onlyEdits bool
+	parallel  int
+	patience  time.Duration
+	diskKind  diskKind
+	out       io.Writer
 
 	dir      string
 	mu       sync.Mutex
@@ -64,17 +67,26 @@ func (c *campaign) run() (err error) {
 	start := time.Now()
 	var running sync.WaitGroup
 	for number := 1; number <= longLived; number++ {
-		if c.only == 0 || c.only == number {
+		if !c.onlyEdits && (c.only == 0 || c.only == number) {
 			running.Go(func() { c.try(number) })
 		}
 	}
 	var started atomic.Int64
-	for i := 0; i < c.parallel && (c.only == 0 || c.only > longLived); i++ {
+	for i := 0; i < c.parallel && !c.onlyEdits && (c.only == 0 || c.only > longLived); i++ {
 		running.Go(func() {
 			for time.Since(start) < c.duration {
 				if c.only == 0 {
 					c.try(longLived + int(started.Add(1)))
 				} else if !c.try(c.only) {
+					return
+				}
+			}
+		})
+	}
+	if c.only == 0 || c.onlyEdits {
+		running.Go(func() {
+			for number := 1; number == 1 || time.Since(start) < c.duration; number++ {
+				if !c.tryEdits(cmp.Or(c.only, number)) && c.only > 0 {
 					return
 				}
 			}
@@ -119,6 +131,25 @@ func (c *campaign) try(number int) (passed bool) {
 		c.failures++
 		fmt.Fprintf(c.out, "FAIL trial %d: %v\n%v\nfiles: %s\nagain: go run ./internal/soak -seed %d -trial %d -duration %v -tmpfs=%v\n",
 			number, err, t.design(), t.dir, c.seed, number, c.duration, c.diskKind == tmpfsDisk)
+	}
+	return err == nil
+}
+
+func (c *campaign) tryEdits(number int) (passed bool) {
+	t := &editsTrial{dice: newDice(c.seed, fmt.Sprint("edits", number)), counts: tally{"trials, with edits": 1}}
+	var err error
+	if t.dir, err = os.MkdirTemp(c.dir, fmt.Sprint("edits", number, "-")); err == nil {
+		err = t.run(editRounds)
+	}
+	if err == nil {
+		err = os.RemoveAll(t.dir)
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.counts.add(t.counts); err != nil {
+		c.failures++
+		fmt.Fprintf(c.out, "FAIL edits trial %d: %v\n%s\nfiles: %s\nagain: go run ./internal/soak -edits -seed %d -trial %d -duration %v\n",
+			number, err, strings.Join(t.history, "\n"), t.dir, c.seed, number, c.duration)
 	}
 	return err == nil
 }

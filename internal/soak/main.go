@@ -48,6 +48,7 @@ func soak(args []string, mayMount bool, out io.Writer) error {
 	flags.IntVar(&c.only, "trial", 0, "repeat only the trial with this number")
 	flags.IntVar(&c.parallel, "parallel", 2, "trials at a time, beside the two long-lived ones")
 	flags.DurationVar(&c.patience, "patience", time.Minute, "how long without progress is a hang")
+	flags.BoolVar(&c.onlyEdits, "edits", false, "run only the trials that edit job files")
 	mount := flags.Bool("tmpfs", true, "mount a tmpfs for each trial, where that is permitted")
 	_ = flags.Parse(args) // it exits
 	if flags.NArg() > 0 || c.duration <= 0 || c.patience <= 0 || c.parallel < 1 || c.only < 0 {
@@ -55,7 +56,7 @@ func soak(args []string, mayMount bool, out io.Writer) error {
 	}
 	if mayMount {
 		c.diskKind = tmpfsDisk
-	} else if *mount && canMount() {
+	} else if *mount && !c.onlyEdits && canMount() {
 		return runMounter(args, out)
 	}
 	if c.seed == 0 {

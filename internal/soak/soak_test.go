@@ -86,3 +86,13 @@ func TestSeedFixesDesignAndSchedule(t *testing.T) {
 		t.Errorf("seed 7 gave\n%s\nand then\n%s\nand seed 8 gave\n%s", first, describe(7), describe(8))
 	}
 }
+
+func TestEditsLeaveNoWrongTotal(t *testing.T) {
+	t.Parallel()
+	for acceptAll, want := range map[bool]error{false: nil, true: errWrongTotal} {
+		trial := &editsTrial{dice: newDice(1, "edits"), dir: t.TempDir(), counts: tally{}, acceptAll: acceptAll}
+		if err := trial.run(editRounds); !errors.Is(err, want) {
+			t.Errorf("the trial ended with %v, want %v\n%s", err, want, strings.Join(trial.history, "\n"))
+		}
+	}
+}
