@@ -13,7 +13,9 @@ import (
 type shape struct {
 	meanings map[string]jobshape.Meaning
 	// positions has, for each file spout of a raised job, the file in which it once kept its place, or "".
-	positions    map[string]string
+	positions map[string]string
+	// takesOver says that a raised job's spouts start from a positions file or a group.
+	takesOver    bool
 	letterTable  bool
 	crossesKafka bool
 }
@@ -28,8 +30,16 @@ func (b *builder) setShape() {
 	_, copied := j.letters.(copiedLetters)
 	j.shape = shape{meanings: b.meanings(), positions: map[string]string{}, letterTable: inTable || copied}
 	for _, c := range b.all {
-		if s, ok := c.own.(*fileSpoutSettings); ok && b.raisedBy != nil {
-			j.shape.positions[c.name] = string(s.Positions)
+		if b.raisedBy == nil {
+			break
+		}
+		switch s := c.own.(type) {
+		case *fileSpoutSettings:
+			j.shape.positions[c.name], j.shape.takesOver = string(s.Positions), j.shape.takesOver || s.Positions != ""
+		case *kafkaSpoutSettings:
+			j.shape.takesOver = j.shape.takesOver || !s.StartAtEnd
+		case *redisSpoutSettings:
+			j.shape.takesOver = true
 		}
 	}
 	if own, _ := b.t.Plan(); len(j.plan.Components) > len(own.Components) {
@@ -40,13 +50,54 @@ func (b *builder) setShape() {
 func (j *Job) withShape(ctx context.Context) context.Context {
 	notes := jobshape.Notes{Meanings: j.shape.meanings, Stateless: map[string]bool{}}
 	for spout, path := range j.shape.positions {
-		_, err := os.Stat(path)
-		notes.Stateless[spout] = err != nil
+		_, missing := os.Stat(path)
+		notes.Stateless[spout] = missing != nil
 	}
 	if j.shape.letterTable {
 		notes.ForgetLetters = j.forgetLetters
 	}
 	return jobshape.WithNotes(ctx, notes)
+}
+
+// forReading is withShape for a run that reads input, which must know of a reset.
+func (j *Job) forReading(ctx context.Context) (_ context.Context, err error) {
+	notes := jobshape.NotesOf(j.withShape(ctx))
+	if j.shape.takesOver {
+		err = j.withStore(ctx, readOnly, func(s store) error {
+			return j.eachShape(ctx, s, func(_ txn.Lane, shape jobshape.Shape) error {
+				notes.FromStart = notes.FromStart || shape.FromStart
+				return nil
+			})
+		})
+	}
+	return jobshape.WithNotes(ctx, notes), err
+}
+
+// resetIn has the next run start from the beginning, and not from an old positions file or group.
+func (j *Job) resetIn(ctx context.Context, s store) error {
+	if j.shape.takesOver {
+		err := j.eachShape(ctx, s, func(spout txn.Lane, shape jobshape.Shape) error {
+			shape.FromStart = true
+			return s.SaveShape(ctx, spout, shape.Encode())
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return s.Reset(ctx, j.topology.Name())
+}
+
+func (j *Job) eachShape(ctx context.Context, s store, f func(txn.Lane, jobshape.Shape) error) error {
+	spouts, err := s.Spouts(ctx)
+	for _, state := range spouts {
+		if err == nil && state.Spout.Topology == j.topology.Name() {
+			var shape jobshape.Shape
+			if shape, err = jobshape.Decode(jobshape.Name{Topology: state.Spout.Topology, Spout: state.Spout.Spout}, state.Shape); err == nil {
+				err = f(state.Spout, shape)
+			}
+		}
+	}
+	return err
 }
 
 var errNoState = errors.New("job: an at-least-once job keeps no transaction state")
@@ -64,8 +115,16 @@ func (j *Job) mend(ctx context.Context, way func(context.Context, func(context.C
 		defer func(run func(context.Context) error) { j.run = run }(j.run)
 		j.run = j.topology.Run
 	}
-	return way(j.withShape(ctx), func(ctx context.Context) error {
-		if reading := txn.ReadingOf(ctx); reading.ToEnd && !reading.FromStart {
+	ctx, err := j.forReading(ctx)
+	if err != nil {
+		return err
+	}
+	retried := false
+	return way(ctx, func(ctx context.Context) error {
+		// A rebuild starts with the spouts' own lanes, if those run at all. Letters are tried again
+		// only then: later it would look like new input. The notes would hide which pass this is.
+		if reading := txn.ReadingOf(jobshape.WithNotes(ctx, jobshape.Notes{})); reading.ToEnd && !reading.FromStart && !retried {
+			retried = true
 			return j.runWithLetters(ctx)
 		}
 		return j.runOnce(ctx)

@@ -177,6 +177,31 @@ bolts:
 	equal(t, query(t, j, "SELECT v FROM t"), "30")
 }
 
+func TestResetForgetsWhereAnEarlierReaderStopped(t *testing.T) {
+	inFolder(t, "1.csv", firstFile)
+	const spout = atLeastOnce + `spouts: {rows: {file: {path: "*.csv", positions: pos, format: csv, fields: {k: text, v: int}}}}
+bolts:
+`
+	run(t, spout+"  out: {input: rows, file: out.txt}\n")
+	addSecondFile(t)
+	j := run(t, spout+"  sums: {input: rows, aggregate: {by: k, sum: v}}\n  save: {input: sums, sql: {table: t, database: test.db}}\n")
+	equal(t, query(t, j, "SELECT v FROM t"), "1")
+	execute(t, "DELETE FROM t")
+	must(t, errors.Join(j.Reset(t.Context()), j.Run(t.Context())))
+	equal(t, query(t, j, "SELECT v FROM t"), "31")
+}
+
+func TestCurrencyCannotChangeBesideTotals(t *testing.T) {
+	inFolder(t, "1.csv", "k,v\na,€10\n")
+	text := exactlyOnce + `spouts: {rows: {file: {path: "*.csv", format: csv, currency: €, fields: {k: text, v: decimal}}}}
+bolts:
+  sums: {input: rows, aggregate: {by: k, sum: v}}
+  save: {input: sums, sql: t}
+`
+	run(t, text)
+	refusal(t, edited(text, "€", "GBP"), "is now in GBP")
+}
+
 func TestRedisThroughChanges(t *testing.T) {
 	url := testservice.Own(t, testservice.StartRedis, testservice.Config{}).URL()
 	options, err := goredis.ParseURL(url)
@@ -227,4 +252,65 @@ func TestRenameWithStateInKafka(t *testing.T) {
 	if read := j.Topology().Stats().Component("parsed").Emitted; read > 0 {
 		t.Fatalf("%d records were read again", read)
 	}
+}
+
+func TestRebuildKeepsOldRowsAndMakesEachLetterOnce(t *testing.T) {
+	inFolder(t, "1.csv", firstFile+"a,0,2026-01-31T10:00:00Z\na,x,2026-01-31T10:00:00Z\n")
+	j := run(t, twoTables)
+	execute(t, "UPDATE t SET v = 7; CREATE INDEX mine ON t (v)")
+	for _, tables := range [][]string{{"t"}, {"t", "u", "copies"}} {
+		_, err := j.Rebuild(t.Context(), tables...)
+		must(t, err)
+		must(t, j.Run(t.Context()))
+		equal(t, query(t, j, "SELECT t.v, old.v, n FROM t, t_old_1 AS old, u, sqlite_schema WHERE name = 'mine'"), "30 7 3")
+		equal(t, query(t, j, "SELECT component FROM dead_letters"), "priced; rows/parse")
+	}
+	_, err := j.Rebuild(t.Context(), "missing")
+	contains(t, err, `no table "missing"`)
+}
+
+func TestMendedRecordCountsOnceInARebuild(t *testing.T) {
+	inFolder(t, "1.csv", firstFile+"a,5,01/02/2026\n")
+	run(t, twoTables)
+	j, _ := refusal(t, edited(twoTables, "at: time}", "at: time}, date_order: dmy", "sum: v", "count: v"), "the count")
+	_, err := j.Rebuild(t.Context())
+	must(t, errors.Join(err, j.Run(t.Context())))
+	equal(t, query(t, j, "SELECT v, n, (SELECT count(*) FROM dead_letters) FROM t, u"), "3 3 0")
+}
+
+func TestRenameIsRefusedAndCarriedOver(t *testing.T) {
+	for old, pairs := range map[string][]string{"test": {"name: test", "name: new", "rows", "both"}, "rows": {"rows", "new"}} {
+		inFolder(t, "1.csv", firstFile)
+		text := twoTables + "  out: {input: rows, file: {path: out.txt, format: lines, fields: v}}\n"
+		run(t, text)
+		addSecondFile(t)
+		j, change := refusal(t, edited(text, pairs...), "may have counted that input")
+		equal(t, change.RenamedFrom, old)
+		_, err := j.RenameFrom(t.Context(), "unknown")
+		contains(t, err, `no progress under the name "unknown"`)
+		_, err = j.RenameFrom(t.Context(), old)
+		must(t, errors.Join(err, j.Run(t.Context())))
+		equal(t, query(t, j, "SELECT v, n FROM t, u"), "31 3")
+		equal(t, sortedLines(t, "out.txt"), "1; 10; 20")
+		refusal(t, text, "may have counted that input")
+	}
+}
+
+func TestJobsShareTables(t *testing.T) {
+	inFolder(t, "1.csv", firstFile, "2.csv", secondFile, "3.csv", "k,v,at\n")
+	first, second := edited(twoTables, "*.csv", "1.csv"), edited(twoTables, "*.csv", "2.csv", "name: test", "name: second")
+	run(t, first)
+	j := run(t, second)
+	equal(t, query(t, j, "SELECT v FROM t"), "31")
+	refusal(t, edited(first, "1.csv", "*.csv"), `input that "second/rows" has counted`)
+	refusal(t, edited(first, "1.csv", "3.csv", "name: test", "name: third", "sum: v", "max: v"), "has written to it")
+
+	execute(t, "DROP TABLE t")
+	for _, text := range []string{first, second} {
+		j, _ := refusal(t, text, "dropped, emptied or renamed")
+		_, err := j.Rebuild(t.Context())
+		must(t, err)
+	}
+	run(t, first)
+	equal(t, query(t, run(t, second), "SELECT v, n FROM t, u"), "31 3")
 }

@@ -77,7 +77,11 @@ func (j *Job) Run(ctx context.Context) error {
 		return errRunning
 	}
 	defer j.running.Store(false)
-	return j.runWithLetters(j.withShape(ctx))
+	ctx, err := j.forReading(ctx)
+	if err != nil {
+		return err
+	}
+	return j.runWithLetters(ctx)
 }
 
 var errRunning = errors.New("job: it is running already")
@@ -165,7 +169,7 @@ func (j *Job) Reset(ctx context.Context) error {
 	if err := j.forgetLetters(ctx, nil); err != nil && !errors.Is(err, gale.ErrOutage) {
 		return err
 	}
-	if err := j.withStore(ctx, readWrite, func(s store) error { return s.Reset(ctx, j.topology.Name()) }); err != nil {
+	if err := j.withStore(ctx, readWrite, func(s store) error { return j.resetIn(ctx, s) }); err != nil {
 		return err
 	}
 	return j.forgetLetters(ctx, nil)

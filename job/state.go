@@ -26,7 +26,7 @@ type stateSettings struct {
 
 // store is where an exactly-once job keeps its progress, under the name of its topology.
 type store interface {
-	txn.Store
+	txn.ShapeStore
 	io.Closer
 }
 

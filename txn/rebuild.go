@@ -14,7 +14,7 @@ import (
 // rebuildSuffix ends the topology's name in the lanes that read the input again.
 const rebuildSuffix = " (rebuild)"
 
-// Reading is what a [Rebuild] asks of a source, over its own settings.
+// Reading is what a [Rebuild], or a job that was reset, asks of a source, over its own settings.
 type Reading struct {
 	ToEnd     bool // end at the input that is there now
 	FromStart bool // with no stored position, start at the beginning
@@ -23,7 +23,7 @@ type Reading struct {
 // ReadingOf takes the context of a source's task. In an ordinary run it returns the zero value.
 func ReadingOf(ctx context.Context) Reading {
 	p := passOf(ctx)
-	return Reading{ToEnd: p.spouts != nil, FromStart: p.rereads}
+	return Reading{ToEnd: p.spouts != nil, FromStart: p.rereads || jobshape.NotesOf(ctx).FromStart}
 }
 
 // Rebuilt is a result that [Rebuild] has made anew.

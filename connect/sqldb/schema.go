@@ -112,7 +112,9 @@ func (t *table) match(existing []dialect.Column) error {
 	for i := range t.fields {
 		f := &t.fields[i]
 		at := slices.IndexFunc(existing, func(c dialect.Column) bool { return t.db.sameName(c.Name, f.name) })
-		if at < 0 {
+		if at < 0 && len(t.keys) > 0 {
+			mistakes = append(mistakes, fmt.Errorf("it has no column %q; add one of type %s, and then rebuild the table, or the rows that it has will lack their share", f.name, t.db.d.Types[f.kind]))
+		} else if at < 0 {
 			mistakes = append(mistakes, fmt.Errorf("it has no column %q; add one of type %s", f.name, t.db.d.Types[f.kind]))
 		} else if err := f.match(existing[at], t.db.d); err != nil {
 			mistakes = append(mistakes, fmt.Errorf("its column %q %w", f.name, err))

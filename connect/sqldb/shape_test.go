@@ -1,9 +1,12 @@
 package sqldb_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -92,4 +95,26 @@ func TestProgramIsRenamedAndRebuilt(t *testing.T) {
 		}
 		wantRows(t, db, "SELECT topology FROM gale_lanes", "new")
 	})
+}
+
+// growing has the word "a" so many times.
+type growing int
+
+func (growing) Partitions(context.Context) ([]string, error) { return []string{""}, nil }
+
+func (g growing) Read(_ context.Context, _ string, from, _ int) (txn.Part[string, int], error) {
+	return txn.Part[string, int]{Records: slices.Repeat([]string{"a"}, int(g)-from), End: int(g)}, io.EOF
+}
+
+func TestRebuildCatchesUpWithGrowingInput(t *testing.T) {
+	db, ctx, size := onSQLite.fresh(t), t.Context(), growing(0)
+	topology := newTopology("growing")
+	in := txn.AddSpout(topology, "in", db, txn.Opaque(func(gale.Task) (growing, error) { size = min(size+1, 9); return size, nil }))
+	for _, table := range []string{"rebuilt", "kept"} {
+		txn.AddCommitter(topology, table, in.Shuffle(), countWords(db, table))
+	}
+	must(t, topology.Run(ctx))
+	_, err := txn.Rebuild(ctx, topology.Run, "rebuilt")
+	must(t, errors.Join(err, topology.Run(ctx)))
+	wantRows(t, db, "SELECT rebuilt.count, kept.count FROM rebuilt, kept", "9|9")
 }

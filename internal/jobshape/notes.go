@@ -7,6 +7,8 @@ type Notes struct {
 	Meanings map[string]Meaning // by committer
 	// Stateless names the spouts for which [Case].Stateless holds.
 	Stateless map[string]bool
+	// FromStart is that of the job's shapes.
+	FromStart bool
 	// ForgetLetters, if set, deletes the dead letters of some components, for a rebuild to make them anew.
 	ForgetLetters func(ctx context.Context, components []string) error
 }

@@ -30,6 +30,8 @@ type Shape struct {
 	Version int      `json:"version"`
 	Inputs  []string `json:"inputs,omitempty"`
 	Results []Result `json:"results,omitempty"`
+	// FromStart says that it was reset, and so does not take over where some earlier reader stopped.
+	FromStart bool `json:"from_start,omitempty"`
 	// Former is the name under which a spout ran before shapes were recorded. Its first run removes it.
 	Former *Name `json:"former,omitempty"`
 }
@@ -123,7 +125,7 @@ func (s Shape) Match(r Result, present, taken func(component string) bool) (matc
 // Next returns the shape of a run with these results. It keeps the recorded
 // ones that are no longer written, since they miss all input from now on.
 func (s Spout) Next(inputs []string, results []Result, matched func(Result) bool) Shape {
-	next := Shape{Inputs: inputs, Results: slices.Clone(results)}
+	next := Shape{Inputs: inputs, Results: slices.Clone(results), FromStart: s.FromStart}
 	if len(inputs) == 0 {
 		next.Inputs = s.Inputs
 	}
