@@ -201,7 +201,10 @@ func eachWorld(t *testing.T, f func(t *testing.T, source string, inTx bool, seed
 	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
 		for _, source := range []string{"exact", "partitioned", "opaque"} {
 			for way, inTx := range map[string]bool{"transaction": true, "values": false} {
-				t.Run(fmt.Sprintf("seed=%d/%s/%s", seed, source, way), func(t *testing.T) { f(t, source, inTx, seed) })
+				t.Run(fmt.Sprintf("seed=%d/%s/%s", seed, source, way), func(t *testing.T) {
+					t.Parallel()
+					f(t, source, inTx, seed)
+				})
 			}
 		}
 	}
@@ -214,10 +217,7 @@ func stepsOf(source string, inTx bool) []string {
 		"opaque":      {"Partitions", "Read", "Committed"},
 	}[source]
 	steps = append(steps, "basic Execute", "mid Execute", "mid FinishBatch", "out Execute", "last Execute")
-	twoSided := []string{"Load", "Claim", "Begin", "Commit", "Rollback", "out FinishBatch", "last FinishBatch"}
-	if source != "opaque" {
-		twoSided = append(twoSided, "Save")
-	}
+	twoSided := []string{"Load", "Claim", "Save", "Begin", "Commit", "Rollback", "out FinishBatch", "last FinishBatch"}
 	if !inTx {
 		twoSided = append(twoSided, "Put")
 	}
