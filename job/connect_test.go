@@ -106,14 +106,20 @@ bolts:
 	}
 }
 
-// kafkaInput makes a topic with two good records and a bad one.
+// kafkaInput is kafkaTopic for a job that has files too.
 func kafkaInput(t *testing.T) (*kafkatest.Cluster, []job.Option) {
 	inFolder(t)
+	c, options, _ := kafkaTopic(t)
+	return c, options
+}
+
+// kafkaTopic makes a topic with two good records and a bad one.
+func kafkaTopic(t *testing.T) (*kafkatest.Cluster, []job.Option, string) {
 	c, fake := kafkatest.Fake(t)
 	topic := c.Topic(2)
 	c.Produce(&kgo.Record{Topic: topic, Value: []byte(`{"k":"a"}`)}, &kgo.Record{Topic: topic, Value: []byte("oops")},
 		&kgo.Record{Topic: topic, Partition: 1, Value: []byte(`{"k":"a"}`)})
-	return c, []job.Option{job.Set("brokers", strings.Join(fake.ListenAddrs(), ",")), job.Set("in", topic)}
+	return c, []job.Option{job.Set("brokers", strings.Join(fake.ListenAddrs(), ",")), job.Set("in", topic)}, topic
 }
 
 const fromKafka = `kafka: ${brokers}
@@ -124,8 +130,9 @@ bolts:
 `
 
 func TestKafkaToKafka(t *testing.T) {
+	t.Parallel()
 	for _, head := range []string{atLeastOnce + "dead_letters: {topic: '${dead}'}\n", "name: test\nguarantee: exactly-once\nstate: {topic: state}\n"} {
-		c, options := kafkaInput(t)
+		c, options, _ := kafkaTopic(t)
 		out, dead := c.Topic(1), "test.dead-letters"
 		if strings.Contains(head, "${dead}") {
 			dead = c.Topic(1)
@@ -151,21 +158,35 @@ func TestClusterAtLeastOnce(t *testing.T) {
 }
 
 func TestClusterExactlyOnce(t *testing.T) {
+	t.Parallel()
 	server := testservice.Shared(t, testservice.StartPostgres, testservice.Config{})
 	for _, cluster := range []string{"{}", "{cross: counts, partitions: 2}"} {
-		_, options := kafkaInput(t)
-		j, err := load(t, "name: test\nguarantee: exactly-once\nstate: ${db}\ncluster: "+cluster+"\n"+strings.Replace(fromKafka, ", read_to_end: true", "", 1)+`
+		t.Run(cluster, func(t *testing.T) {
+			t.Parallel()
+			c, options, topic := kafkaTopic(t)
+			options = append(options, job.Set("db", server.Database(t)))
+			text := "name: test\nguarantee: exactly-once\nstate: ${db}\ncluster: " + cluster + "\n" + strings.Replace(fromKafka, ", read_to_end: true", "", 1) + `
   counts: {input: {from: parsed, by: k}, aggregate: {by: k, count: n}}
-  save: {input: counts, sql: t}`, append(options, job.Set("db", server.Database(t)))...)
-		must(t, err)
-		db, err := j.OpenDatabase(t.Context())
-		must(t, err)
-		runUntil(t, j, func() bool {
-			var done bool // the query fails until the tables are there
-			_ = db.SQL().QueryRow("SELECT sum(n) >= 2 AND EXISTS (SELECT FROM dead_letters) FROM t").Scan(&done)
-			return done
+  save: {input: counts, sql: t}`
+			j, err := load(t, text, options...)
+			must(t, err)
+			db, err := j.OpenDatabase(t.Context())
+			must(t, err)
+			defer db.Close()
+			counted := func(records, letters int) func() bool {
+				return func() (done bool) { // the query fails until the tables are there
+					_ = db.SQL().QueryRow("SELECT sum(n) >= $1 AND (SELECT count(*) FROM dead_letters) = $2 FROM t", records, letters).Scan(&done)
+					return done
+				}
+			}
+			runUntil(t, j, counted(2, 1))
+			equal(t, rowsOf(t, db, "SELECT k, n, value FROM t, dead_letters"), "a 2 oops")
+
+			j, err = load(t, strings.Replace(text, "format: json,", `format: regex, pattern: '(?P<k>\w+)',`, 1), options...)
+			must(t, err)
+			c.Produce(&kgo.Record{Topic: topic, Value: []byte("later")})
+			runUntil(t, j, counted(4, 0))
+			equal(t, rowsOf(t, db, "SELECT * FROM t"), "a 2; later 1; oops 1")
 		})
-		equal(t, rowsOf(t, db, "SELECT k, n, value FROM t, dead_letters"), "a 2 oops")
-		must(t, db.Close())
 	}
 }

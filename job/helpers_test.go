@@ -50,8 +50,8 @@ func content(t testing.TB, path string) string {
 }
 
 func load(t testing.TB, text string, options ...job.Option) (*job.Job, error) {
-	must(t, os.WriteFile("job.yaml", []byte(text), 0o600))
-	return job.Load("job.yaml", append(options, job.Logger(slog.New(slog.DiscardHandler)))...)
+	t.Helper()
+	return job.LoadText("job.yaml", []byte(text), append(options, job.Logger(slog.New(slog.DiscardHandler))))
 }
 
 func run(t *testing.T, text string, options ...job.Option) *job.Job {

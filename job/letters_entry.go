@@ -31,7 +31,7 @@ func (b *builder) entryOf(l letter.Letter) (e *entry, err error) {
 	if l.Old || len(l.Replay) == 0 {
 		err = b.keepOld(e)
 	} else if json.Unmarshal(l.Replay, &e.kept) != nil || e.Entry == "" {
-		err = errors.New("it does not hold its whole record, which was too large")
+		err = errors.New("it does not hold the whole record that was refused")
 	}
 	if err != nil {
 		return e, err

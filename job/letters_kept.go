@@ -199,7 +199,9 @@ func holds(r record.Record, s record.Schema) bool {
 // keepMessage keeps a message of the spout's, for want of the record that was refused.
 // It enters as far down as steps can take it.
 func (c *component) keepMessage(name string, dead gale.DeadLetter) kept {
-	if dead.Stream == "" {
+	if dead.Component != c.name { // it has crossed Kafka, and is no message of the spout's
+		return kept{}
+	} else if dead.Stream == "" {
 		return c.keepRefused(c.name, dead.Value, dead.Cause)
 	}
 	k, w := c.keepEntry(name, dead.Stream)

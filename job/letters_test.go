@@ -311,6 +311,23 @@ func TestLettersFollowARenameAndARebuild(t *testing.T) {
 	}
 }
 
+func TestALetterGoesOnThroughASubprocess(t *testing.T) {
+	self, err := os.Executable()
+	must(t, err)
+	inFolder(t, "in", "k,x\n")
+	const text = atLeastOnce + `
+spouts: {in: {file: {path: in, positions: positions}}}
+bolts:
+  cells: {input: in, parse: {format: csv, fields: {word: text, n: text}}}
+  numbers: {input: cells, map: {n: int(n)}}
+  child: {input: numbers, shell: {command: ["${self}"], env: {JOB_TEST_CHILD: bolt}, fields: {word: text, n: int}, streams: {long: [word]}}}
+  out: {input: child, file: out}
+`
+	run(t, text, job.Set("self", self))
+	j := run(t, strings.Replace(text, "int(n)", "len(n)", 1), job.Set("self", self))
+	equal(t, sortedLines(t, "out")+refused(t, j), `{"word":"k","n":3}`)
+}
+
 func TestLettersInKafka(t *testing.T) {
 	for _, head := range []string{
 		atLeastOnce + "dead_letters: {topic: '${dead}'}\n",

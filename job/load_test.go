@@ -133,7 +133,7 @@ func TestOnlyARunCreatesFiles(t *testing.T) {
 	}
 	must(t, j.Reset(t.Context()))
 	files, _ := filepath.Glob("*")
-	equal(t, fmt.Sprint(files), "[job.yaml]")
+	equal(t, fmt.Sprint(files), "[]")
 }
 
 func TestUnreachableStateIsNotTakenForNone(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/gale/gale"
@@ -59,9 +60,13 @@ func TestRegistry(t *testing.T) {
 		inFolder(t)
 		run(t, text, job.Using(&r))
 		equal(t, sortedLines(t, "out"), `{"word":"a","n":0}; {"word":"c","n":2}`)
+		mended, err := load(t, strings.Replace(text, "word: b", "word: z", 1), job.Using(&r))
+		must(t, err)
 		contains(t, content(t, "dead"), "banned")
+		equal(t, replay(t, mended, job.Selection{}), "1 tried, 0 failed")
+		equal(t, sortedLines(t, "out"), `{"word":"a","n":0}; {"word":"b","n":1}; {"word":"c","n":2}`)
 	}
-	equal(t, fmt.Sprint(collected), "[0 2]")
+	equal(t, fmt.Sprint(collected), "[0 2 1]")
 	_, err := load(t, exactlyOnce+"spouts: {in: {file: x}, b: {list: {words: a}}, c: {list: {word: a}}}\n"+rest, job.Using(&r))
 	contains(t, err, `needs the field "word"`, "cannot be exactly-once", `did you mean "words"?`)
 	contains(t, string(r.Schema()), `"ban"`)

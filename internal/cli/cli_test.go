@@ -47,7 +47,7 @@ func TestStateOfSeveralLanes(t *testing.T) {
 		return txn.LaneState{
 			Claim: txn.Claim{Lane: txn.Lane{Spout: "in", Partition: partition}}, TxID: txid, Open: open,
 			Positions: map[string][]byte{
-				"a": kafka, "b": []byte(`{"version":2,"offset":1}`), "c": []byte("raw\x1b"), "d": []byte(`{"version":1,"id":"5-0"}`),
+				"a": kafka, "b": []byte(`{"version":99,"offset":1}`), "c": []byte("raw\x1b"), "d": []byte(`{"version":1,"id":"5-0"}`),
 			},
 		}
 	}
@@ -56,7 +56,7 @@ func TestStateOfSeveralLanes(t *testing.T) {
   spout in, lane a: txid 3, 1 open batch
   spout in, lane b: txid 9
     a: offset 7
-    b: {"version":2,"offset":1}
+    b: {"version":99,"offset":1}
     c: "raw\u001b"
     d: id 5-0
 `
