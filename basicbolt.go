@@ -3,8 +3,7 @@ package gale
 import (
 	"context"
 
-	"github.com/gale/gale/internal/flow"
-	"github.com/gale/gale/internal/ledger"
+	"github.com/gale/gale/internal/engine"
 )
 
 // BasicBolt is a bolt that finishes each tuple within Execute. What it emits is
@@ -20,13 +19,14 @@ type BasicBolt[In, Out any] interface {
 // AddBasicBolt adds a [BasicBolt] and returns its default stream. Each task
 // calls prepare before any tuple; an error from it ends the run.
 func AddBasicBolt[In, Out any, B BasicBolt[In, Out]](t *Topology, name string, in Input[In], prepare func(Task) (B, error), options ...BoltOption) Stream[Out] {
-	c := newBoltComponent[In, *Emitter[Out]](t, name, KindBasicBolt, in, prepare, options)
-	c.newTasks = func(n *node) {
-		newBoltTasks(n, func(b *boltTask, inbox *flow.Inbox[In]) boltDriver {
-			return &basicDriver[In, Out]{cursor: newCursor(b, inbox)}
-		}, erase(prepare))
-	}
-	return add[Out](t, c)
+	c := component(name, prepare, options, boltMethods[*Emitter[Out]]())
+	return Stream[Out](engine.AddBasicBolt(t.engine(), c, engine.Input[In](in), bindBasicBolt[In, Out]))
+}
+
+func bindBasicBolt[In, Out any](instance any, emitter *engine.Emitter[Out]) engine.BasicCalls[In, *Emitter[Out]] {
+	out := (*Emitter[Out])(emitter)
+	function, _ := instance.(funcBolt[In, Out]) // calling it directly saves a hop
+	return engine.BasicCalls[In, *Emitter[Out]]{Bolt: instance.(BasicBolt[In, Out]), Func: function, Out: out, OptionalCalls: bindOptional(instance, out)}
 }
 
 // Func makes a function a [BasicBolt]. All the bolt's tasks call it, concurrently.
@@ -45,56 +45,37 @@ func (f funcBolt[In, Out]) Execute(ctx context.Context, in In, out *Emitter[Out]
 
 // Emitter is how a [BasicBolt] emits. It may be used only during a call to the
 // bolt, on that call's goroutine.
-type Emitter[T any] struct {
-	port  port[T]
-	input basicInput
-}
+type Emitter[T any] engine.Emitter[T]
 
-// basicInput is the tuple that a BasicBolt is executing.
-type basicInput interface {
-	owner() *boltTask
-	source() Source
-	currentRoots() []ledger.Root
-}
+func (e *Emitter[T]) engine() *engine.Emitter[T] { return (*engine.Emitter[T])(e) }
 
 // AnyEmitter is an [Emitter] of any type.
-type AnyEmitter interface{ executing() basicInput }
+type AnyEmitter interface{ anyEmitter }
 
-func (e *Emitter[T]) executing() basicInput { return e.input }
+type anyEmitter = engine.AnyEmitter
 
 // Emitter returns the bolt's emitter for this stream.
 func (s Side[T]) Emitter(out AnyEmitter) *Emitter[T] {
-	input := out.executing()
-	t := &input.owner().task
-	if known := knownHandle[Emitter[T]](t, string(s)); known != nil {
-		return known
-	}
-	return handleFor(t, string(s), func(p port[T]) *Emitter[T] { return &Emitter[T]{p, input} })
+	return (*Emitter[T])(engine.SideEmitter[T](out, string(s)))
 }
 
 // Emit sends v as a child of the input; from Tick or Drain it has no message. It
 // waits while a subscriber's queue is full.
-func (e *Emitter[T]) Emit(v T) { e.port.Emit(v) }
+func (e *Emitter[T]) Emit(v T) { (*engine.Emitter[T])(e).Emit(v) }
 
 // EmitTargets is [Emitter.Emit] that also returns the ids of the tasks that got the tuple.
-func (e *Emitter[T]) EmitTargets(v T) (tasks []int) { return e.port.EmitTargets(v) }
+func (e *Emitter[T]) EmitTargets(v T) (tasks []int) { return e.engine().EmitTargets(v) }
 
 // To returns the emitter that sends this stream to one task, named by its
 // [Task.ID], which subscribes with [Stream.Direct].
-func (e *Emitter[T]) To(task int) *Emitter[T] {
-	return directHandle(&e.input.owner().task, &e.port, task, func(p port[T]) *Emitter[T] { return &Emitter[T]{p, e.input} })
-}
+func (e *Emitter[T]) To(task int) *Emitter[T] { return (*Emitter[T])(e.engine().To(task)) }
 
 // Source says where the input came from. In Tick and Drain it is the zero Source.
-func (e *Emitter[T]) Source() Source { return e.input.source() }
+func (e *Emitter[T]) Source() Source { return Source(e.engine().Source()) }
 
 // Extend restarts the timeout of every open message that the input belongs to.
-func (e *Emitter[T]) Extend() {
-	task := e.input.owner()
-	task.signs.Add(1)
-	task.run.extend(e.input.currentRoots())
-}
+func (e *Emitter[T]) Extend() { e.engine().Extend() }
 
 // Flush sends what the task has emitted and acked, now. It is only for a call
 // that waits on the effect of its own emits.
-func (e *Emitter[T]) Flush() { e.input.owner().box.Flush() }
+func (e *Emitter[T]) Flush() { e.engine().Flush() }

@@ -2,12 +2,8 @@ package gale
 
 import (
 	"context"
-	"errors"
-	"reflect"
 
-	"github.com/gale/gale/internal/flow"
-	"github.com/gale/gale/internal/held"
-	"github.com/gale/gale/internal/ledger"
+	"github.com/gale/gale/internal/engine"
 )
 
 // Bolt is a bolt that anchors, acks and fails by hand, as joins and batching
@@ -20,86 +16,92 @@ type Bolt[In, Out any] interface {
 	Execute(ctx context.Context, in Tuple[In], out *Output[Out]) error
 }
 
+// Ticker is a bolt that is called at the interval set by [TickEvery], between
+// tuples. O is the bolt's output as Execute takes it: *Emitter[Out] or
+// *Output[Out]. An error fails every tuple that the task holds.
+type Ticker[O any] interface {
+	Tick(ctx context.Context, out O) error
+}
+
+// Drainer is a bolt that is told when input has run dry: every spout that feeds
+// it has returned [io.EOF] or is stopping, the bolts upstream have been told,
+// and the task has executed all that they sent. A bolt that holds tuples
+// finishes them here. It is told again whenever more came since, such as replays.
+// Drain does not wait for retries that are in their backoff, so more may follow.
+//
+// What Drain emits without an anchor belongs to no message, and is not given up
+// lightly: a bolt that fails such a tuple, or a descendant, gets it again as
+// [Retry] says. If it fails for good, Run returns an error that matches [ErrLost].
+//
+// O is as for [Ticker]. An error fails every tuple that the task holds; if there
+// are none, it is returned by Run.
+type Drainer[O any] interface {
+	Drain(ctx context.Context, out O) error
+}
+
 // AddBolt adds a [Bolt] and returns its default stream. Each task calls prepare
 // before any tuple; an error from it ends the run.
 func AddBolt[In, Out any, B Bolt[In, Out]](t *Topology, name string, in Input[In], prepare func(Task) (B, error), options ...BoltOption) Stream[Out] {
-	c := newBoltComponent[In, *Output[Out]](t, name, KindBolt, in, prepare, options)
-	c.newTasks = func(n *node) {
-		newBoltTasks(n, func(b *boltTask, inbox *flow.Inbox[In]) boltDriver {
-			d := &manualDriver[In, Out]{cursor: newCursor(b, inbox)}
-			d.init(b, d)
-			return d
-		}, erase(prepare))
-	}
-	return add[Out](t, c)
+	c := component(name, prepare, options, boltMethods[*Output[Out]]())
+	return Stream[Out](engine.AddBolt(t.engine(), c, engine.Input[In](in), bindBolt[In, Out]))
 }
 
-func newBoltComponent[In, O, B any](t *Topology, name string, kind Kind, in Input[In], prepare func(Task) (B, error), options []BoltOption) *component {
-	return &component{
-		name: name, kind: kind, settings: newSettings(options), links: in.links,
-		hasPrepare: prepare != nil, instance: reflect.TypeFor[B](), optional: boltMethods[O](),
-		control: func(coordinator string) link { return controlLink[In](t, coordinator, name) },
+func bindBolt[In, Out any](instance any, output *engine.Output[Out]) engine.BoltCalls[In] {
+	bolt, out := instance.(Bolt[In, Out]), (*Output[Out])(output)
+	return engine.BoltCalls[In]{
+		Execute: func(ctx context.Context, v In, a engine.Anchor, o tupleOrigin) error {
+			return bolt.Execute(ctx, Tuple[In]{v, Anchor(a), o}, out)
+		},
+		OptionalCalls: bindOptional(instance, out),
 	}
 }
 
-func erase[I any](prepare func(Task) (I, error)) func(Task) (any, error) {
-	return func(t Task) (any, error) { return prepare(t) }
+func bindOptional[O any](instance any, out O) (calls engine.OptionalCalls) {
+	if t, ok := instance.(Ticker[O]); ok {
+		calls.Tick = func(ctx context.Context) error { return t.Tick(ctx, out) }
+	}
+	if d, ok := instance.(Drainer[O]); ok {
+		calls.Drain = func(ctx context.Context) error { return d.Drain(ctx, out) }
+	}
+	return calls
 }
 
 // Tuple is a value on its way through a [Bolt].
 type Tuple[T any] struct {
 	Value  T
 	Anchor Anchor
-	source *Source
+	tupleOrigin
 }
 
+type tupleOrigin = engine.Origin
+
 // Source says where the tuple came from.
-func (t Tuple[T]) Source() Source { return valueOr(t.source, Source{}) }
+func (t Tuple[T]) Source() Source { return Source(engine.SourceOf(t.tupleOrigin)) }
 
 // Anchor stands for a tuple that a bolt has been given, whatever its type. It
 // is good only on the task that got it. The zero Anchor is an untracked tuple.
-type Anchor struct {
-	ticket *ticket
-	ref    held.Ref
-	root   ledger.Root // the first, which outlives the entry
-}
+type Anchor engine.Anchor
 
 // Output is how a [Bolt] emits, acks and fails. It stays the same for the life
 // of the task, and may be kept. Only the goroutine that is inside one of the
 // bolt's methods may use it, unless it came from [Output.Async].
-type Output[T any] struct {
-	port   port[T]
-	holder *holder
-}
+type Output[T any] engine.Output[T]
+
+func (o *Output[T]) engine() *engine.Output[T] { return (*engine.Output[T])(o) }
 
 // AnyOutput is an [Output] of any type.
-type AnyOutput interface{ holding() *holder }
+type AnyOutput interface{ anyOutput }
 
-func (o *Output[T]) holding() *holder { return o.holder }
+type anyOutput = engine.AnyOutput
 
 // Output returns the bolt's output for this stream.
 func (s Side[T]) Output(out AnyOutput) *Output[T] {
-	h := out.holding()
-	if h.shared {
-		h.mu.Lock()
-		defer h.mu.Unlock()
-	}
-	if known := knownHandle[Output[T]](&h.task.task, string(s)); known != nil {
-		return known
-	}
-	return handleFor(&h.task.task, string(s), func(p port[T]) *Output[T] { return &Output[T]{p, h} })
+	return (*Output[T])(engine.SideOutput[T](out, string(s)))
 }
 
 // To returns the output that sends this stream to one task, named by its
 // [Task.ID], which subscribes with [Stream.Direct].
-func (o *Output[T]) To(task int) *Output[T] {
-	h := o.holder
-	if h.shared {
-		h.mu.Lock()
-		defer h.mu.Unlock()
-	}
-	return directHandle(&h.task.task, &o.port, task, func(p port[T]) *Output[T] { return &Output[T]{p, h} })
-}
+func (o *Output[T]) To(task int) *Output[T] { return (*Output[T])(o.engine().To(task)) }
 
 // Emit sends v as a child of the anchors: it joins the tree of every message
 // that they belong to. With no anchors it is untracked. If all anchors have
@@ -109,107 +111,32 @@ func (o *Output[T]) To(task int) *Output[T] {
 // [ErrEmitAfterAck]. That is reported, and the anchors' messages fail if they
 // are still open, so the error need not be handled. Neither need [ErrStopped].
 func (o *Output[T]) Emit(v T, anchors ...Anchor) error {
-	h := o.holder
-	if h.shared || len(anchors) != 1 || o.port.Refusal() != nil || !h.anchorQuickly(anchors[0]) {
-		return o.emit(v, anchors, nil)
-	}
-	o.port.Emit(v)
-	return nil
+	return engine.Emit((*engine.Output[T])(o), v, anchors, nil)
 }
 
 // EmitTargets is [Output.Emit] that also returns the ids of the tasks that got the tuple.
 func (o *Output[T]) EmitTargets(v T, anchors ...Anchor) (tasks []int, err error) {
-	err = o.emit(v, anchors, &tasks)
+	err = engine.Emit(o.engine(), v, anchors, &tasks)
 	return tasks, err
-}
-
-func (o *Output[T]) emit(v T, anchors []Anchor, targets *[]int) (err error) {
-	h := o.holder
-	if h.shared {
-		h.mu.Lock()
-		defer h.leaveAfterEmit()
-		// A grouping's panic on one of the bolt's own goroutines would end the process.
-		defer func() {
-			if value := recover(); value != nil {
-				err = h.emitPanicked(anchors, value)
-			}
-		}()
-	}
-	if h.closed {
-		return ErrStopped
-	}
-	if err := o.port.Refusal(); err != nil {
-		return h.refuse(anchors, err)
-	}
-	live, err := h.anchor(anchors)
-	if !live {
-		return err
-	}
-	if targets != nil {
-		*targets = o.port.EmitTargets(v)
-	} else {
-		o.port.Emit(v)
-	}
-	return nil
 }
 
 // Ack says that the bolt is done with a tuple and has emitted all its children.
 // A second Ack is ignored, and reported as [ErrDoubleAck].
-func (o *Output[T]) Ack(tuple Anchor) {
-	h := o.holder
-	if h.shared {
-		h.mu.Lock()
-		defer h.leave()
-	}
-	h.ack(tuple)
-}
+func (o *Output[T]) Ack(tuple Anchor) { (*engine.Output[T])(o).Ack(engine.Anchor(tuple)) }
 
-// Fail fails every message that a tuple belongs to, at once.
-func (o *Output[T]) Fail(tuple Anchor, cause error) {
-	if cause == nil {
-		cause = errNoCause
-	}
-	h := o.holder
-	if h.shared {
-		h.mu.Lock()
-		defer h.leave()
-	}
-	h.fail(tuple, cause)
-}
-
-var errNoCause = errors.New("failed a tuple and gave no cause")
+// Fail fails a tuple, and with it every message that it belongs to, unless [Retry] gives the bolt the tuple again.
+func (o *Output[T]) Fail(tuple Anchor, cause error) { o.engine().Fail(engine.Anchor(tuple), cause) }
 
 // Extend restarts the timeout of every open message that a tuple belongs to.
-func (o *Output[T]) Extend(tuple Anchor) {
-	h := o.holder
-	if h.shared {
-		h.mu.Lock()
-		defer h.mu.Unlock()
-	}
-	h.extend(tuple)
-}
+func (o *Output[T]) Extend(tuple Anchor) { o.engine().Extend(engine.Anchor(tuple)) }
 
 // Expired reports whether every message that a held tuple belongs to has failed
 // or timed out. The bolt may then forget it; acking it anyway does no harm.
-func (o *Output[T]) Expired(tuple Anchor) bool {
-	h := o.holder
-	if h.shared {
-		h.mu.Lock()
-		defer h.mu.Unlock()
-	}
-	return h.expired(tuple)
-}
+func (o *Output[T]) Expired(tuple Anchor) bool { return o.engine().Expired(engine.Anchor(tuple)) }
 
 // Flush sends what the task has emitted and acked, now. It is only for a call
 // that waits on the effect of its own emits.
-func (o *Output[T]) Flush() {
-	h := o.holder
-	if h.shared {
-		h.mu.Lock()
-		defer h.mu.Unlock()
-	}
-	h.task.box.Flush()
-}
+func (o *Output[T]) Flush() { o.engine().Flush() }
 
 // Async returns an output that is safe for any goroutine, and declares how many
 // tuples the task works on at once. Execute is not called while that many are
@@ -221,6 +148,6 @@ func (o *Output[T]) Flush() {
 // The first call must come from inside one of the bolt's methods; later calls
 // may change the limit. Close must wait for the goroutines that the bolt started.
 func (o *Output[T]) Async(limit int) *Output[T] {
-	o.holder.share(max(limit, 1))
+	o.engine().Async(limit)
 	return o
 }

@@ -350,6 +350,15 @@ func TestSetDefaultYieldsToTheUser(t *testing.T) {
 	}
 }
 
+func TestSetDefaultRefusesWhatItCannotSet(t *testing.T) {
+	top := gale.New("t")
+	gale.AddSpout(top, "in", func(task gale.Task) (*feed, error) {
+		task.SetDefault(gale.MaxPending(1))
+		return new(feed), nil
+	})
+	wantMention(t, tryRun(t, top), `spout "in": prepare: SetDefault takes only`)
+}
+
 func TestHandMadeTaskWorks(t *testing.T) {
 	var task gale.Task
 	task.SetDefault(gale.TickEvery(time.Second))

@@ -2,7 +2,8 @@ package gale
 
 import (
 	"reflect"
-	"slices"
+
+	"github.com/gale/gale/internal/engine"
 )
 
 // Kind is the sort of a component.
@@ -63,24 +64,18 @@ func (p Plan) Component(name string) (ComponentPlan, bool) {
 // Plan checks the wiring and describes it, without preparing any task. The
 // error joins one error for each mistake.
 func (t *Topology) Plan() (Plan, error) {
-	g, err := t.resolve()
-	if err != nil {
-		return Plan{}, err
-	}
-	return g.plan(), nil
+	p, err := t.engine().Plan()
+	return newPlan(p), err
 }
 
-func (g *graph) plan() Plan {
-	p := Plan{Name: g.topology.name}
-	for _, n := range g.nodes {
-		p.Components = append(p.Components, ComponentPlan{n.name, n.shownKind, slices.Clone(n.taskIDs), slices.Clone(n.streams)})
-		for _, e := range n.inputs {
-			p.Edges = append(p.Edges, e.plan())
-		}
-	}
-	return p
+func newPlan(p engine.Plan) Plan {
+	return Plan{p.Name, each(p.Components, newComponentPlan), each(p.Edges, newEdgePlan)}
 }
 
-func (e *edge) plan() EdgePlan {
-	return EdgePlan{e.source.name, e.from.stream, e.target.name, e.grouping}
+func newComponentPlan(c engine.ComponentPlan) ComponentPlan {
+	return ComponentPlan{c.Name, Kind(c.Kind), c.Tasks, each(c.Streams, func(s engine.StreamPlan) StreamPlan { return StreamPlan(s) })}
+}
+
+func newEdgePlan(e engine.EdgePlan) EdgePlan {
+	return EdgePlan{e.From, e.Stream, e.To, Grouping(e.Grouping)}
 }

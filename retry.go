@@ -1,89 +1,83 @@
 package gale
 
 import (
-	"cmp"
-	"container/heap"
+	"context"
 	"errors"
-	"slices"
 	"time"
 
-	"github.com/gale/gale/internal/backoff"
+	"github.com/gale/gale/internal/engine"
 )
 
-const maxOutageBackoff = 2 * time.Second
-
-func (p RetryPolicy) withDefaults() RetryPolicy {
-	p.Attempts, p.Backoff = cmp.Or(p.Attempts, 6), cmp.Or(p.Backoff, 100*time.Millisecond)
-	p.MaxBackoff = cmp.Or(p.MaxBackoff, max(p.Backoff, 10*time.Second))
-	return p
+// Retry makes the engine keep each tracked message's value, and emit it again
+// when it fails. If that would repeat the work of another branch, or the cause is
+// a panic, a hung call or an outage, the bolt gets only the failed tuple again.
+//
+// The spout then hears of a message once: Ack when it has been
+// processed or taken by the [DeadLetters] handler, Fail if the run stops first.
+// A message out of attempts with no handler to take it ends the run.
+func Retry(policy RetryPolicy) SpoutOption {
+	return engine.Option(func(s *engine.Settings) { s.Retry = new(engine.RetryPolicy(policy)) })
 }
 
-// history counts the failures of a message or a tuple so far.
-type history struct {
-	blamed  int32 // those that used up an attempt
-	excused int32
+// DeadLetters sets the handler for messages that are out of attempts, that
+// failed with a [Permanent] error, or that the spout rejected. It switches on
+// [Retry] with the default policy, unless one is set.
+//
+// Handlers are called one at a time, on the spout's task. Returning nil means
+// that the letter is safe. After an [Outage] error the handler is called again
+// later; any other error ends the run.
+func DeadLetters(handler func(context.Context, DeadLetter) error) SpoutOption {
+	return engine.Option(func(s *engine.Settings) {
+		if s.DeadLetters = nil; handler != nil {
+			s.DeadLetters = func(ctx context.Context, d engine.DeadLetter) error { return handler(ctx, DeadLetter(d)) }
+		}
+	})
 }
 
-func (h history) isRetry() bool { return h.blamed|h.excused != 0 }
+// RetryPolicy says how a failed message is retried. The zero value is the
+// default: 6 attempts over about 3 seconds.
+//
+// Failures that match [ErrOutage] use up no attempts. Neither does being held
+// by a task while another tuple makes it panic.
+type RetryPolicy struct {
+	// Attempts is how often a message is tried in all. 1 means no retry, and a negative number no limit.
+	Attempts int
+	// Backoff is the wait before the first retry, 100 ms by default. It doubles each time.
+	Backoff time.Duration
+	// MaxBackoff is the longest wait, 10 seconds by default. During an outage it is at most 2 seconds.
+	MaxBackoff time.Duration
+}
 
-// add counts a failure, and returns the wait before the next attempt, if there is to be one.
-func (h *history) add(cause error, p RetryPolicy) (wait time.Duration, again bool) {
-	if errors.Is(cause, ErrOutage) || errors.Is(cause, errBystander) {
-		h.excused = min(h.excused+1, 1<<20)
-		return backoff.Delay(int(h.excused), p.Backoff, min(p.MaxBackoff, maxOutageBackoff)), true
+// DeadLetter is a message that could not be processed.
+type DeadLetter struct {
+	Component string // the spout; in a transactional topology, whoever rejected the record
+	Stream    string // empty for input that never became a message
+	Origin    string // the message's id as fmt.Sprint shows it, such as a file and line
+	Value     any
+	Cause     error
+	Attempts  int
+}
+
+// Refusals lists the tuples of the message that bolts refused for good, each
+// with its bolt and value. The rest of the message has been processed. It is empty
+// if the message failed as a whole: its replays ran out, the run stopped, or it was
+// rejected by the spout.
+func (d DeadLetter) Refusals() (all []*BoltError) {
+	causes, several := errors.AsType[engine.Refusals](d.Cause)
+	if !several && errors.Is(d.Cause, ErrPermanent) {
+		causes = engine.Refusals{d.Cause}
 	}
-	h.blamed = min(h.blamed+1, 1<<30)
-	if errors.Is(cause, ErrPermanent) || p.Attempts > 0 && int(h.blamed) >= p.Attempts {
-		return 0, false
+	for _, cause := range causes {
+		if refusal, ok := errors.AsType[*BoltError](cause); ok && !errors.Is(d.Cause, ErrStopped) {
+			all = append(all, refusal)
+		}
 	}
-	return backoff.Delay(int(h.blamed), p.Backoff, p.MaxBackoff), true
+	return all
 }
 
-// dueQueue gives out items by the time they are due, and those due together in the order they came.
-type dueQueue[T any] struct {
-	entries dueHeap[T]
-	added   uint64
-}
-
-type dueEntry[T any] struct {
-	item  T
-	due   time.Duration
-	order uint64
-}
-
-func (q *dueQueue[T]) len() int { return len(q.entries) }
-
-func (q *dueQueue[T]) add(item T, due time.Duration) {
-	q.added++
-	heap.Push(&q.entries, dueEntry[T]{item, due, q.added})
-}
-
-// first's time is never if the queue is empty.
-func (q *dueQueue[T]) first() (item T, due time.Duration) {
-	if len(q.entries) == 0 {
-		return item, never
-	}
-	return q.entries[0].item, q.entries[0].due
-}
-
-func (q *dueQueue[T]) take() T { return heap.Pop(&q.entries).(dueEntry[T]).item }
-
-func (q *dueQueue[T]) drop(unwanted func(T) bool) {
-	q.entries = slices.DeleteFunc(q.entries, func(e dueEntry[T]) bool { return unwanted(e.item) })
-	heap.Init(&q.entries)
-}
-
-type dueHeap[T any] []dueEntry[T]
-
-func (h dueHeap[T]) Len() int      { return len(h) }
-func (h dueHeap[T]) Swap(i, j int) { h[i], h[j] = h[j], h[i] }
-func (h dueHeap[T]) Less(i, j int) bool {
-	return cmp.Or(cmp.Compare(h[i].due, h[j].due), cmp.Compare(h[i].order, h[j].order)) < 0
-}
-func (h *dueHeap[T]) Push(e any) { *h = append(*h, e.(dueEntry[T])) }
-func (h *dueHeap[T]) Pop() any {
-	last := len(*h) - 1
-	e := (*h)[last]
-	*h = slices.Delete(*h, last, last+1)
-	return e
+// DeadLetterListener is a spout, or a [BlockingSpout], that must tell a dead
+// letter from success. It gets DeadLettered in place of Ack, once the
+// [DeadLetters] handler has the letter.
+type DeadLetterListener[ID any] interface {
+	DeadLettered(id ID, letter DeadLetter)
 }

@@ -204,7 +204,7 @@ func TestPauseAndResume(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		top, f, events := gale.New("t", gale.MaxPending(5)), &feed{n: endless}, new(list[string])
 		gale.AddBasicBolt(top, "b", gale.AddSpout(top, "in", just(watched{feed: f, events: events})).Shuffle(), sleeper(time.Second))
-		check := func(state gale.State, emitted, acked int64) {
+		check := func(state gale.RunState, emitted, acked int64) {
 			t.Helper()
 			stats := top.Stats()
 			wantEqual(t, "state", stats.State, state)
@@ -258,4 +258,19 @@ func TestCancelDuringPrepare(t *testing.T) {
 		wantEqual(t, "Run's error", top.Run(ctx), context.DeadlineExceeded)
 		wantEqual(t, "with the context already done", top.Run(ctx), context.DeadlineExceeded)
 	})
+}
+
+func TestCloseCanTellTheEndOfInputFromAStop(t *testing.T) {
+	for n, want := range map[int]error{3: nil, endless: gale.ErrStopped} {
+		synctest.Test(t, func(t *testing.T) {
+			top, got := gale.New("t"), errBoom
+			gale.AddBolt(top, "b", (&feed{n: n}).addTo(top, "in").Shuffle(), func(task gale.Task) (*fullBolt, error) {
+				return &fullBolt{manualFunc: delayed(100 * ms), close: func() error { got = task.Interrupted(); return nil }}, nil
+			})
+			stop := start(t, top)
+			pass(time.Second)
+			_ = stop()
+			wantEqual(t, "Interrupted", got, want)
+		})
+	}
 }

@@ -2,10 +2,9 @@ package gale
 
 import (
 	"context"
-	"reflect"
 	"time"
 
-	"github.com/gale/gale/internal/ledger"
+	"github.com/gale/gale/internal/engine"
 )
 
 // Spout is a source of messages. T is their type, and ID what the spout knows
@@ -30,127 +29,78 @@ type Spout[T, ID any] interface {
 	Fail(id ID, cause error)
 }
 
+// Activator is a spout that is told when calls to Next start and stop: at the
+// beginning, around a pause, and when the run is stopping or its input is done.
+// Acks and fails go on while it is inactive. An error ends the run.
+type Activator[T, ID any] interface {
+	Activate(ctx context.Context, out *SpoutOutput[T, ID]) error
+	Deactivate(ctx context.Context, out *SpoutOutput[T, ID]) error
+}
+
 // AddSpout adds a [Spout] and returns its default stream. Each task calls
 // prepare once; an error from it ends the run. No spout emits until every task
 // of the topology is prepared.
 func AddSpout[T, ID any, S Spout[T, ID]](t *Topology, name string, prepare func(Task) (S, error), options ...SpoutOption) Stream[T] {
-	return add[T](t, &component{
-		name: name, kind: KindSpout, settings: newSettings(options),
-		hasPrepare: prepare != nil, instance: reflect.TypeFor[S](), optional: spoutMethods[T, ID](),
-		newTasks: func(n *node) {
-			for i := range n.taskIDs {
-				newSpoutTask[T, ID](n, i, erase(prepare))
-			}
-		},
-	})
+	return Stream[T](engine.AddSpout(t.engine(), component(name, prepare, options, spoutMethods[T, ID]()), bindSpout[T, ID]))
+}
+
+func bindSpout[T, ID any](instance any, output *engine.SpoutOutput[T, ID]) engine.SpoutCalls[ID] {
+	spout, out := instance.(Spout[T, ID]), (*SpoutOutput[T, ID])(output)
+	calls := engine.SpoutCalls[ID]{Next: func(ctx context.Context) error { return spout.Next(ctx, out) }, Listener: spout}
+	if a, ok := instance.(Activator[T, ID]); ok {
+		calls.Activate = func(ctx context.Context) error { return a.Activate(ctx, out) }
+		calls.Deactivate = func(ctx context.Context) error { return a.Deactivate(ctx, out) }
+	}
+	if l, ok := engine.Unwrapped(instance).(DeadLetterListener[ID]); ok {
+		calls.DeadLettered = func(id ID, letter engine.DeadLetter) { l.DeadLettered(id, DeadLetter(letter)) }
+	}
+	return calls
 }
 
 // SpoutOutput is how a [Spout] emits. It stays the same for the life of the
 // task, and may be kept for use in Ack and Fail, but not on other goroutines.
-type SpoutOutput[T, ID any] struct {
-	port   port[T]
-	book   *spoutBook[ID]
-	values []T // by slot, for retries
+type SpoutOutput[T, ID any] engine.SpoutOutput[T, ID]
+
+func (o *SpoutOutput[T, ID]) engine() *engine.SpoutOutput[T, ID] {
+	return (*engine.SpoutOutput[T, ID])(o)
 }
 
 // SpoutSide returns a spout's output for a further stream.
 func SpoutSide[T, Main, ID any](out *SpoutOutput[Main, ID], side Side[T]) *SpoutOutput[T, ID] {
-	book := out.book
-	if known := knownHandle[SpoutOutput[T, ID]](&book.task, string(side)); known != nil {
-		return known
-	}
-	return handleFor(&book.task, string(side), func(p port[T]) *SpoutOutput[T, ID] { return &SpoutOutput[T, ID]{port: p, book: book} })
+	return (*SpoutOutput[T, ID])(engine.SpoutSide[T](out.engine(), string(side)))
 }
 
 // To returns the output that sends this stream to one task, named by its
 // [Task.ID], which subscribes with [Stream.Direct].
 func (o *SpoutOutput[T, ID]) To(task int) *SpoutOutput[T, ID] {
-	return directHandle(&o.book.task, &o.port, task, func(p port[T]) *SpoutOutput[T, ID] { return &SpoutOutput[T, ID]{port: p, book: o.book} })
+	return (*SpoutOutput[T, ID])(o.engine().To(task))
 }
 
 // Emit sends v as a tracked message.
-func (o *SpoutOutput[T, ID]) Emit(v T, id ID) { o.emit(v, id, history{}) }
+func (o *SpoutOutput[T, ID]) Emit(v T, id ID) { (*engine.SpoutOutput[T, ID])(o).Emit(v, id) }
 
 // EmitUntracked sends v with no guarantee: nothing comes back, and it does not count as pending.
-func (o *SpoutOutput[T, ID]) EmitUntracked(v T) {
-	o.book.box.SetRoot(0)
-	o.port.Emit(v)
-}
+func (o *SpoutOutput[T, ID]) EmitUntracked(v T) { o.engine().EmitUntracked(v) }
 
 // Targets returns the ids of the tasks that got this output's last emit.
-func (o *SpoutOutput[T, ID]) Targets() []int { return o.port.Targets() }
+func (o *SpoutOutput[T, ID]) Targets() []int { return o.engine().Targets() }
 
 // Reject sends input that cannot become a message, such as a malformed record,
 // straight to the [DeadLetters] handler. Like any message it gets one Ack, once
 // the handler has it, or one Fail. With no handler it ends the run.
 func (o *SpoutOutput[T, ID]) Reject(value any, id ID, cause error) {
-	if cause == nil {
-		cause = errNoCause
-	}
-	o.book.reject(value, id, cause)
+	o.engine().Reject(value, id, cause)
 }
 
 // Room is how many more messages this call to Next should emit. It is at least
 // 1 when the call starts. Emitting more is allowed; far more waits for the bolts.
-func (o *SpoutOutput[T, ID]) Room() int {
-	b := o.book
-	return max(min(b.room(), maxRoom-int(b.box.Emitted()-b.callFrom)), 0)
-}
+func (o *SpoutOutput[T, ID]) Room() int { return o.engine().Room() }
 
 // WakeAfter, called in Next, asks for the next call after d, or at once for 0.
 // A Fail still brings it forward.
-func (o *SpoutOutput[T, ID]) WakeAfter(d time.Duration) {
-	o.book.asked = true
-	o.book.wakeAt = 0
-	if d > 0 {
-		o.book.wakeAt = after(o.book.run.clock(), d)
-	}
-}
+func (o *SpoutOutput[T, ID]) WakeAfter(d time.Duration) { o.engine().WakeAfter(d) }
 
 // WakeOn, called in Next, asks for the next call when signal delivers. Give the
 // channel a buffer of one and send without blocking. Together with WakeAfter,
 // whichever comes first wakes the spout.
-func (o *SpoutOutput[T, ID]) WakeOn(signal <-chan struct{}) {
-	o.book.asked = true
-	o.book.signal = signal
-}
-
-func (o *SpoutOutput[T, ID]) emit(v T, id ID, past history) {
-	book := o.book
-	root := book.open(id, past)
-	if slot := int(root.Slot()); book.retrying {
-		for slot >= len(o.values) {
-			o.values = append(o.values, *new(T))
-		}
-		o.values[slot], book.messages[slot].keeper = v, o
-	} else if book.node.coordinator {
-		book.scope(root, v)
-	}
-	o.port.Emit(v)
-	book.opening = 0
-	if bolt, ok := o.port.OnlyBolt(); ok {
-		book.ledger.Add(root, bolt, 1)
-	} else if !o.port.Count(book.ledger, root) {
-		// A message that went nowhere is acked through the mail, never from inside Emit.
-		book.mailbox.Post(ledger.Delta{Root: root})
-	}
-}
-
-// keeper holds the values of messages that may be retried.
-type keeper[ID any] interface {
-	drop(slot uint32)
-	take(slot uint32) (value any, stream string, emit func(ID, history))
-}
-
-//nolint:unused // called through the generic interface keeper
-func (o *SpoutOutput[T, ID]) drop(slot uint32) { o.values[slot] = *new(T) }
-
-//nolint:unused // called through the generic interface keeper
-func (o *SpoutOutput[T, ID]) take(slot uint32) (any, string, func(ID, history)) {
-	v, stream := o.values[slot], ""
-	o.drop(slot)
-	if o.port.outlet != nil {
-		stream = o.port.outlet.Name
-	}
-	return v, stream, func(id ID, past history) { o.emit(v, id, past) }
-}
+func (o *SpoutOutput[T, ID]) WakeOn(signal <-chan struct{}) { o.engine().WakeOn(signal) }

@@ -1,18 +1,23 @@
 package gale
 
-import "time"
+import (
+	"cmp"
+	"time"
 
-// State is where a topology is in its life.
-type State string
+	"github.com/gale/gale/internal/engine"
+)
+
+// RunState is where a topology is in its life.
+type RunState string
 
 // The states of a topology.
 const (
-	StateNew      State = "new" // never run
-	StateStarting State = "starting"
-	StateRunning  State = "running"
-	StatePaused   State = "paused"
-	StateDraining State = "draining"
-	StateStopped  State = "stopped"
+	StateNew      RunState = "new" // never run
+	StateStarting RunState = "starting"
+	StateRunning  RunState = "running"
+	StatePaused   RunState = "paused"
+	StateDraining RunState = "draining"
+	StateStopped  RunState = "stopped"
 )
 
 // Stats is a snapshot of a topology's current or last run. Counts are from the
@@ -21,11 +26,18 @@ const (
 // seconds ago, or longer if snapshots are rare, or else the whole run.
 type Stats struct {
 	Topology   string
-	State      State
+	State      RunState
 	Started    time.Time
 	Elapsed    time.Duration
 	Components []ComponentStats // in the order of the [Plan]
 	Edges      []EdgeStats
+}
+
+// Stats returns a snapshot of the current run, or of the last. It does not disturb the tasks.
+func (t *Topology) Stats() Stats {
+	s := t.engine().Stats()
+	edges := each(s.Edges, func(e engine.EdgeStats) EdgeStats { return EdgeStats{newEdgePlan(e.EdgePlan), e.Sent} })
+	return Stats{t.Name(), RunState(s.State), s.Started, s.Elapsed, each(s.Components, newComponentStats), edges}
 }
 
 // Component returns the stats of the named component, or zeros if there is none.
@@ -131,4 +143,40 @@ type BatchStats struct {
 	Phase   string // waiting, processing, processed or committing
 	Since   time.Time
 	Cause   string // why the last attempt failed, if one did
+}
+
+func newComponentStats(from engine.ComponentStats) ComponentStats {
+	c := ComponentStats{
+		Name: from.Name, Kind: Kind(from.Kind), TimedOut: from.TimedOut, DeadLetters: from.DeadLetters, Latency: Latency(from.Latency),
+		Tasks:             each(from.Tasks, func(t engine.TaskStats) TaskStats { return TaskStats(t) }),
+		Errors:            each(from.Errors, func(e engine.ErrorStats) ErrorStats { return ErrorStats(e) }),
+		Oldest:            each(from.Oldest, func(m engine.PendingMessage) PendingMessage { return PendingMessage(m) }),
+		RecentDeadLetters: each(from.RecentDeadLetters, func(d engine.DeadLetterStats) DeadLetterStats { return DeadLetterStats(d) }),
+	}
+	for _, t := range c.Tasks {
+		c.add(t)
+	}
+	if coordinator, ok := from.Coordinator.(interface{ Describe(*ComponentStats) }); ok {
+		coordinator.Describe(&c)
+	}
+	return c
+}
+
+func (sum *TaskStats) add(s TaskStats) {
+	sum.Emitted += s.Emitted
+	sum.Acked += s.Acked
+	sum.Failed += s.Failed
+	sum.Skipped += s.Skipped
+	sum.Pending += s.Pending
+	sum.Retrying += s.Retrying
+	sum.PendingLimit += s.PendingLimit
+	sum.Queued += s.Queued
+	sum.QueueFill, sum.Busy = max(sum.QueueFill, s.QueueFill), max(sum.Busy, s.Busy)
+	sum.Outage, sum.Hung = cmp.Or(sum.Outage, s.Outage), cmp.Or(sum.Hung, s.Hung)
+	for name, value := range s.Gauges {
+		if sum.Gauges == nil {
+			sum.Gauges = map[string]float64{}
+		}
+		sum.Gauges[name] += value
+	}
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"log/slog"
 	"time"
+
+	"github.com/gale/gale/internal/engine"
 )
 
 // Task tells an instance of a component where it runs. It may be kept, and its
@@ -21,44 +23,50 @@ type Task struct {
 	// spouts that feed it. It is 0 if timeouts are off.
 	MessageTimeout time.Duration
 
-	ctx  context.Context
-	task *task
+	taskRef
+}
+
+type taskRef = engine.TaskRef
+
+func newTask(t *engine.Task) Task {
+	return Task{t.Topology, t.Component, t.Index, t.Count, t.ID, t.Logger, t.MessageTimeout, t.Ref()}
 }
 
 // Context ends when the instance has been closed, or earlier when the run gives
 // up waiting: at the drain deadline, or if it is stopped while tasks are being
 // prepared. It has the values of the context given to Run.
-func (t Task) Context() context.Context {
-	if t.ctx == nil {
-		return context.Background()
-	}
-	return t.ctx
-}
+func (t Task) Context() context.Context { return engine.ContextOf(t.taskRef) }
 
 // Plan describes the running topology.
 func (t Task) Plan() Plan {
-	if t.task == nil {
-		return Plan{}
+	if task := engine.TaskOf(t); task != nil {
+		return newPlan(task.Plan())
 	}
-	if remote := t.task.remote.Load(); remote != nil {
-		return remote.Plan.(Plan)
+	return Plan{}
+}
+
+// Interrupted is nil until the run is stopped or meets an error that Run will
+// return. In Drain and Close it tells the end of the input from a stop halfway.
+func (t Task) Interrupted() error {
+	if task := engine.TaskOf(t); task != nil {
+		return task.Interrupted()
 	}
-	return t.task.run.plan()
+	return nil
 }
 
 // SetDefault lets a component bring its own [Retry], [DeadLetters] or
 // [TickEvery], used where neither it nor the topology has been given one. It
-// works only inside prepare, and other options have no effect.
+// works only inside prepare, where any other option is an error.
 func (t Task) SetDefault(options ...TopologyOption) {
-	if t.task != nil {
-		t.task.settings = t.task.settings.over(newSettings(options))
+	if task := engine.TaskOf(t); task != nil {
+		task.SetDefault(engine.NewSettings(options))
 	}
 }
 
 // ReportError logs err and adds it to the component's recent errors. It fails nothing.
 func (t Task) ReportError(err error) {
-	if t.task != nil && err != nil {
-		t.task.report(err)
+	if task := engine.TaskOf(t); task != nil && err != nil {
+		task.ReportError(err)
 	}
 }
 
@@ -66,15 +74,15 @@ func (t Task) ReportError(err error) {
 // is back. Meanwhile the failures and timeouts that a bolt causes match
 // [ErrOutage] and use up no attempts, and the stats show the cause.
 func (t Task) SetOutage(cause error) {
-	if t.task != nil {
-		t.task.setOutage(cause)
+	if task := engine.TaskOf(t); task != nil {
+		task.SetOutage(cause)
 	}
 }
 
 // SetGauge publishes a figure of the task's own in the stats.
 func (t Task) SetGauge(name string, value float64) {
-	if t.task != nil {
-		t.task.setGauge(name, value)
+	if task := engine.TaskOf(t); task != nil {
+		task.SetGauge(name, value)
 	}
 }
 

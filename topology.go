@@ -1,77 +1,61 @@
 package gale
 
 import (
+	"context"
 	"reflect"
-	"sync"
-	"sync/atomic"
 
-	"github.com/gale/gale/internal/hook"
+	"github.com/gale/gale/internal/engine"
 )
 
 // Topology is a graph of spouts and bolts. Adding to it never fails: all
 // mistakes are reported together by [Topology.Plan] and [Topology.Run]. Its
 // methods are safe for concurrent use. What is added during a run takes effect
 // in the next.
-type Topology struct {
-	name     string
-	settings settings
-	hooks    hook.Topology
+type Topology engine.Topology
 
-	mu         sync.Mutex
-	components []*component
-	sides      []sideStream
-
-	paused atomic.Bool
-	latest atomic.Pointer[run]
-}
-
-// component is a spout or bolt as it was added.
-type component struct {
-	name     string
-	kind     Kind
-	settings settings
-	links    []link
-	emits    reflect.Type
-
-	hasPrepare bool
-	instance   reflect.Type     // what prepare is declared to return
-	optional   []optionalMethod // that an instance may have
-
-	newTasks func(*node)
-	control  func(coordinator string) link // bolts only
-}
-
-type sideStream struct {
-	component string
-	StreamPlan
-}
+func (t *Topology) engine() *engine.Topology { return (*engine.Topology)(t) }
 
 // New returns an empty topology. The name labels its logs, stats and stored state.
 func New(name string, options ...TopologyOption) *Topology {
-	return &Topology{name: name, settings: newSettings(options)}
+	return (*Topology)(engine.New(name, engine.NewSettings(options), errorTypes{}))
 }
 
 // Name returns the name given to [New].
-func (t *Topology) Name() string { return t.name }
+func (t *Topology) Name() string { return t.engine().Name() }
 
-func add[Out any](t *Topology, c *component) Stream[Out] {
-	c.emits = reflect.TypeFor[Out]()
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.components = append(t.components, c)
-	return StreamNamed[Out](t, c.name, DefaultStream)
-}
+// Run checks the wiring, prepares every task, and processes messages. It
+// returns nil when all spouts have returned [io.EOF], every message is settled,
+// nothing that a Drain emitted was lost, and every task is cleaned up.
+//
+// When ctx ends, or a component ends the run with an error, Run stops the
+// spouts and drains for up to the [DrainTimeout]. Then it ends the context of
+// the calls in progress, fails what is left with [ErrStopped], and cleans up,
+// upstream first. A call that still does not return within a second is
+// abandoned and named in the error; no other goroutine outlives Run. If
+// nothing but ctx stopped it and nothing was left, the error is ctx.Err().
+//
+// A topology can be run again once Run has returned.
+func (t *Topology) Run(ctx context.Context) error { return t.engine().Run(ctx) }
 
 // Pause stops the calls to the spouts' Next. Open messages go on to be acked,
 // retried or failed. A topology paused before Run starts paused.
-func (t *Topology) Pause() { t.setPaused(true) }
+func (t *Topology) Pause() { t.engine().SetPaused(true) }
 
 // Resume undoes [Topology.Pause].
-func (t *Topology) Resume() { t.setPaused(false) }
+func (t *Topology) Resume() { t.engine().SetPaused(false) }
 
-func (t *Topology) setPaused(paused bool) {
-	t.paused.Store(paused)
-	if r := t.latest.Load(); r != nil {
-		r.wakeSpouts()
+func component[I any, O TopologyOption](name string, prepare func(Task) (I, error), options []O, methods optionalMethods) engine.Component {
+	c := engine.Component{Name: name, Settings: engine.NewSettings(options), Declared: reflect.TypeFor[I](), Mistakes: methods.mistakes}
+	if prepare != nil {
+		c.Prepare = func(t *engine.Task) (any, error) { return prepare(newTask(t)) }
 	}
+	return c
+}
+
+// each converts the engine's form of a list to the public one.
+func each[From, To any](list []From, convert func(From) To) (converted []To) {
+	for _, v := range list {
+		converted = append(converted, convert(v))
+	}
+	return converted
 }

@@ -12,7 +12,8 @@ import (
 
 	"github.com/gale/gale"
 	"github.com/gale/gale/cluster/internal/wire"
-	"github.com/gale/gale/internal/hook"
+	"github.com/gale/gale/internal/engine"
+	"github.com/gale/gale/internal/flow"
 )
 
 // crossing is the topic through which all the crossing edges into one bolt go, so
@@ -33,7 +34,7 @@ type edge struct {
 	gale.EdgePlan
 	senders int
 	codec   wire.Codec
-	key     func(any) gale.Key
+	key     func(any) flow.Hash
 }
 
 func (c *crossing) receiver() string { return c.bolt + "/receive" }
@@ -78,10 +79,10 @@ type arrival struct {
 	from  *ownedPartition // nil in a transaction
 }
 
-// Wrapped implements [hook.Wrapper], so that a dead letter has the user's value.
+// Wrapped implements [engine.Wrapper], so that a dead letter has the user's value.
 func (a arrival) Wrapped() any { return a.value }
 
-func (e edge) name() hook.Edge { return hook.Edge{From: e.From, Stream: e.Stream, To: e.To} }
+func (e edge) name() engine.Edge { return engine.Edge{From: e.From, Stream: e.Stream, To: e.To} }
 
 // tap returns the input that has the tuples of the edges chosen, and how many tasks suit it.
 func (c *crossing) tap(t *gale.Topology, chosen func(edge) bool) (in gale.Input[departure], tasks gale.Option) {
@@ -89,9 +90,9 @@ func (c *crossing) tap(t *gale.Topology, chosen func(edge) bool) (in gale.Input[
 	senders := 0
 	for i, e := range c.edges {
 		if chosen(e) {
-			values, key := hook.Tap(t, e.name())
-			c.edges[i].key, senders = key.(func(any) gale.Key), senders+e.senders
-			in = gale.Merge(in, gale.Convert(values.(gale.Input[any]), func(v any) departure { return departure{i, v} }))
+			values, key := (*engine.Topology)(t).Tap(e.name())
+			c.edges[i].key, senders = key, senders+e.senders
+			in = gale.Merge(in, gale.Convert(gale.Input[any](values), func(v any) departure { return departure{i, v} }))
 		}
 	}
 	return in, gale.Parallelism(min(senders, mostTasks))
@@ -109,7 +110,7 @@ func (c *crossing) splice(t *gale.Topology, arrivals gale.Stream[arrival]) {
 				return tasks[a.task : a.task+1]
 			}
 		})
-		hook.Splice(t, e.name(), gale.Convert(routed, arrival.Wrapped))
+		(*engine.Topology)(t).Splice(e.name(), engine.Input[any](gale.Convert(routed, arrival.Wrapped)))
 	}
 }
 

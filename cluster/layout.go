@@ -11,7 +11,7 @@ import (
 	"github.com/gale/gale"
 	"github.com/gale/gale/cluster/internal/wire"
 	"github.com/gale/gale/connect/kafka"
-	"github.com/gale/gale/internal/hook"
+	"github.com/gale/gale/internal/engine"
 	kafkatxn "github.com/gale/gale/internal/kafka/txn"
 	"github.com/gale/gale/txn"
 )
@@ -48,7 +48,7 @@ func newLayout(t *gale.Topology, app string, options []Option) (*layout, error) 
 		case gale.KindCoordinator:
 		case gale.KindBatchSpout:
 			l.origins[c.Name], l.stages[c.Name] = []string{c.Name + "/coordinator"}, c.Name
-			l.stores[c.Name] = hook.Of(t).Stores[c.Name].(txn.Store)
+			l.stores[c.Name] = engine.Slot[txn.Store](c.Name).Get((*engine.Topology)(t))
 		default:
 			l.place(c)
 		}

@@ -14,7 +14,7 @@ import (
 	"github.com/gale/gale"
 	"github.com/gale/gale/internal/assign"
 	"github.com/gale/gale/internal/backoff"
-	"github.com/gale/gale/internal/hook"
+	"github.com/gale/gale/internal/engine"
 	"github.com/gale/gale/internal/kafka/offsets"
 	"github.com/gale/gale/internal/kafka/read"
 )
@@ -85,7 +85,7 @@ func (o *owners) current() []*ownedPartition {
 }
 
 // prepared sees each new instance of the bolt.
-func (o *owners) prepared(task gale.Task, instance any) error {
+func (o *owners) prepared(task *engine.Task, instance any) error {
 	listener, ok := instance.(PartitionListener)
 	if !ok {
 		t := reflect.TypeOf(instance)
@@ -216,7 +216,7 @@ func (o *owners) drain(ctx context.Context) {
 	for _, c := range plan.Components {
 		if slices.ContainsFunc(plan.Edges, func(e gale.EdgePlan) bool { return e.To == c.Name && reached[e.From] }) {
 			reached[c.Name] = true
-			_ = hook.Visit(ctx, o.task, c.Name, true, func(int, any) error { return nil }) // the caller sees that time is up
+			_ = engine.TaskOf(o.task).CallBolt(ctx, c.Name, true, func(int, any) error { return nil }) // the caller sees that time is up
 		}
 	}
 }
@@ -239,7 +239,7 @@ func (o *owners) tell(h *ownedPartition, doing string, call func(PartitionListen
 	if !o.listens.Load() {
 		return
 	}
-	_ = hook.Visit(o.task.Context(), o.task, o.bolt, false, func(index int, instance any) error {
+	_ = engine.TaskOf(o.task).CallBolt(o.task.Context(), o.bolt, false, func(index int, instance any) error {
 		listener, ok := instance.(PartitionListener)
 		if !ok || index != h.task {
 			return nil
@@ -247,7 +247,7 @@ func (o *owners) tell(h *ownedPartition, doing string, call func(PartitionListen
 		partition, err := int(h.claim.Number), errors.New("it panicked")
 		defer func() {
 			if err != nil {
-				hook.Abort(o.task, fmt.Errorf("cluster: bolt %q: %s partition %d: %w", o.bolt, doing, partition, err))
+				engine.TaskOf(o.task).Abort(fmt.Errorf("cluster: bolt %q: %s partition %d: %w", o.bolt, doing, partition, err))
 			}
 		}()
 		err = call(listener, &o.taskStates[index], Partition{partition, o.partitions})

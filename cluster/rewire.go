@@ -5,14 +5,14 @@ import (
 	"slices"
 
 	"github.com/gale/gale"
-	"github.com/gale/gale/internal/hook"
+	"github.com/gale/gale/internal/engine"
 	"github.com/gale/gale/txn"
 )
 
 // rewire puts a sender and a receiver in place of each crossing's edges.
 func (w *worker) rewire(t *gale.Topology) {
 	for _, c := range w.crossings {
-		inherited := hook.Heir(t, w.origins[c.bolt]...).(gale.SpoutOption)
+		inherited := (*engine.Topology)(t).Inherit(w.origins[c.bolt]...)
 		if c.batched {
 			w.addBatchSenders(t, c)
 			prepare := func(task gale.Task) (*batchReceiver, error) { return w.newBatchReceiver(task, c) }
@@ -28,20 +28,10 @@ func (w *worker) rewire(t *gale.Topology) {
 		gale.AddBolt(t, c.bolt+"/send", in, func(task gale.Task) (*sender, error) { return w.newSender(task, c) }, tasks)
 		c.splice(t, gale.AddSpout(t, c.receiver(), func(task gale.Task) (*receiver, error) { return w.newReceiver(task, c) }, inherited, gale.Parallelism(1)))
 	}
-	hook.Edit(t, func(h *hook.Topology) {
-		for stage := range w.stores {
-			h.Stores[stage] = w.storeOf(stage)
-		}
-		earlier := h.Prepared
-		h.Prepared = func(task, instance any) error {
-			if earlier != nil {
-				if err := earlier(task, instance); err != nil {
-					return err
-				}
-			}
-			return w.prepared(task.(gale.Task), instance)
-		}
-	})
+	for stage := range w.stores {
+		engine.Slot[txn.Store](stage).Set((*engine.Topology)(t), w.storeOf(stage))
+	}
+	(*engine.Topology)(t).OnPrepared(w.prepared)
 }
 
 func (w *worker) storeOf(stage string) txn.Store {

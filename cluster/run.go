@@ -7,8 +7,8 @@ import (
 
 	"github.com/gale/gale"
 	"github.com/gale/gale/connect/kafka"
-	"github.com/gale/gale/internal/hook"
 	"github.com/gale/gale/internal/kafka/read"
+	"github.com/gale/gale/internal/txnrun"
 )
 
 // Run is [gale.Topology.Run] for one worker among any number that run the same
@@ -39,7 +39,7 @@ func Run(ctx context.Context, t *gale.Topology, connection kafka.Connection, app
 	var ended func()
 	w.running, ended = context.WithCancel(context.WithoutCancel(ctx))
 	defer ended()
-	return t.Run(context.WithValue(w.member.Into(ctx), hook.OneOwnerKey{}, w.oneOwner))
+	return t.Run(context.WithValue(w.member.Into(ctx), txnrun.OneOwnerKey{}, w.oneOwner))
 }
 
 // Plan checks a topology as [Run] does, and returns the plan that it would run,

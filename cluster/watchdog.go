@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/gale/gale"
-	"github.com/gale/gale/internal/hook"
+	"github.com/gale/gale/internal/engine"
 )
 
 // ErrHung matches the error of a worker that gave its partitions up because a call
@@ -25,7 +25,7 @@ func (w *worker) patience() time.Duration {
 
 // watch ends the run if a task stays in one call. A group cannot see that, since
 // heartbeats go on. It counts looks and not time, so a freeze of the whole process is no hang.
-func (w *worker) watch(task gale.Task, patience time.Duration) {
+func (w *worker) watch(task *engine.Task, patience time.Duration) {
 	const looks = 20
 	type sighting struct {
 		beat  uint64
@@ -44,7 +44,7 @@ func (w *worker) watch(task gale.Task, patience time.Duration) {
 			continue
 		}
 		beats := map[string]uint64{}
-		for _, p := range hook.Pulses(task) {
+		for _, p := range task.Pulses() {
 			if !p.Outage {
 				beats[fmt.Sprintf("task %d of %q has been in %s", p.Index, p.Component, p.Call)] = p.Beat
 			}
@@ -59,7 +59,7 @@ func (w *worker) watch(task gale.Task, patience time.Duration) {
 				s.times = last.times + 1
 			}
 			if now[who] = s; s.times == looks {
-				hook.Abort(task, fmt.Errorf("cluster: %w, and gives its partitions up: %s for %v; make the call return, or allow more with HangTimeout", ErrHung, who, patience))
+				task.Abort(fmt.Errorf("cluster: %w, and gives its partitions up: %s for %v; make the call return, or allow more with HangTimeout", ErrHung, who, patience))
 				return
 			}
 		}

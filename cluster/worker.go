@@ -11,7 +11,7 @@ import (
 
 	"github.com/gale/gale"
 	"github.com/gale/gale/connect/kafka"
-	"github.com/gale/gale/internal/hook"
+	"github.com/gale/gale/internal/engine"
 	"github.com/gale/gale/internal/kafka/conn"
 	"github.com/gale/gale/internal/kafka/read"
 	"github.com/gale/gale/txn"
@@ -64,13 +64,13 @@ func newWorker(t *gale.Topology, connection kafka.Connection, app string, option
 			w.unprepared[taskName{c.Name, i}] = true
 		}
 	}
-	undo := hook.Checkpoint(t)
+	undo := (*engine.Topology)(t).Checkpoint()
 	w.rewire(t)
 	return w, func() { undo(); rewired.Delete(t) }, nil
 }
 
 // prepared sees each new instance. The last of the user's sets the application up.
-func (w *worker) prepared(task gale.Task, instance any) error {
+func (w *worker) prepared(task *engine.Task, instance any) error {
 	c, theirs := w.plan.Component(task.Component)
 	if !theirs {
 		return nil
@@ -95,7 +95,7 @@ func (w *worker) prepared(task gale.Task, instance any) error {
 	}
 	if err := w.start(task); err != nil {
 		if task.Context().Err() == nil {
-			hook.Abort(task, fmt.Errorf("cluster: %w", err)) // it is no fault of this task's
+			task.Abort(fmt.Errorf("cluster: %w", err)) // it is no fault of this task's
 		}
 		return context.Canceled
 	}
@@ -104,7 +104,7 @@ func (w *worker) prepared(task gale.Task, instance any) error {
 }
 
 // start sets the application up, and begins to watch for what ends the run.
-func (w *worker) start(task gale.Task) error {
+func (w *worker) start(task *engine.Task) error {
 	client, err := w.connection.Dial(task.Context(), kgo.RequestRetries(5), kgo.ProducerLinger(0))
 	if err != nil {
 		return err
@@ -116,7 +116,7 @@ func (w *worker) start(task gale.Task) error {
 	w.watching.Go(func() {
 		defer client.Close()
 		if err := w.awaitSuccessor(w.running, client); err != nil {
-			hook.Abort(task, fmt.Errorf("cluster: %w", err))
+			task.Abort(fmt.Errorf("cluster: %w", err))
 		}
 	})
 	if patience := w.patience(); patience > 0 {
@@ -132,14 +132,14 @@ func (w *worker) checkSource(c gale.ComponentPlan, instance any) error {
 			return fmt.Errorf("cluster: every worker would read the same input and repeat the others; read it from Kafka or a Redis stream, or if each worker has input of its own add OwnInput(%q)", c.Name)
 		}
 	case gale.KindCoordinator:
-		if _, shared := instance.(hook.Wrapper).Wrapped().(txn.Assigned); !shared {
+		if _, shared := instance.(engine.Wrapper).Wrapped().(txn.Assigned); !shared {
 			return errors.New("cluster: workers cannot share this source, and would fence each other; read the input with kafka.Source, or run one process without package cluster")
 		}
 	}
 	return nil
 }
 
-func (w *worker) setUp(task gale.Task, client *kgo.Client) error {
+func (w *worker) setUp(task *engine.Task, client *kgo.Client) error {
 	ctx, cancel := context.WithTimeout(task.Context(), 2*time.Minute)
 	defer cancel()
 	if err := w.register(ctx, client, task.Logger); err != nil {

@@ -73,7 +73,7 @@ func TestProbesAndMetricsFollowTheRun(t *testing.T) {
 		tasks := make(chan gale.Task)
 		topology := idle(func(task gale.Task) { tasks <- task })
 		h := New(topology)
-		expect := func(state gale.State, health, ready int) {
+		expect := func(state gale.RunState, health, ready int) {
 			t.Helper()
 			synctest.Wait()
 			s := decode[snapshot](t, h)

@@ -97,7 +97,7 @@ func (c component) fullestTask() (fullest int) {
 	return fullest
 }
 
-var stateTexts = map[gale.State]string{
+var stateTexts = map[gale.RunState]string{
 	gale.StateNew:      "The topology has not been started.",
 	gale.StateStarting: "Tasks are being prepared. Nothing is read until all are ready.",
 	gale.StatePaused:   "The topology is paused. Open messages finish, and no new ones are read.",

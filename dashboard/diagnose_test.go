@@ -19,7 +19,7 @@ func TestDiagnose(t *testing.T) {
 	}
 	for _, c := range []struct {
 		name       string
-		state      gale.State
+		state      gale.RunState
 		components []component
 		findings   string
 	}{

@@ -15,7 +15,7 @@ const formatVersion = 1
 type snapshot struct {
 	Version    int             `json:"version"`
 	Topology   string          `json:"topology"`
-	State      gale.State      `json:"state"`
+	State      gale.RunState   `json:"state"`
 	Started    *time.Time      `json:"started"`
 	Elapsed    float64         `json:"elapsed_seconds"`
 	CanPause   bool            `json:"can_pause"`

@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/gale/gale"
-	"github.com/gale/gale/internal/hook"
+	"github.com/gale/gale/internal/engine"
 )
 
 var errInjectType = errors.New("give galetest.Inject a function of the bolt's input type")
@@ -19,23 +19,13 @@ var errInjectType = errors.New("give galetest.Inject a function of the bolt's in
 // T is the bolt's input type, or any. Call Inject before the run; several
 // injections into one bolt are called in order, up to the first error.
 func Inject[T any](topology *gale.Topology, bolt string, before func(value T) error) {
-	hooks := hook.Of(topology)
-	if hooks.Inject == nil {
-		hooks.Inject = map[string]func(any) error{}
-	}
-	earlier := hooks.Inject[bolt]
-	hooks.Inject[bolt] = func(value any) error {
-		if earlier != nil {
-			if err := earlier(value); err != nil {
-				return err
-			}
-		}
+	(*engine.Topology)(topology).Inject(bolt, func(value any) error {
 		typed, ok := value.(T)
 		if !ok && value != nil {
 			return gale.Permanent(fmt.Errorf("takes %T, not %v; %w", value, reflect.TypeFor[T](), errInjectType))
 		}
 		return before(typed)
-	}
+	})
 }
 
 // FailFirst fails the first n tuples that reach the named bolt, over all its tasks, with err.

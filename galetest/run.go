@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -12,7 +11,7 @@ import (
 	"time"
 
 	"github.com/gale/gale"
-	"github.com/gale/gale/internal/hook"
+	"github.com/gale/gale/internal/engine"
 )
 
 // Option is a setting for [Run] and [Start].
@@ -71,7 +70,7 @@ func Start(t testing.TB, topology *gale.Topology, options ...Option) *Running {
 	if err := r.checkNames(); err != nil {
 		t.Fatalf("%v", err)
 	}
-	hook.Of(topology).Observe = r.observe
+	(*engine.Topology)(topology).OnError(r.observe)
 	var ctx context.Context
 	ctx, r.cancel = context.WithCancel(context.Background())
 	go func() {
@@ -93,7 +92,7 @@ func (r *Running) checkNames() error {
 			bolts = append(bolts, c.Name)
 		}
 	}
-	for _, name := range append(slices.Sorted(maps.Keys(hook.Of(r.topology).Inject)), r.mayTimeOut...) {
+	for _, name := range append((*engine.Topology)(r.topology).Injected(), r.mayTimeOut...) {
 		if !slices.Contains(bolts, name) {
 			return fmt.Errorf("galetest: there is no bolt %q; the bolts are %s", name, show(bolts))
 		}

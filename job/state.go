@@ -14,7 +14,7 @@ import (
 	"github.com/gale/gale/connect/postgres"
 	"github.com/gale/gale/connect/sqldb"
 	"github.com/gale/gale/connect/sqlite"
-	"github.com/gale/gale/internal/hook"
+	"github.com/gale/gale/internal/engine"
 	"github.com/gale/gale/job/internal/settings"
 	"github.com/gale/gale/txn"
 )
@@ -147,11 +147,9 @@ func (b *builder) setState() {
 func (b *builder) commitIn(open func() store) {
 	b.job.resources = append(b.job.resources, func(context.Context) (io.Closer, error) {
 		opened := open()
-		hook.Edit(b.t, func(h *hook.Topology) {
-			for spout := range h.Stores {
-				h.Stores[spout] = opened
-			}
-		})
+		for _, spout := range engine.Slots[txn.Store]((*engine.Topology)(b.t)) {
+			spout.Set((*engine.Topology)(b.t), opened)
+		}
 		if b.kafkaStore, _ = opened.(*kafka.Store); b.kafkaStore == nil {
 			return nil, nil // a database is closed as such
 		}

@@ -53,7 +53,7 @@ var (
 	openBatches = define("open_batches", "Batches that are not committed yet.", "lane")
 )
 
-var states = []gale.State{gale.StateNew, gale.StateStarting, gale.StateRunning, gale.StatePaused, gale.StateDraining, gale.StateStopped}
+var states = []gale.RunState{gale.StateNew, gale.StateStarting, gale.StateRunning, gale.StatePaused, gale.StateDraining, gale.StateStopped}
 
 func (s scrape) addTopology(stats gale.Stats) {
 	for _, each := range states {

@@ -12,7 +12,7 @@ import (
 
 	"github.com/gale/gale"
 	"github.com/gale/gale/internal/backoff"
-	"github.com/gale/gale/internal/hook"
+	"github.com/gale/gale/internal/engine"
 	"github.com/gale/gale/txn"
 )
 
@@ -29,8 +29,7 @@ func BatchBolt[In, Out any](command []string, options ...CommandOption) func(gal
 		if err := b.setUp(task, reflect.TypeFor[In](), newHost[Out], command, options); err != nil {
 			return nil, err
 		}
-		policy, _ := hook.SettingsOf(task)
-		b.policy, b.out = policy.(gale.RetryPolicy), b
+		b.policy, b.out = gale.RetryPolicy(engine.TaskOf(task).RetryPolicy()), b
 		b.tickEvery(b.tickPeriod)
 		b.start(&b.boltHost)
 		txn.OnClose(task, b.Close)

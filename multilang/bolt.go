@@ -6,8 +6,8 @@ import (
 	"reflect"
 
 	"github.com/gale/gale"
-	"github.com/gale/gale/internal/hook"
-	"github.com/gale/gale/internal/window"
+	"github.com/gale/gale/internal/engine"
+	"github.com/gale/gale/internal/inflight"
 )
 
 // Bolt returns a bolt that runs command, a program and its arguments, once for
@@ -26,10 +26,10 @@ func Bolt[In, Out any](command []string, options ...CommandOption) func(gale.Tas
 			return nil, errors.New("multilang: TickInBatches is for BatchBolt; use gale.TickEvery")
 		}
 		task.SetDefault(gale.TickEvery(0))
-		b.tickEvery(hook.TickPeriod(task))
+		b.tickEvery(engine.TaskOf(task).TickPeriod())
 		// Taken before any tuple comes, since a child may emit as it starts. What
 		// limits the tuples is the child's pacer: it may hold as many as a spout has open.
-		b.out = trackedOutput[Out]{hook.OutputOf(task, (*gale.Output[Out])(nil), gale.DefaultStream).(*gale.Output[Out]).Async(window.Ceiling)}
+		b.out = trackedOutput[Out]{(*gale.Output[Out])(engine.OutputOf[Out](engine.TaskOf(task), gale.DefaultStream)).Async(inflight.Ceiling)}
 		b.start(&b.boltHost)
 		return b, nil
 	}

@@ -15,7 +15,7 @@ import (
 
 	"github.com/gale/gale"
 	"github.com/gale/gale/internal/backoff"
-	"github.com/gale/gale/internal/hook"
+	"github.com/gale/gale/internal/engine"
 	"github.com/gale/gale/multilang/internal/wire"
 )
 
@@ -158,7 +158,7 @@ func (h *host) childError(what string, cause error) error {
 }
 
 func (h *host) abort(cause error) {
-	hook.Abort(h.task, fmt.Errorf("multilang: component %q: %w", h.task.Component, cause))
+	engine.TaskOf(h.task).Abort(fmt.Errorf("multilang: component %q: %w", h.task.Component, cause))
 }
 
 // emissionOf decodes an emit. The result is nil if the stream is unknown, which ends the run.

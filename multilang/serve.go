@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/gale/gale"
-	"github.com/gale/gale/internal/hook"
+	"github.com/gale/gale/internal/engine"
 	"github.com/gale/gale/multilang/internal/fields"
 	"github.com/gale/gale/multilang/internal/stdio"
 	"github.com/gale/gale/multilang/internal/wire"
@@ -118,11 +118,11 @@ func (s *server) report(err error) {
 
 func (s *server) newTopology(options ...gale.TopologyOption) *gale.Topology {
 	t := gale.New(s.topologyName(), append(options, gale.Logger(newHostLogger(s.out)), gale.DrainTimeout(time.Millisecond))...)
-	hook.Of(t).Observe = func(component string, err error) {
+	(*engine.Topology)(t).OnError(func(component string, err error) {
 		if component == s.componentName() {
 			s.report(err)
 		}
-	}
+	})
 	return t
 }
 
@@ -160,9 +160,9 @@ func (s *server) run(t *gale.Topology, grace time.Duration) error {
 }
 
 // attach makes a task of the inner topology the one that Storm has described.
-func attach[Out any](s *server, task gale.Task, remote *hook.Remote) (gale.Task, error) {
+func attach[Out any](s *server, task gale.Task, remote *engine.Remote) (gale.Task, error) {
 	remote.Plan = s.plan()
-	hook.Attach(task, remote)
+	engine.TaskOf(task).Attach(remote)
 	// A mistake in the fields shows at the start, not at the first emit.
 	if of := reflect.TypeFor[Out](); of != reflect.TypeFor[gale.None]() && s.hasStream(gale.DefaultStream) {
 		if _, err := s.emitEncoder(gale.DefaultStream, of, 0); err != nil {

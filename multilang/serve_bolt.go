@@ -6,6 +6,7 @@ import (
 	"io"
 
 	"github.com/gale/gale"
+	"github.com/gale/gale/internal/engine"
 )
 
 // ServeBolt runs a bolt as one task of a Storm ShellBolt, or of a [Bolt], over
@@ -52,7 +53,7 @@ type servedBolt[In, Out any] struct {
 
 func (b *servedBolt[In, Out]) Execute(ctx context.Context, in gale.Tuple[*received[In]], out *gale.Output[Out]) error {
 	tuple := gale.Tuple[In]{Value: in.Value.value, Anchor: in.Anchor}
-	b.server.begin(in.Value, &tuple)
+	b.server.begin(in.Value, engine.ReceiveTuple(&tuple, engine.Anchor(in.Anchor), &in.Value.source))
 	return b.bolt.Execute(ctx, tuple, out)
 }
 
@@ -63,7 +64,7 @@ type servedBasicBolt[In, Out any] struct {
 }
 
 func (b *servedBasicBolt[In, Out]) Execute(ctx context.Context, in *received[In], out *gale.Emitter[Out]) error {
-	b.server.begin(in, out)
+	b.server.begin(in, engine.ReceiveInput(out, &in.source))
 	return b.bolt.Execute(ctx, in.value, out)
 }
 

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/gale/gale"
+	"github.com/gale/gale/internal/engine"
 	"github.com/gale/gale/multilang/internal/wire"
 )
 
@@ -69,40 +70,40 @@ func (p placement) describe(task gale.Task) gale.Task {
 }
 
 // plan has all that Storm tells a task: every component's tasks, and its own edges.
-func (p placement) plan() gale.Plan {
-	plan, self := gale.Plan{Name: p.topologyName()}, p.componentName()
+func (p placement) plan() engine.Plan {
+	plan, self := engine.Plan{Name: p.topologyName()}, p.componentName()
 	for _, name := range slices.Compact(slices.Sorted(maps.Values(p.Context.Components))) {
-		plan.Components = append(plan.Components, gale.ComponentPlan{Name: name, Tasks: p.tasksOf(name)})
+		plan.Components = append(plan.Components, engine.ComponentPlan{Name: name, Tasks: p.tasksOf(name)})
 	}
 	for source, streams := range p.Context.Sources {
 		for stream, grouping := range streams {
-			plan.Edges = append(plan.Edges, gale.EdgePlan{From: source, Stream: stream, To: self, Grouping: groupingOf(grouping)})
+			plan.Edges = append(plan.Edges, engine.EdgePlan{From: source, Stream: stream, To: self, Grouping: groupingOf(grouping)})
 		}
 	}
 	for stream, targets := range p.Context.Targets {
 		for target, grouping := range targets {
-			plan.Edges = append(plan.Edges, gale.EdgePlan{From: self, Stream: stream, To: target, Grouping: groupingOf(grouping)})
+			plan.Edges = append(plan.Edges, engine.EdgePlan{From: self, Stream: stream, To: target, Grouping: groupingOf(grouping)})
 		}
 	}
-	slices.SortFunc(plan.Edges, func(a, b gale.EdgePlan) int {
+	slices.SortFunc(plan.Edges, func(a, b engine.EdgePlan) int {
 		return cmp.Or(cmp.Compare(a.From, b.From), cmp.Compare(a.Stream, b.Stream), cmp.Compare(a.To, b.To))
 	})
 	return plan
 }
 
-func groupingOf(g wire.Grouping) gale.Grouping {
+func groupingOf(g wire.Grouping) string {
 	switch g.Type {
 	case "SHUFFLE", "LOCAL_OR_SHUFFLE", "NONE":
-		return gale.GroupingShuffle
+		return engine.GroupingShuffle
 	case "FIELDS":
 		if g.Fields != nil && len(g.Fields) == 0 {
-			return gale.GroupingGlobal
+			return engine.GroupingGlobal
 		}
-		return gale.GroupingByKey
+		return engine.GroupingByKey
 	case "ALL":
-		return gale.GroupingAll
+		return engine.GroupingAll
 	case "DIRECT":
-		return gale.GroupingDirect
+		return engine.GroupingDirect
 	}
-	return gale.GroupingCustom
+	return engine.GroupingCustom
 }

@@ -13,9 +13,9 @@ import (
 	"time"
 
 	"github.com/gale/gale"
-	"github.com/gale/gale/internal/hook"
+	"github.com/gale/gale/internal/engine"
+	"github.com/gale/gale/internal/inflight"
 	"github.com/gale/gale/internal/ledger"
-	"github.com/gale/gale/internal/window"
 	"github.com/gale/gale/multilang/internal/wire"
 )
 
@@ -37,13 +37,13 @@ func ServeSpout[T, ID any, S gale.Spout[T, ID]](prepare func(gale.Task) (S, erro
 			return errors.New("multilang: prepare is nil; pass a function that returns an instance")
 		}
 		s := &spoutServer{server: base, open: map[ledger.Root]bool{}, queued: make(chan struct{}, 1), answered: make(chan struct{}, 1)}
-		pending := cmp.Or(min(int(s.number(wire.ConfMaxPending)), window.Ceiling), window.Ceiling)
+		pending := cmp.Or(min(int(s.number(wire.ConfMaxPending)), inflight.Ceiling), inflight.Ceiling)
 		s.topology = s.newTopology(gale.MaxPending(pending))
 		messages := gale.AddSpout(s.topology, s.componentName(), func(task gale.Task) (spout S, err error) {
 			s.mu.Lock()
 			s.task = &task
 			s.mu.Unlock()
-			served, err := attach[T](s.server, task, &hook.Remote{Open: s.openStream, Targets: s.targets, Room: s.room})
+			served, err := attach[T](s.server, task, &engine.Remote{Open: s.openStream, Targets: s.targets, Room: s.room})
 			if err != nil {
 				return spout, err
 			}
@@ -128,7 +128,7 @@ func (s *spoutServer) next() {
 		s.out.Send(frame)
 	}
 	if len(frames) > 0 {
-		hook.Wake(*task)
+		engine.TaskOf(*task).Wake()
 	}
 }
 
@@ -150,7 +150,7 @@ func (s *spoutServer) settle(id []byte, cause error) {
 	defer s.mu.Unlock()
 	if root := ledger.Root(number); s.open[root] {
 		delete(s.open, root)
-		hook.Settle(*s.task, root, cause)
+		engine.TaskOf(*s.task).Settle(root, cause)
 	}
 }
 
@@ -161,7 +161,7 @@ func (s *spoutServer) room() int {
 }
 
 // openStream's emits all ask for their targets, as a spout says only afterwards that it wants them.
-func (s *spoutServer) openStream(stream string, of reflect.Type, task int) (hook.Send, error) {
+func (s *spoutServer) openStream(stream string, of reflect.Type, task int) (engine.Send, error) {
 	encode, err := s.emitEncoder(stream, of, task)
 	return func(v any, roots []ledger.Root, _ bool) error {
 		s.lastTargets = []int{}

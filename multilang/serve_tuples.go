@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/gale/gale"
-	"github.com/gale/gale/internal/hook"
+	"github.com/gale/gale/internal/engine"
 	"github.com/gale/gale/internal/ledger"
 	"github.com/gale/gale/multilang/internal/fields"
 	"github.com/gale/gale/multilang/internal/wire"
@@ -46,7 +46,7 @@ type boltServer[In any] struct {
 type received[In any] struct {
 	value  In
 	id     []byte
-	source gale.Source
+	source engine.Source
 	size   int
 	number int64
 	root   ledger.Root
@@ -108,7 +108,7 @@ func (s *boltServer[In]) handle(m *wire.Message, size int) {
 	case m.Stream == wire.TickStream || m.Component == wire.SystemComponent: // a tick, of which the engine makes its own
 		s.settle("ack", m.ID)
 	default:
-		tuple := &received[In]{id: m.ID, source: gale.Source{Component: m.Component, Stream: m.Stream, Task: m.Task}, size: size}
+		tuple := &received[In]{id: m.ID, source: engine.Source{Component: m.Component, Stream: m.Stream, Task: m.Task}, size: size}
 		codec, err := s.codec(sourceStream{m.Component, m.Stream})
 		if err == nil {
 			err = codec.Decode(m.Tuple, &tuple.value)
@@ -202,9 +202,8 @@ func (s *boltServer[In]) end(command string, tuple *received[In]) {
 	tuple.ended = true
 }
 
-// begin is called as the bolt comes to a tuple, with what hook.Receive takes.
-func (s *boltServer[In]) begin(tuple *received[In], input any) {
-	root := hook.Receive(input, &tuple.source)
+// begin is called as the bolt comes to a tuple.
+func (s *boltServer[In]) begin(tuple *received[In], root ledger.Root) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.begun = max(s.begun, tuple.number); !tuple.ended {
@@ -212,11 +211,11 @@ func (s *boltServer[In]) begin(tuple *received[In], input any) {
 	}
 }
 
-func (s *boltServer[In]) remote() *hook.Remote {
-	return &hook.Remote{Open: s.open, Targets: func() []int { return s.answer() }}
+func (s *boltServer[In]) remote() *engine.Remote {
+	return &engine.Remote{Open: s.open, Targets: func() []int { return s.answer() }}
 }
 
-func (s *boltServer[In]) open(stream string, of reflect.Type, task int) (hook.Send, error) {
+func (s *boltServer[In]) open(stream string, of reflect.Type, task int) (engine.Send, error) {
 	encode, err := s.emitEncoder(stream, of, task)
 	noTasks, thatTask := func() []int { return []int{} }, func() []int { return []int{task} }
 	return func(v any, roots []ledger.Root, asking bool) error {

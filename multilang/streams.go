@@ -6,7 +6,7 @@ import (
 	"reflect"
 
 	"github.com/gale/gale"
-	"github.com/gale/gale/internal/hook"
+	"github.com/gale/gale/internal/engine"
 	"github.com/gale/gale/multilang/internal/fields"
 )
 
@@ -68,7 +68,7 @@ func (streamOf[T]) emitFromBatch(main gale.AnyEmitter, e *emission) {
 }
 
 func (streamOf[T]) emitFromSpout(task gale.Task, e *emission, id *ID) (tasks []int) {
-	out := hook.OutputOf(task, (*gale.SpoutOutput[T, ID])(nil), e.stream.name).(*gale.SpoutOutput[T, ID])
+	out := engine.SpoutOutputOf[T, ID](engine.TaskOf(task), e.stream.name)
 	if e.task != 0 {
 		out = out.To(e.task)
 	}

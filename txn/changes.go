@@ -8,7 +8,7 @@ import (
 	"sync"
 
 	"github.com/gale/gale"
-	"github.com/gale/gale/internal/hook"
+	"github.com/gale/gale/internal/engine"
 	"github.com/gale/gale/internal/jobshape"
 )
 
@@ -104,7 +104,7 @@ func Rename(ctx context.Context, run func(context.Context) error, from string) (
 		// Spouts that have kept their names go first, so that no other takes their progress.
 		for _, sameName := range []bool{true, false} {
 			for _, c := range plan.Components {
-				store, ok := hook.Of(r.topology).Stores[c.Name].(ShapeStore)
+				store, ok := engine.Slot[Store](c.Name).Get((*engine.Topology)(r.topology)).(ShapeStore)
 				if !ok {
 					continue
 				}

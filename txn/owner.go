@@ -8,7 +8,6 @@ import (
 	"sync/atomic"
 
 	"github.com/gale/gale"
-	"github.com/gale/gale/internal/hook"
 	"github.com/gale/gale/internal/txnrun"
 )
 
@@ -22,7 +21,7 @@ func NeedOneOwner(task gale.Task) error {
 	if txnrun.SharesKeys(task) {
 		return errors.New("txn: it needs one owner per key, and several of its tasks may get the same key; group its input with ByKey or Global, or give it one task")
 	}
-	if check, clustered := task.Context().Value(hook.OneOwnerKey{}).(func(string) error); clustered {
+	if check, clustered := task.Context().Value(txnrun.OneOwnerKey{}).(func(string) error); clustered {
 		return check(task.Component)
 	}
 	if p := preparationOf(task); p != nil {

@@ -12,7 +12,7 @@ import (
 	"sync"
 
 	"github.com/gale/gale"
-	"github.com/gale/gale/internal/hook"
+	"github.com/gale/gale/internal/engine"
 	"github.com/gale/gale/internal/jobshape"
 	"github.com/gale/gale/internal/retry"
 	"github.com/gale/gale/internal/txnrun"
@@ -183,14 +183,9 @@ type results struct {
 	declared map[string]*declaration // by committer
 }
 
-func resultsOf(t *gale.Topology) (r *results) {
-	hook.Edit(t, func(h *hook.Topology) {
-		if h.Results == nil {
-			h.Results = &results{topology: t, inputs: map[string][]string{}, declared: map[string]*declaration{}}
-		}
-		r = h.Results.(*results)
-	})
-	return r
+func resultsOf(t *gale.Topology) *results {
+	empty := &results{topology: t, inputs: map[string][]string{}, declared: map[string]*declaration{}}
+	return engine.Slot[*results]("").GetOrSet((*engine.Topology)(t), empty)
 }
 
 func nameOf(spout Lane) jobshape.Name {
@@ -291,7 +286,7 @@ func (r *results) of(spout string) (all []*declaration) {
 
 // storeOf looks each time, since a cluster or a job may replace a spout's store.
 func (r *results) storeOf(spout string) Store {
-	store, _ := hook.Of(r.topology).Stores[spout].(Store)
+	store := engine.Slot[Store](spout).Get((*engine.Topology)(r.topology))
 	return store
 }
 

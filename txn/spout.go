@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/gale/gale"
-	"github.com/gale/gale/internal/hook"
+	"github.com/gale/gale/internal/engine"
 	"github.com/gale/gale/internal/txnrun"
 )
 
@@ -33,7 +33,7 @@ func AddSpout[T any](t *gale.Topology, name string, store Store, source Source[T
 		},
 		Failure: func(info txnrun.Info, err error) error { return &BatchError{newAttempt(info, txnrun.Role{}), err} },
 	}, source.run, options)
-	hook.Edit(t, func(h *hook.Topology) { h.Stores[name] = store })
+	engine.Slot[Store](name).Set((*engine.Topology)(t), store)
 	if store == nil {
 		txnrun.Complain(t, fmt.Errorf("gale: spout %q: the store is nil; open one, or pass txn.NewMemoryStore()", name))
 	}

@@ -10,7 +10,7 @@ import (
 	"testing/synctest"
 
 	"github.com/gale/gale"
-	"github.com/gale/gale/internal/hook"
+	"github.com/gale/gale/internal/txnrun"
 	"github.com/gale/gale/txn"
 )
 
@@ -168,7 +168,7 @@ func TestNeedOneOwner(t *testing.T) {
 			job := newJob()
 			in := txn.AddSpout(job, "in", txn.NewMemoryStore(), txn.FromSlice(upTo(1)))
 			txn.AddCommitter(job, "out", c.input(in), needingOneOwner, gale.Parallelism(c.tasks))
-			err := job.Run(context.WithValue(t.Context(), hook.OneOwnerKey{}, func(string) error { return c.cluster }))
+			err := job.Run(context.WithValue(t.Context(), txnrun.OneOwnerKey{}, func(string) error { return c.cluster }))
 			if c.problem == "" {
 				want(t, "error", err, nil)
 			} else {
@@ -193,7 +193,7 @@ func TestOneOwnerAcrossLanesNeedsACluster(t *testing.T) {
 		records := newTopic(4, "a", "b")
 		want(t, "one lane", run(t.Context(), records.partitioned()), nil)
 		wantError(t, run(t.Context(), newMember(records, "a", "b").source()), `bolt "out"`, "each partition is a lane of its own")
-		clustered := context.WithValue(t.Context(), hook.OneOwnerKey{}, func(string) error { return nil })
+		clustered := context.WithValue(t.Context(), txnrun.OneOwnerKey{}, func(string) error { return nil })
 		want(t, "on a cluster", run(clustered, newMember(records, "a", "b").source()), nil)
 	})
 }

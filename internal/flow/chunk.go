@@ -17,25 +17,14 @@ const (
 type Run struct {
 	Root  ledger.Root
 	Start uint32
-	Edge  uint32 // which of its lane's edges the values came over
+	Edge  uint32 // which of its buffer's edges the values came over
 }
 
 // Chunk is a reused batch of tuples from one task to another.
 type Chunk[T any] struct {
 	Values []T
 	Runs   []Run // ends with a sentinel that starts at len(Values)
-	From   any   // what the sender's lane was told about itself
-}
-
-// RunAt returns the roots of the values that start at run i, and where those
-// values end. The next run is i+len(roots).
-func (c *Chunk[T]) RunAt(i int) (roots []Run, end int) {
-	runs := c.Runs
-	next := i + 1
-	for runs[next].Start == runs[i].Start {
-		next++
-	}
-	return runs[i:next], int(runs[next].Start)
+	From   any   // what the sender's buffer was told about itself
 }
 
 // reserve makes an empty chunk able to hold the given numbers.

@@ -1,13 +1,13 @@
 // Package flow moves tuples between tasks, and their counts back to the spouts.
 //
-// A task writes tuples into one Lane per receiving task, and acks into its
+// A task writes tuples into one SendBuffer per receiving task, and acks into its
 // Outbox. A flush turns both into ledger deltas, posts those to the spout
 // tasks' Mailboxes, and only then pushes the chunks into the receivers'
 // Inboxes. That order is what keeps a tree from ending early: a tuple is
 // counted before anyone can ack it, and never after its parent's ack.
 //
-// Writing takes no lock. Lanes and the ack log only grow between flushes, and
-// each publishes its length in a Word, so a watchdog can copy out what a task
+// Writing takes no lock. Buffers and the ack log only grow between flushes, and
+// each publishes its length atomically, so a watchdog can copy out what a task
 // wrote before it blocked in user code.
 //
 // Lock order: Outbox, then one Mailbox or one Inbox. Nothing waits while it

@@ -112,7 +112,7 @@ func (q *Queue) announceRoom() {
 type Inbox[T any] struct {
 	Queue
 	chunks []*Chunk[T]
-	urgent int // so many chunks at the front came through urgent lanes
+	urgent int // so many chunks at the front came through urgent buffers
 	spare  []*Chunk[T]
 	unused int // so many spares at the bottom have not been taken since the last trim
 	pushes int // since then

@@ -23,6 +23,7 @@ type Failure struct {
 	Root     ledger.Root
 	Cause    error
 	Verdict  Verdict
+	Bolt     int32         // that refused the tuple
 	Attempts int32         // that a refused tuple has had
 	Wait     time.Duration // before a tuple is retried
 }

@@ -10,27 +10,28 @@ import (
 
 const ackLogSize = 2048
 
-type lane interface {
+type buffer interface {
 	cut(writer bool) (runs []Run, bolt int32)
 	send()
 }
 
 // Outbox buffers what one task emits and acks. One goroutine at a time, the
-// writer, calls its methods and those of its lanes, unless a method says otherwise.
+// writer, calls its methods and those of its buffers, unless a method says otherwise.
 type Outbox struct {
 	_       Pad
 	root    ledger.Root   // of the tuples now being put; an alias if there are several
 	roots   []ledger.Root // empty unless there are several
-	emitted Word
-	eager   atomic.Bool // the task is slow: send each write at once
-	lookUp  atomic.Bool // set whenever eager is, and by each round of the watchdog
-	logged  Word        // length of acks
+	emitted uint64
+	eager   atomic.Bool   // the task is slow: send each write at once
+	lookUp  atomic.Bool   // set whenever eager is, and by each round of the watchdog
+	logged  atomic.Uint64 // length of acks
 	acks    []ledger.Delta
 	bolt    int32
 
-	aliases uint32
-	pace    pace
-	rests   uint64 // times the task has gone idle
+	published atomic.Uint64 // emitted, as of the last flush
+	aliases   uint32
+	pace      pace
+	rests     uint64 // times the task has gone idle
 
 	// Crowded, if set, is called in place of WaitRoom after a flush that a write
 	// forced, for a writer that may not wait right there.
@@ -41,7 +42,7 @@ type Outbox struct {
 	Waits Stopwatch
 
 	mu        sync.Mutex
-	lanes     []lane
+	buffers   []buffer
 	mailboxes []*Mailbox       // by root owner; nil for a spout, which counts its own emits
 	folds     [][]ledger.Delta // by root owner
 	acksTaken int
@@ -74,11 +75,28 @@ func (b *Outbox) addTarget(q *Queue) {
 // Targets lists the queues that this outbox sends to.
 func (b *Outbox) Targets() []*Queue { return b.targets }
 
-// Emitted counts the emits so far. Any goroutine may call it.
-func (b *Outbox) Emitted() uint64 { return b.emitted.Load() }
+// Emitted counts the emits so far.
+func (b *Outbox) Emitted() uint64 { return b.emitted }
+
+// PublishEmitted brings Published up to date. Each flush by the writer does.
+func (b *Outbox) PublishEmitted() {
+	if b.published.Load() != b.emitted {
+		b.published.Store(b.emitted)
+	}
+}
+
+// Published is Emitted for any goroutine.
+func (b *Outbox) Published() uint64 { return b.published.Load() }
+
+// Root is the message that SetRoot named.
+func (b *Outbox) Root() ledger.Root { return b.root }
 
 // SetRoot makes the following tuples belong to one message, or to none.
-func (b *Outbox) SetRoot(root ledger.Root) { b.root, b.roots = root, b.roots[:0] }
+func (b *Outbox) SetRoot(root ledger.Root) {
+	if b.root = root; len(b.roots) > 0 {
+		b.roots = b.roots[:0]
+	}
+}
 
 // SetRoots makes the following tuples belong to all the given messages.
 func (b *Outbox) SetRoots(roots []ledger.Root) {
@@ -96,12 +114,17 @@ func (b *Outbox) SetRoots(roots []ledger.Root) {
 // Ack records that this bolt is done with n tuples of a tracked message. It
 // leaves with the next flush, even from a slow task.
 func (b *Outbox) Ack(root ledger.Root, n int) {
-	i := b.logged.Own()
-	b.acks[i] = ledger.Delta{Root: root, Bolt: b.bolt, N: -int32(n)}
-	b.logged.Store(i + 1)
-	if i+1 == ackLogSize {
+	if b.LogAck(root, n) {
 		b.Flush()
 	}
+}
+
+// LogAck is the part of Ack that can be inlined. If the log is full, Flush must follow.
+func (b *Outbox) LogAck(root ledger.Root, n int) (full bool) {
+	i := b.logged.Load()
+	b.acks[i] = ledger.Delta{Root: root, Bolt: b.bolt, N: -int32(n)}
+	b.logged.Store(i + 1)
+	return i+1 == ackLogSize
 }
 
 // Flush sends everything written so far, without waiting for room.
@@ -113,9 +136,9 @@ func (b *Outbox) Flush() {
 
 // collect is a flush under mu. It reports whether there was anything to send.
 func (b *Outbox) collect(writer bool) (found bool) {
-	// Read before the lanes, so that these acks' children are all in the cut.
+	// Read before the buffers, so that these acks' children are all in the cut.
 	logged := int(b.logged.Load())
-	for _, l := range b.lanes {
+	for _, l := range b.buffers {
 		if runs, bolt := l.cut(writer); runs != nil {
 			found = true
 			b.foldSent(runs, bolt)
@@ -130,6 +153,7 @@ func (b *Outbox) collect(writer bool) (found bool) {
 		b.acksTaken = 0
 		b.logged.Store(0)
 		b.watchdog.heartbeat = true
+		b.PublishEmitted()
 	}
 	if !found {
 		return false
@@ -140,7 +164,7 @@ func (b *Outbox) collect(writer bool) (found bool) {
 			b.folds[owner] = fold[:0]
 		}
 	}
-	for _, l := range b.lanes {
+	for _, l := range b.buffers {
 		l.send()
 	}
 	return true
@@ -181,7 +205,7 @@ func (b *Outbox) foldSent(runs []Run, bolt int32) {
 	b.folds[owner] = fold
 }
 
-// spill is the slow path of a write: a lane is full, or the task is slow.
+// spill is the slow path of a write: a buffer is full, or the task is slow.
 func (b *Outbox) spill() {
 	b.mu.Lock()
 	b.step()

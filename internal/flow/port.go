@@ -5,7 +5,7 @@ import "github.com/gale/gale/internal/ledger"
 // Port is one output stream of one task, with a route to each subscriber.
 type Port[T any] struct {
 	box      *Outbox
-	only     *Lane[T] // set when every tuple goes to this lane and no other
+	only     *SendBuffer[T] // set when every tuple goes to this buffer and no other
 	routes   []*Route[T]
 	single   bool // there is one route, and it picks one task
 	onlyBolt int32
@@ -20,7 +20,7 @@ func NewPort[T any](box *Outbox, routes ...*Route[T]) Port[T] {
 		p.onlyBolt = routes[0].sink.Bolt
 	}
 	if p.single && routes[0].kind == toFirst && routes[0].sink.put == nil {
-		p.only = routes[0].sink.lanes[0]
+		p.only = routes[0].sink.buffers[0]
 	}
 	return p
 }
@@ -36,11 +36,14 @@ func (p *Port[T]) Refusal() error { return p.refuse }
 // Emit sends v as a tuple of the outbox's current roots.
 func (p *Port[T]) Emit(v T) {
 	box := p.box
-	box.emitted.Store(box.emitted.Own() + 1)
-	if l := p.only; l != nil {
-		if l.root != box.root {
-			l.Put(v)
-		} else if l.write(l.mark.Own(), v) || box.eager.Load() { // Put, without the call
+	box.emitted++
+	if l := p.only; l != nil && len(box.roots) == 0 { // Put, without the call
+		mark := l.mark.Load()
+		if root := box.root; l.root != root {
+			l.root, l.runs[mark>>32] = root, Run{root, uint32(mark), l.edge}
+			mark += oneRun
+		}
+		if l.write(mark, v) || box.eager.Load() {
 			box.spill()
 		}
 		return
@@ -50,6 +53,9 @@ func (p *Port[T]) Emit(v T) {
 	}
 	for _, r := range p.routes {
 		r.send(box, v)
+	}
+	if box.eager.Load() { // a slow call shows its progress, also if the tuple went nowhere
+		box.PublishEmitted()
 	}
 }
 

@@ -2,31 +2,31 @@ package flow
 
 import "time"
 
-// Sink is the receiving end of an edge as one sending task sees it: a lane to
+// Sink is the receiving end of an edge as one sending task sees it: a buffer to
 // each task of the bolt.
 type Sink[T any] struct {
-	Bolt   int32
-	Tasks  []int // ids, rising by one
-	lanes  []*Lane[T]
-	put    func(task int, v T) // in place of lanes, when those are shared or values change type
-	queues []*Queue
-	unsent func(task int) int
+	Bolt    int32
+	Tasks   []int // ids, rising by one
+	buffers []*SendBuffer[T]
+	put     func(task int, v T) // in place of buffers, when those are shared or values change type
+	queues  []*Queue
+	unsent  func(task int) int
 }
 
-// NewSink returns the sink over lanes, which lead to the given tasks of one bolt.
-func NewSink[T any](lanes []*Lane[T], tasks []int) Sink[T] {
-	s := Sink[T]{Bolt: lanes[0].Bolt, Tasks: tasks, lanes: lanes}
-	for _, l := range lanes {
+// NewSink returns the sink over buffers, which lead to the given tasks of one bolt.
+func NewSink[T any](buffers []*SendBuffer[T], tasks []int) Sink[T] {
+	s := Sink[T]{Bolt: buffers[0].Bolt, Tasks: tasks, buffers: buffers}
+	for _, l := range buffers {
 		s.queues = append(s.queues, &l.to.Queue)
 	}
-	s.unsent = func(task int) int { return lanes[task].unsent() }
+	s.unsent = func(task int) int { return buffers[task].unsent() }
 	return s
 }
 
-// Via returns the Sink for one of the edges that share the lanes of s.
+// Via returns the Sink for one of the edges that share the buffers of s.
 func (s Sink[T]) Via(edge int) any {
-	if lanes := s.lanes; len(lanes[0].Sent) > 1 {
-		s.lanes, s.put = nil, func(task int, v T) { lanes[task].putVia(uint32(edge), v) }
+	if buffers := s.buffers; len(buffers[0].Sent) > 1 {
+		s.buffers, s.put = nil, func(task int, v T) { buffers[task].putVia(uint32(edge), v) }
 	}
 	return s
 }
@@ -46,7 +46,7 @@ func (s *Sink[T]) send(task int, v T) {
 	if s.put != nil {
 		s.put(task, v)
 	} else {
-		s.lanes[task].Put(v)
+		s.buffers[task].Put(v)
 	}
 }
 
@@ -56,7 +56,7 @@ func (s Sink[T]) Only(task int) Sink[T] {
 	if s.put != nil {
 		one.put = func(_ int, v T) { s.put(task, v) }
 	} else {
-		one.lanes = s.lanes[task : task+1]
+		one.buffers = s.buffers[task : task+1]
 	}
 	return one
 }
@@ -149,7 +149,7 @@ func (r *Route[T]) send(box *Outbox, v T) {
 	if r.sink.put != nil {
 		r.sink.put(r.last, v)
 	} else {
-		r.sink.lanes[r.last].Put(v)
+		r.sink.buffers[r.last].Put(v)
 	}
 }
 

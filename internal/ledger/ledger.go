@@ -27,7 +27,7 @@ type Ledger struct {
 	cells  []int32 // slot*bolts + bolt
 	free   []uint32
 	fresh  []uint32 // opened since the last Stamp
-	graves *Graves
+	failed *FailedRoots
 	count  int
 	now    time.Duration // of the last Stamp
 
@@ -35,9 +35,9 @@ type Ledger struct {
 	RenewOnProgress bool
 }
 
-// New returns an empty ledger that records failed messages in graves.
-func New(owner, bolts int, graves *Graves) *Ledger {
-	l := &Ledger{owner: owner, bolts: bolts, graves: graves}
+// New returns an empty ledger that records failed messages in failed.
+func New(owner, bolts int, failed *FailedRoots) *Ledger {
+	l := &Ledger{owner: owner, bolts: bolts, failed: failed}
 	l.grow() // the slot that FromDrain names
 	return l
 }
@@ -89,7 +89,7 @@ func (l *Ledger) Stamp(now time.Duration) {
 // Apply counts deltas in order and appends the slots of completed messages to
 // done. Deltas of messages that have ended are ignored.
 func (l *Ledger) Apply(deltas []Delta, done []uint32) []uint32 {
-	slots, cells, bolts := l.slots, l.cells, l.bolts
+	slots, cells, bolts, renew, now := l.slots, l.cells, l.bolts, l.RenewOnProgress, l.now
 	for at := range deltas {
 		d := &deltas[at]
 		i := d.Root.Slot()
@@ -101,8 +101,8 @@ func (l *Ledger) Apply(deltas []Delta, done []uint32) []uint32 {
 		if s.open += d.N; s.open == 0 {
 			l.end(i)
 			done = append(done, i)
-		} else if l.RenewOnProgress {
-			s.renewed = l.now
+		} else if renew {
+			s.renewed = now
 		}
 	}
 	return done
@@ -114,7 +114,7 @@ func (l *Ledger) end(i uint32) {
 	l.count--
 	if s.generation++; s.generation > maxGeneration {
 		s.generation = 1
-		l.graves.forget(i)
+		l.failed.forget(i)
 	}
 }
 
@@ -127,7 +127,7 @@ func (l *Ledger) Fail(r Root) bool {
 		return false
 	}
 	i := r.Slot()
-	l.graves.bury(r)
+	l.failed.add(r)
 	l.slots[i].open = 0
 	clear(l.row(i))
 	l.end(i)
@@ -141,8 +141,8 @@ func (l *Ledger) Extend(r Root, from time.Duration) {
 	}
 }
 
-// Release lets Open reuse the slot of a message that has ended.
-func (l *Ledger) Release(slot uint32) { l.free = append(l.free, slot) }
+// Release lets Open reuse the slots of messages that have ended.
+func (l *Ledger) Release(slots ...uint32) { l.free = append(l.free, slots...) }
 
 // Born is the time given to Open for the message last in slot.
 func (l *Ledger) Born(slot uint32) time.Duration { return l.slots[slot].born }

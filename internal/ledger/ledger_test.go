@@ -23,9 +23,9 @@ func (m *tree) open() bool { return !m.failed && len(m.tuples) > 0 }
 func TestAgainstExplicitTrees(t *testing.T) {
 	someBolts := func(least int) *rapid.Generator[[]int] { return rapid.SliceOfN(rapid.IntRange(0, bolts-1), least, 2) }
 	rapid.Check(t, func(t *rapid.T) {
-		var graves Graves
+		var failed FailedRoots
 		var trees []*tree
-		l := New(5, bolts, &graves)
+		l := New(5, bolts, &failed)
 		withTuples := func(t *rapid.T) *tree {
 			some := slices.DeleteFunc(slices.Clone(trees), func(m *tree) bool { return len(m.tuples) == 0 })
 			if len(some) == 0 {
@@ -75,8 +75,8 @@ func TestAgainstExplicitTrees(t *testing.T) {
 			"": func(t *rapid.T) {
 				listed, open := maps.Collect(l.All()), 0
 				for _, m := range trees {
-					if _, ok := listed[m.root]; ok != m.open() || len(m.tuples) > 0 && graves.Has(m.root) != m.failed || m.root.Owner() != 5 {
-						t.Fatalf("%+v: listed %v, buried %v", m, ok, graves.Has(m.root))
+					if _, ok := listed[m.root]; ok != m.open() || len(m.tuples) > 0 && failed.Has(m.root) != m.failed || m.root.Owner() != 5 {
+						t.Fatalf("%+v: listed %v, buried %v", m, ok, failed.Has(m.root))
 					}
 					if !m.open() {
 						continue
@@ -96,7 +96,7 @@ func TestAgainstExplicitTrees(t *testing.T) {
 }
 
 func TestTimeoutsRunFromTheStampOrTheExtension(t *testing.T) {
-	l := New(0, 1, new(Graves))
+	l := New(0, 1, new(FailedRoots))
 	ended := l.Open(1)
 	l.Fail(ended)
 	l.Release(ended.Slot())
@@ -113,15 +113,15 @@ func TestTimeoutsRunFromTheStampOrTheExtension(t *testing.T) {
 }
 
 func TestGenerationsWrapAround(t *testing.T) {
-	var graves Graves
-	l := New(0, 1, &graves)
+	var failed FailedRoots
+	l := New(0, 1, &failed)
 	l.slots[0].generation = maxGeneration - 2
 	var earlier []Root
 	for range 6 {
 		root := l.Open(0)
 		l.Add(root, 0, 1)
-		if root == 0 || root.Slot() != 0 || graves.Has(root) {
-			t.Fatalf("the new message %x is untracked, in another slot or already buried", root)
+		if root == 0 || root.Slot() != 0 || failed.Has(root) {
+			t.Fatalf("the new message %x is untracked, in another slot or already failed", root)
 		}
 		for _, old := range earlier {
 			if done := l.Apply([]Delta{{old, 0, -1}}, nil); len(done) > 0 || l.Fail(old) {

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/gale/gale"
-	"github.com/gale/gale/internal/hook"
+	"github.com/gale/gale/internal/engine"
 )
 
 // Info is what txn.Attempt says of an attempt.
@@ -94,7 +94,7 @@ func InTransaction(ctx context.Context, f func(Tx) error) error {
 	if !a.Singly { // which takes as long as it needs
 		defer a.lane.coordinator.watchStore(a.lane, inCommit)()
 	}
-	defer hook.StopWaiting(l.out)()
+	defer engine.TaskOf(l.out).StopWaiting()()
 	return f(a.tx)
 }
 
@@ -110,7 +110,7 @@ func Reject(ctx context.Context, out gale.AnyEmitter, letter gale.DeadLetter) er
 		return gale.Permanent(errors.Join(letter.Cause, errors.New("txn: Reject needs the context of a call within a batch")))
 	}
 	a := s.attempt
-	letter.Component = hook.ComponentOf(out)
+	letter.Component = engine.TaskOf(out).Component
 	if letter.Cause == nil {
 		letter.Cause = errors.New("rejected with no cause given")
 	}

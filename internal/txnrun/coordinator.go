@@ -15,8 +15,8 @@ import (
 
 	"github.com/gale/gale"
 	"github.com/gale/gale/internal/batch"
+	"github.com/gale/gale/internal/engine"
 	"github.com/gale/gale/internal/flow"
-	"github.com/gale/gale/internal/hook"
 )
 
 const defaultTimeout = 30 * time.Second
@@ -83,7 +83,7 @@ func newCoordinator(task gale.Task, spout Spout, opaque bool, newReader func(gal
 // Wrapped returns the source.
 func (c *coordinator) Wrapped() any { return c.input.reader.instance() }
 
-type signals = gale.SpoutOutput[hook.Signal, *signal]
+type signals = gale.SpoutOutput[engine.Signal, *signal]
 
 func (c *coordinator) Next(_ context.Context, out *signals) error {
 	if c.done == nil {
@@ -96,7 +96,7 @@ func (c *coordinator) Next(_ context.Context, out *signals) error {
 	c.outgoing = nil
 	c.mu.Unlock()
 	for _, s := range outgoing {
-		out.Emit(hook.Signal{Context: s.ctx, To: s.to}, s)
+		out.Emit(engine.Signal{Context: s.ctx, To: s.to}, s)
 	}
 	out.WakeOn(c.bell)
 	if ended {
@@ -200,8 +200,7 @@ func (c *coordinator) setOutage(who any, cause error) {
 }
 
 // Describe adds the lanes and the committed dead letters to the stats.
-func (c *coordinator) Describe(stats any) {
-	s := stats.(*gale.ComponentStats)
+func (c *coordinator) Describe(s *gale.ComponentStats) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	s.Lanes = slices.AppendSeq(slices.Collect(maps.Values(c.lanes)), maps.Values(c.ended))

@@ -6,28 +6,36 @@ import (
 	"time"
 
 	"github.com/gale/gale"
-	"github.com/gale/gale/internal/hook"
+	"github.com/gale/gale/internal/engine"
 )
 
 // This file has what txnrun needs of the engine beyond its public API.
 
 func register(t *gale.Topology, name string, kind gale.Kind) {
-	hook.Edit(t, func(h *hook.Topology) {
-		if h.Kinds == nil {
-			h.Kinds, h.Coordinators, h.Stores = map[string]string{}, map[string]bool{}, map[string]any{}
-		}
-		h.Kinds[name], h.Coordinators[name] = string(kind), kind == gale.KindCoordinator
-		h.Complete = func(plan any) (map[string]string, []error) { return controls(plan.(gale.Plan)) }
-	})
+	(*engine.Topology)(t).SetKind(name, string(kind))
+	(*engine.Topology)(t).SetControls(func(p engine.Plan) (map[string]string, []error) { return controls(wiringOf(p)) })
+}
+
+// wiringOf returns a plan without its tasks and streams.
+func wiringOf(p engine.Plan) (plan gale.Plan) {
+	for _, c := range p.Components {
+		plan.Components = append(plan.Components, gale.ComponentPlan{Name: c.Name, Kind: gale.Kind(c.Kind)})
+	}
+	for _, e := range p.Edges {
+		plan.Edges = append(plan.Edges, gale.EdgePlan{From: e.From, Stream: e.Stream, To: e.To, Grouping: gale.Grouping(e.Grouping)})
+	}
+	return plan
 }
 
 // Complain adds a wiring mistake.
-func Complain(t *gale.Topology, mistake error) {
-	hook.Edit(t, func(h *hook.Topology) { h.Mistakes = append(h.Mistakes, mistake) })
-}
+func Complain(t *gale.Topology, mistake error) { (*engine.Topology)(t).Complain(mistake) }
+
+// OneOwnerKey is the key, in a clustered run's context, of a func(bolt string) error
+// that says why a key's tuples may reach the bolt in more than one process.
+type OneOwnerKey struct{}
 
 func abort(task gale.Task, cause error) {
-	hook.Abort(task, fmt.Errorf("gale: bolt %q: %w", task.Component, cause))
+	engine.TaskOf(task).Abort(fmt.Errorf("gale: bolt %q: %w", task.Component, cause))
 }
 
 // Settings are a batch spout's own.
@@ -40,18 +48,15 @@ type Settings struct {
 // NewOption returns an option of a batch spout, which is a wiring mistake unless it is valid.
 func NewOption(set func(*Settings), valid bool, mistake string) gale.SpoutOption {
 	if valid {
-		return hook.NewOption(set, nil).(gale.SpoutOption)
+		return engine.ExtraOption(set, nil)
 	}
-	return hook.NewOption(set, errors.New(mistake)).(gale.SpoutOption)
+	return engine.ExtraOption(set, errors.New(mistake))
 }
 
 func settingsOf(task gale.Task) (Settings, gale.RetryPolicy) {
 	s := Settings{Interval: 200 * time.Millisecond, MaxOpen: 3}
-	policy, extras := hook.SettingsOf(task)
-	for _, extra := range extras {
-		if set, ok := extra.(func(*Settings)); ok {
-			set(&s)
-		}
+	for _, set := range engine.Extras[func(*Settings)](engine.TaskOf(task)) {
+		set(&s)
 	}
-	return s, policy.(gale.RetryPolicy)
+	return s, gale.RetryPolicy(engine.TaskOf(task).RetryPolicy())
 }

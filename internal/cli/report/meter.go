@@ -46,7 +46,7 @@ func DeadLetters(stats gale.Stats) int64 { return totalsOf(stats).deadLetters }
 // reading is how a run is doing at one moment.
 type reading struct {
 	totals
-	state   gale.State
+	state   gale.RunState
 	elapsed time.Duration
 	rate    float64       // records a second, lately
 	sized   bool          // the input has a known size
