@@ -132,6 +132,24 @@ func TestAnOutageDoesNotPileUpMessages(t *testing.T) {
 	})
 }
 
+func TestOutageOfSomeTuplesNeitherStopsTheRestNorPilesUp(t *testing.T) {
+	for down, want := range map[int]struct{ acked, mostPending int64 }{1: {19_999, 1}, 20_000: {0, 4096}} {
+		synctest.Test(t, func(t *testing.T) {
+			top := gale.New("t", gale.Retry(gale.RetryPolicy{}))
+			gale.AddBasicBolt(top, "db", gale.AddSpout(top, "in", just(finite(20_000))).Shuffle(), basic(func(v int, _ *emitter) error {
+				if v <= down {
+					return gale.Outage(errBoom)
+				}
+				return nil
+			}))
+			start(t, top)
+			pass(5 * time.Second)
+			wantEqual(t, "acked", top.Stats().Component("in").Acked, want.acked)
+			wantBetween(t, "pending", top.Stats().Component("in").Pending, 1, want.mostPending)
+		})
+	}
+}
+
 func TestFailuresAfterAnOutageCountAgain(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		letters, tries := new(list[gale.DeadLetter]), 0

@@ -122,7 +122,8 @@ func (b *pendingMessages[ID]) adjustLimit() time.Duration {
 
 // load reads the queues upstream first, so that work moving down is not missed.
 func (b *pendingMessages[ID]) load() (load inflight.Load) {
-	load.Stuck = b.now < b.outageUntil
+	// An outage of a few tuples must not stop the rest, nor one of all let them pile up.
+	load.Stuck = b.now < b.outageUntil && b.spout.tupleRetries.Load() >= minWaitingRetries
 	i := 0
 	for _, bolt := range b.node.reach {
 		var work time.Duration
