@@ -2,6 +2,7 @@ package frame
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -97,14 +98,28 @@ func FuzzWindowsDoNotMatter(f *testing.F) {
 	f.Add("one\r\ntwo\n\nthree three\r", uint8(0), uint8(0), uint8(4))
 	f.Add("\"a,1\nb,2\n\"c\\\"\r\nd\",3\n", uint8(5), uint8(1), uint8(20))
 	f.Add("[{\"a\":\"\\\"}\"},\n{\n{\"b\":[1]}]", uint8(8), uint8(2), uint8(9))
-	f.Fuzz(func(t *testing.T, text string, kind, step, size uint8) {
-		rules := []Rules{
-			{}, {Delimiter: ','}, {Delimiter: ',', Numbers: []bool{false, true}}, {Delimiter: ',', Quotes: "backslash"}, {Objects: true},
-		}[kind/2%5]
-		rules.LF, rules.MaxSize = kind%2 == 1, int(size)+1
-		whole, pieces := split(rules, text, len(text), 1<<30), split(rules, text, int(step)+1, int(step)%3+1)
-		if !slices.Equal(whole, pieces) {
-			t.Errorf("whole %q, in pieces %q", whole, pieces)
+	f.Fuzz(checkWindows)
+}
+
+func TestWindowsDoNotMatter(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	pieces := []string{`"`, `"`, ",", "\n", "\n", "\r", "\r\n", `\`, " ", "a", "a,1\n", "1", "{", "}", "[", "]", ":"}
+	for i := 0; i < 10000 && !t.Failed(); i++ {
+		var text strings.Builder
+		for range random.IntN(16) {
+			text.WriteString(pieces[random.IntN(len(pieces))])
 		}
-	})
+		checkWindows(t, text.String(), uint8(random.IntN(10)), uint8(random.IntN(5)), uint8(random.IntN(24)))
+	}
+}
+
+func checkWindows(t *testing.T, text string, kind, step, size uint8) {
+	rules := []Rules{
+		{}, {Delimiter: ','}, {Delimiter: ',', Numbers: []bool{false, true}}, {Delimiter: ',', Quotes: "backslash"}, {Objects: true},
+	}[kind/2%5]
+	rules.LF, rules.MaxSize = kind%2 == 1, int(size)+1
+	whole, pieces := split(rules, text, len(text), 1<<30), split(rules, text, int(step)+1, int(step)%3+1)
+	if !slices.Equal(whole, pieces) {
+		t.Errorf("%q under %+v: whole %q, in steps of %d %q", text, rules, whole, step+1, pieces)
+	}
 }

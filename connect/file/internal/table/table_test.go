@@ -100,9 +100,7 @@ func FuzzFind(f *testing.F) {
 		search := searchFor(columns)
 		search.Mark(Number|Date, search.Columns...)
 		for row := range strings.SplitSeq(text, "\n") {
-			if header.Layout, _ = search.Open(header.Layout).Learn(row, strings.SplitSeq(text, "\n"), nil); err != nil {
-				break
-			}
+			header.Layout, _ = search.Open(header.Layout).Learn(row, strings.SplitSeq(text, "\n"), nil)
 			if _, again := search.Open(header.Layout).Learn(row, nil, nil); again {
 				t.Errorf("%q changes the layout twice", row)
 			}
