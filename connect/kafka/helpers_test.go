@@ -83,7 +83,7 @@ type job struct {
 	mu   sync.Mutex
 	got  []int
 	hold func(int) bool
-	held map[int]func()
+	held []func()
 
 	cancel context.CancelFunc
 	done   chan struct{}
@@ -92,7 +92,7 @@ type job struct {
 
 func newJob(t *testing.T, options ...gale.TopologyOption) *job {
 	options = append(options, gale.DrainTimeout(kafkatest.Patience/2), gale.Logger(slog.New(slog.NewTextHandler(t.Output(), nil))))
-	return &job{Topology: gale.New("job", options...), t: t, held: map[int]func(){}}
+	return &job{Topology: gale.New("job", options...), t: t}
 }
 
 // Execute acks a number unless it is to be held.
@@ -102,7 +102,7 @@ func (j *job) Execute(_ context.Context, in gale.Tuple[int], out *gale.Output[ga
 	defer j.mu.Unlock()
 	j.got = append(j.got, in.Value)
 	if j.hold != nil && j.hold(in.Value) {
-		j.held[in.Value] = func() { out.Ack(in.Anchor) }
+		j.held = append(j.held, func() { out.Ack(in.Anchor) })
 	} else {
 		out.Ack(in.Anchor)
 	}
@@ -115,8 +115,7 @@ func (j *job) release() {
 	for _, ack := range j.held {
 		ack()
 	}
-	j.hold = nil
-	clear(j.held)
+	j.hold, j.held = nil, nil
 }
 
 func (j *job) from(spout func(gale.Task) (gale.Spout[int, kafka.ID], error), options ...gale.SpoutOption) *job {

@@ -3,7 +3,6 @@ package kafka_test
 import (
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"testing"
 	"time"
@@ -195,7 +194,8 @@ func TestEvictedMemberRejoins(t *testing.T) {
 	j.hold = func(int) bool { return true }
 	j.start().untilCount(10)
 	j.mu.Lock()
-	late := maps.Clone(j.held)
+	late := j.held
+	j.held = nil
 	j.mu.Unlock()
 	fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Heartbeat}, Err: kerr.IllegalGeneration})
 	j.untilCount(20)
