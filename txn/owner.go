@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sync"
 	"sync/atomic"
 
 	"github.com/gale/gale"
+	"github.com/gale/gale/internal/engine"
 	"github.com/gale/gale/internal/txnrun"
 )
 
@@ -56,12 +56,11 @@ func (p *preparation) close() (err error) {
 	return err
 }
 
-// preparing has the preparation of each task whose prepare is running, by its context.
-var preparing sync.Map
+// preparationKey is in the context of the task that a batch bolt's prepare is given.
+type preparationKey struct{}
 
 func preparationOf(task gale.Task) *preparation {
-	value, _ := preparing.Load(task.Context())
-	p, _ := value.(*preparation)
+	p, _ := task.Context().Value(preparationKey{}).(*preparation)
 	return p
 }
 
@@ -71,9 +70,7 @@ func prepareBolt[In, Out any, B BatchBolt[In, Out]](p *preparation, task gale.Ta
 	if pass.idle[task.Component] {
 		return adapt[In, Out](pass, task, nil), nil
 	}
-	preparing.Store(task.Context(), p)
-	defer preparing.Delete(task.Context())
-	switch newBolt, err := prepare(task); {
+	switch newBolt, err := prepare(engine.WithValue(task, preparationKey{}, p)); {
 	case p.surveyed:
 		return adapt[In, Out](pass, task, nil), nil
 	case err != nil:
