@@ -121,6 +121,9 @@ func diagnose(s snapshot) list[finding] {
 		if c.Outage != "" {
 			add(problem, "outage", c.Outage, "%s reports that an outside system is down. Its work is retried until that is back.", quote(c.Name))
 		}
+		if c.hung != "" {
+			add(problem, "hung", c.hung, "A call to %s makes no progress, and has not returned although its context has ended.", quote(c.Name))
+		}
 		diagnoseOpenWork(c, add)
 		diagnoseLoad(c, holdsStuckMessage(s, c.Name), add)
 	}

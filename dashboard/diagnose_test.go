@@ -39,6 +39,8 @@ note queue_full: “a” has a full queue, so whatever sends to it waits.`},
 warning bottleneck: “b” is the bottleneck: its queue is full while it waits on the tuples that it holds. More tasks may help.
 note queue_full: “a” has a full queue, so whatever sends to it waits.
 note queue_full: Task 0 of “b” has a full queue, so whatever sends to it waits.`},
+		{"a call that ignores its context", "", []component{bolt("b", newFigures(gale.TaskStats{Hung: "Execute"}, nil))}, `
+problem hung: A call to “b” makes no progress, and has not returned although its context has ended. [Execute]`},
 		{"a burst is no bottleneck", "", []component{bolt("b", figures{Busy: 0.5, QueueFill: 1})}, `
 note queue_full: “b” has a full queue, so whatever sends to it waits.`},
 		{"one bottleneck in each separate part", "", []component{

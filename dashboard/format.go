@@ -61,6 +61,8 @@ type figures struct {
 	Busy         float64          `json:"busy"`
 	Outage       string           `json:"outage"`
 	Gauges       map[string]gauge `json:"gauges"`
+
+	hung string // shown as a finding
 }
 
 type latency struct {

@@ -68,7 +68,7 @@ func withCoordinator(spout, coordinator gale.ComponentStats) gale.ComponentStats
 	c.Name, c.Kind = spout.Name, spout.Kind
 	c.TaskStats = gale.TaskStats{
 		Emitted: spout.Emitted, Busy: spout.Busy,
-		Outage: cmp.Or(coordinator.Outage, spout.Outage), Gauges: map[string]float64{},
+		Outage: cmp.Or(coordinator.Outage, spout.Outage), Hung: spout.Hung, Gauges: map[string]float64{},
 	}
 	for _, gauges := range []map[string]float64{spout.Gauges, coordinator.Gauges} {
 		for name, value := range gauges {
@@ -125,7 +125,7 @@ func newFigures(t gale.TaskStats, q quoting) figures {
 	return figures{
 		Emitted: t.Emitted, Acked: t.Acked, Failed: t.Failed, Skipped: t.Skipped,
 		Pending: t.Pending, Retrying: t.Retrying, PendingLimit: t.PendingLimit,
-		Queued: t.Queued, QueueFill: t.QueueFill, Busy: t.Busy, Outage: q.shorten(t.Outage), Gauges: gauges,
+		Queued: t.Queued, QueueFill: t.QueueFill, Busy: t.Busy, Outage: q.shorten(t.Outage), Gauges: gauges, hung: t.Hung,
 	}
 }
 
