@@ -12,6 +12,7 @@ import (
 )
 
 func TestSpoutWaitsOutAFullDiskForItsPositions(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	log, positions, next := write(t, filepath.Join(dir, "log"), "a\n"), filepath.Join(dir, "positions"), filepath.Join(dir, ".positions.new")
 	fill := func() bool { return os.Symlink("/dev/full", next) == nil } // not during a save

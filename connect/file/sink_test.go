@@ -162,6 +162,7 @@ func attempt(txid, id int64) txn.Attempt {
 }
 
 func TestReplayTakesThePlaceOfWhatWasWritten(t *testing.T) {
+	t.Parallel()
 	const first = "region,unit_price\na,1\n"
 	for cut := range len("b,1\nc,1\n") + 1 {
 		for _, replay := range [][]string{{"b", "c"}, {"c"}, {"b", "c", "d"}, {}} {

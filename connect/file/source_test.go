@@ -94,6 +94,7 @@ func (l *ledger[T]) adds(t *testing.T, format file.Format[T], paths ...string) [
 }
 
 func TestSourceConformance(t *testing.T) {
+	t.Parallel()
 	for name, options := range map[string][]file.Option{"once": nil, "following": {file.Follow()}} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -174,6 +175,7 @@ func TestSourceRefusesChangedInput(t *testing.T) {
 }
 
 func TestReplayInALaterRunIsIdentical(t *testing.T) {
+	t.Parallel()
 	for name, save := range savings {
 		t.Run(name, func(t *testing.T) {
 			l, dir := newLedger[sale](), t.TempDir()
@@ -242,6 +244,7 @@ func TestInputOfAnOpenBatchCanBeCorrected(t *testing.T) {
 }
 
 func TestHalfWrittenLineIsLeftToItsWriter(t *testing.T) {
+	t.Parallel()
 	if runtime.GOOS != "linux" {
 		t.Skip("only Linux says whether a file has a writer")
 	}
@@ -297,6 +300,7 @@ func TestSourceRejectsMalformedRecords(t *testing.T) {
 }
 
 func TestFollowedSourceSurvivesReplaysAndRotation(t *testing.T) {
+	t.Parallel()
 	l, path := newLedger[string](), inTemp(t, "app.log")
 	l.fail = func(a txn.Attempt) error {
 		if a.TxID%3 == 0 && len(l.attempts[a.TxID]) == 1 {

@@ -29,12 +29,14 @@ func recordNumber(r file.Record[string]) int {
 }
 
 func TestConformance(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct {
 		name   string
 		follow bool
 		pack   func(string) string
 	}{{"once", false, strings.Clone}, {"following", true, strings.Clone}, {"gzip", false, gzipped}, {"zstd, following", true, zstded}} {
 		t.Run(c.name, func(t *testing.T) {
+			t.Parallel()
 			fixture := galetest.SpoutFixture[file.Record[string], lineSpout]{
 				Load: func(t *testing.T, n int) string { return write(t, inTemp(t, "in"), c.pack(joined(numbers(0, n)))) },
 				Spout: func(_ *testing.T, path string) func(gale.Task) (lineSpout, error) {
@@ -122,6 +124,7 @@ func TestPositionStopsAtTheFirstOpenRecord(t *testing.T) {
 }
 
 func TestLagRisesWhileNothingIsTaken(t *testing.T) {
+	t.Parallel()
 	text := joined(numbers(0, 200_000)) // more than is read ahead
 	path, topology := write(t, inTemp(t, "in"), text), gale.New("test", quiet)
 	galetest.Collect(topology, "collect", gale.AddSpout(topology, "in", file.Spout([]string{path}, file.Lines(), file.Follow())))

@@ -317,6 +317,7 @@ func TestRotation(t *testing.T) {
 		for _, pattern := range []string{"app.log", "app.log*", "."} {
 			for _, restarts := range []bool{false, true} {
 				t.Run(fmt.Sprint(name, "/", pattern, "/", restarts), func(t *testing.T) {
+					t.Parallel()
 					w := newWorld(t, pattern)
 					w.write("app.log", "a\nb\n")
 					w.want("a b")
