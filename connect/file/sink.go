@@ -27,8 +27,8 @@ func Sink[T any](path string, format Format[T]) func(gale.Task) (gale.Bolt[T, ga
 
 // ReplacingSink is [Sink] for a topology that makes all its output anew in each
 // run, such as totals. It writes to a hidden file, which takes the place of the one
-// at path when the run ends, all at once. If the run does not get that far, or
-// cannot write all that it has, the old file stays.
+// at path when the run ends, all at once. If the run is stopped or fails, the
+// old file stays, and the log names the hidden one.
 func ReplacingSink[T any](path string, format Format[T]) func(gale.Task) (gale.Bolt[T, gale.None], error) {
 	return newSink(path, format, path != stdout)
 }
@@ -71,7 +71,7 @@ func (s *sink[T]) Drain(ctx context.Context, out *gale.Output[gale.None]) error 
 }
 
 func (s *sink[T]) Close() error {
-	if !s.drained || s.records.lost || len(s.records.ends) > 0 || s.task.Context().Err() != nil {
+	if !s.drained || s.records.lost || len(s.records.ends) > 0 || s.task.Interrupted() != nil {
 		s.records.file.incomplete.Store(true)
 	}
 	return errors.Join(s.bulkSink.Close(), s.release())
