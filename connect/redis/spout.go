@@ -101,7 +101,7 @@ func (s *spout[T]) Next(_ context.Context, out *gale.SpoutOutput[T, ID]) error {
 
 func (s *spout[T]) Ack(id ID) { s.consumer.finish(id) }
 
-// SharedByWorkers tells package cluster that copies of this spout do not repeat each other.
+// SharedByWorkers implements cluster.SharedSpout.
 func (*spout[T]) SharedByWorkers() {}
 
 // Fail comes only when the run stops first. The entry stays pending, for the next run.
