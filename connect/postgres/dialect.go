@@ -80,6 +80,7 @@ func describe(name string, session session, s settings) *dialect.Database {
 		Rows:    rows,
 		Arrays:  arrays,
 		Combine: combine,
+		Literal: literal, Spell: spell, Remove: remove,
 		Mark:    mark,
 		BadData: badData,
 	}

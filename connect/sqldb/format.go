@@ -24,9 +24,10 @@ var stateTables = []struct {
 	{"gale_positions", "topology TEXT, spout TEXT, part TEXT, position TEXT", "topology, spout, part", 1},
 	{"gale_shapes", "topology TEXT, spout TEXT, shape TEXT", "topology, spout", 2},
 	{"gale_filled", "name TEXT", "name", 2},
-	{"gale_spaces", "topology TEXT, name TEXT, id BIGINT, description TEXT", "topology, name", 2},
+	{"gale_spaces", "topology TEXT, name TEXT, id BIGINT, spout TEXT, description TEXT", "topology, name", 2},
 	{"gale_keys", "space BIGINT, key BYTEA, hash BIGINT, value BYTEA, due BIGINT NULL, wake BIGINT NULL", "space, key", 2},
 	{"gale_items", "space BIGINT, key BYTEA, name BYTEA, value BYTEA", "space, key, name", 2},
+	{"gale_undo", "topology TEXT, spout TEXT, step BIGINT, entry BYTEA", "topology, spout, step", 2},
 }
 
 // progressTables are those that Reset empties, in the order in which they are locked.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
-	"math/bits"
 	"slices"
 	"strings"
 
@@ -109,9 +108,6 @@ func (b *batchTx) inSpace(ctx context.Context, space txn.Space, f func(id int64)
 	}
 	id := b.spaces[space]
 	if id == 0 {
-		if b.spaces == nil {
-			b.spaces = map[txn.Space]int64{}
-		}
 		id, err = spaceID(ctx, b.tx, space)
 		b.spaces[space] = id
 	}
@@ -129,8 +125,8 @@ func (b *batchTx) Describe(ctx context.Context, space txn.Space, description []b
 				return err
 			}
 		}
-		_, err := b.tx.ExecContext(ctx, `INSERT INTO gale_spaces VALUES ($1, $2, (SELECT COALESCE(MAX(id), 0) + 1 FROM gale_spaces), $3)
-			ON CONFLICT (topology, name) DO UPDATE SET description = excluded.description`, space.Topology, space.Name, string(description))
+		_, err := b.tx.ExecContext(ctx, `INSERT INTO gale_spaces VALUES ($1, $2, (SELECT COALESCE(MAX(id), 0) + 1 FROM gale_spaces), $3, $4)
+			ON CONFLICT (topology, name) DO UPDATE SET description = excluded.description`, space.Topology, space.Name, b.commit.Lane.Spout, string(description))
 		return err
 	})
 }
@@ -151,12 +147,12 @@ func selectKeys[R any](ctx context.Context, b *batchTx, space txn.Space, keys []
 		values = append(values, []byte(key))
 	}
 	err = b.inSpace(ctx, space, func(id int64) error {
-		statement := fmt.Sprintf("WITH wanted (key) AS (%%s) SELECT %s WHERE k.space = %d AND k.key = wanted.key", selection, id)
-		return b.inBulk(ctx, statement, values, func(q dialect.Querier, statement string, args []any) error {
+		statement := bulkStatement{"WITH wanted (key) AS (", fmt.Sprintf(") SELECT %s WHERE k.space = %d AND k.key = wanted.key", selection, id)}
+		return b.inBulk(ctx, statement, []string{b.db.d.Types[dialect.Bytes]}, values, func(q dialect.Querier, statement string, args []any) error {
 			rows, err := query(ctx, q, fields, statement, args...)
 			all = append(all, rows...)
 			return err
-		}, dialect.Bytes)
+		})
 	})
 	return all, err
 }
@@ -204,21 +200,18 @@ func (b *batchTx) Write(ctx context.Context, space txn.Space, changes txn.KeyCha
 		for _, item := range changes.Items {
 			items = append(items, id, []byte(item.Key), []byte(item.Name), item.Value)
 		}
-		const number, bytes = dialect.Int, dialect.Bytes
+		number, bytes := b.db.d.Types[dialect.Int], b.db.d.Types[dialect.Bytes]
 		var err error
-		exec := func(statement string, values []any, kinds ...dialect.Kind) {
+		exec := func(before, after string, values []any, types ...string) {
 			if err == nil {
-				err = b.inBulk(ctx, statement, values, func(q dialect.Querier, statement string, args []any) error {
-					_, err := q.ExecContext(ctx, statement, args...)
-					return err
-				}, kinds...)
+				err = b.execInBulk(ctx, bulkStatement{before, after}, types, values)
 			}
 		}
-		exec(fmt.Sprintf("WITH gone (key) AS (%%s) DELETE FROM gale_keys WHERE space = %d AND key IN (SELECT key FROM gone)", id), gone, bytes)
-		exec("INSERT INTO gale_keys %s ON CONFLICT (space, key) DO UPDATE SET value = excluded.value, due = excluded.due, wake = excluded.wake",
+		exec("WITH gone (key) AS (", fmt.Sprintf(") DELETE FROM gale_keys WHERE space = %d AND key IN (SELECT key FROM gone)", id), gone, bytes)
+		exec("INSERT INTO gale_keys ", " ON CONFLICT (space, key) DO UPDATE SET value = excluded.value, due = excluded.due, wake = excluded.wake",
 			rows, number, bytes, number, bytes, number, number)
-		exec(fmt.Sprintf("WITH gone (key, name) AS (%%s) DELETE FROM gale_items WHERE space = %d AND (key, name) IN (SELECT key, name FROM gone)", id), deleted, bytes, bytes)
-		exec("INSERT INTO gale_items %s ON CONFLICT (space, key, name) DO UPDATE SET value = excluded.value", items, number, bytes, bytes, bytes)
+		exec("WITH gone (key, name) AS (", fmt.Sprintf(") DELETE FROM gale_items WHERE space = %d AND (key, name) IN (SELECT key, name FROM gone)", id), deleted, bytes, bytes)
+		exec("INSERT INTO gale_items ", " ON CONFLICT (space, key, name) DO UPDATE SET value = excluded.value", items, number, bytes, bytes, bytes)
 		return err
 	})
 }
@@ -230,69 +223,11 @@ func orNull(t event.Time) any {
 	return int64(t)
 }
 
-const maxKeyedRows = 64
-
-// inBulk runs a statement over values that come row after row. Its %s stands for a query of some of those rows.
-func (b *batchTx) inBulk(ctx context.Context, statement string, values []any, run func(q dialect.Querier, statement string, args []any) error, kinds ...dialect.Kind) error {
-	d, width := b.db.d, len(kinds)
-	types := make([]string, width)
-	for i, kind := range kinds {
-		types[i] = d.Types[kind]
-	}
-	for len(values) > 0 {
-		n := min(len(values)/width, maxArrayRows)
-		var err error
-		if d.Arrays != nil {
-			err = run(b.tx, fmt.Sprintf(statement, d.Rows(types, n)), d.Arrays(values[:n*width], width))
-		} else {
-			n = 1 << (bits.Len(uint(min(n, maxKeyedRows))) - 1)
-			id := keyedStatement{statement, n}
-			if b.prepared[id] == nil {
-				if b.prepared == nil {
-					b.prepared = map[keyedStatement]*sql.Stmt{}
-				}
-				b.prepared[id], err = b.tx.PrepareContext(ctx, fmt.Sprintf(statement, d.Rows(types, n)))
-			}
-			if err == nil {
-				err = run(prepared{b.prepared[id]}, "", values[:n*width])
-			}
-		}
-		if err != nil {
-			return err
-		}
-		values = values[n*width:]
-	}
-	return nil
-}
-
-type keyedStatement struct {
-	text string
-	rows int
-}
-
-// prepared is a [dialect.Querier] that has its statement already.
-type prepared struct{ *sql.Stmt }
-
-func (p prepared) ExecContext(ctx context.Context, _ string, args ...any) (sql.Result, error) {
-	return p.Stmt.ExecContext(ctx, args...)
-}
-
-func (p prepared) QueryContext(ctx context.Context, _ string, args ...any) (*sql.Rows, error) {
-	return p.Stmt.QueryContext(ctx, args...)
-}
-
-func (p prepared) QueryRowContext(ctx context.Context, _ string, args ...any) *sql.Row {
-	return p.Stmt.QueryRowContext(ctx, args...)
-}
-
-// resetKeys deletes a topology's spaces.
-func resetKeys(ctx context.Context, tx *sql.Tx, topology string) error {
-	for _, statement := range []string{
-		`DELETE FROM gale_keys WHERE space IN (SELECT id FROM gale_spaces WHERE topology = $1)`,
-		`DELETE FROM gale_items WHERE space IN (SELECT id FROM gale_spaces WHERE topology = $1)`,
-		`DELETE FROM gale_spaces WHERE topology = $1`,
-	} {
-		if _, err := tx.ExecContext(ctx, statement, topology); err != nil {
+// deleteKeys deletes the keyed state and the undo steps whose topology and spout meet a condition.
+func deleteKeys(ctx context.Context, tx *sql.Tx, condition string, args ...any) error {
+	ofSpaces := ` WHERE space IN (SELECT id FROM gale_spaces WHERE ` + condition + `)`
+	for _, rows := range []string{"gale_keys" + ofSpaces, "gale_items" + ofSpaces, "gale_spaces WHERE " + condition, "gale_undo WHERE " + condition} {
+		if _, err := tx.ExecContext(ctx, "DELETE FROM "+rows, args...); err != nil {
 			return err
 		}
 	}

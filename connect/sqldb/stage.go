@@ -57,7 +57,7 @@ func (b *batchTx) flush(ctx context.Context, all bool) error {
 }
 
 func (b *batchTx) noteWritten(t *table, rows int) {
-	if len(t.keys) > 0 && rows > 0 {
+	if len(t.keys) > 0 && rows > 0 && !b.commit.Provisional { // undoing may empty the table
 		b.filled = append(b.filled, t.name)
 	}
 }

@@ -204,11 +204,18 @@ func (db *DB) Begin(ctx context.Context, commit txn.Commit) (txn.Tx, error) {
 	if err != nil {
 		return nil, db.explain(err)
 	}
-	if err := db.advance(ctx, tx.Tx, commit); err != nil {
+	b := &batchTx{db: db, tx: tx, commit: commit, writer: newRowWriter(tx.Tx), spaces: map[txn.Space]int64{}, prepared: map[bulkID]*sql.Stmt{}}
+	if commit.Provisional {
+		b.writer.provisional = &commit.Lane
+	}
+	if err = db.advance(ctx, tx.Tx, commit); err == nil && commit.Lane.Partition == "" {
+		err = b.undo(ctx, commit.Lane)
+	}
+	if err != nil {
 		_ = tx.rollBack()
 		return nil, db.fencedIfEmpty(ctx, db.explain(orEnded(ctx, err)))
 	}
-	return &batchTx{db: db, tx: tx}, nil
+	return b, nil
 }
 
 // advance records a batch as done.
@@ -289,6 +296,6 @@ func (db *DB) Reset(ctx context.Context, topology string) error {
 		if version < 2 {
 			return nil
 		}
-		return resetKeys(ctx, tx, topology)
+		return deleteKeys(ctx, tx, `topology = $1`, topology)
 	})
 }

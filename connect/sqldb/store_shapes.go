@@ -62,6 +62,9 @@ func (db *DB) Rename(ctx context.Context, from, to txn.Lane) error {
 			exec(`DELETE FROM `+table+ofSpout, to.Topology, to.Spout)
 			exec(`UPDATE `+table+` SET topology = $3, spout = $4`+ofSpout, from.Topology, from.Spout, to.Topology, to.Spout)
 		}
-		return err
+		if err != nil {
+			return err
+		}
+		return moveKeys(ctx, tx, from, to)
 	})
 }

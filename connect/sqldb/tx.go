@@ -14,14 +14,15 @@ import (
 type batchTx struct {
 	db     *DB
 	tx     *writeTx
-	writer *rowWriter // nil until the transaction is borrowed
+	commit txn.Commit
+	writer *rowWriter
 	// staged has the rows of the ready committers, which are written together so
 	// that they can be merged and put in order.
 	staged   []stage
 	taken    []tableID           // those whose rows have left staged
 	filled   []string            // the tables with a key that got rows
 	spaces   map[txn.Space]int64 // their ids
-	prepared map[keyedStatement]*sql.Stmt
+	prepared map[bulkID]*sql.Stmt
 	// failure is the first error. It dooms the transaction on SQLite as on PostgreSQL.
 	failure error
 }
@@ -57,9 +58,6 @@ func (db *DB) borrow(ctx context.Context, f func(*batchTx) error) error {
 		b, ok := tx.(*batchTx)
 		if !ok || b.db != db {
 			return gale.Permanent(fmt.Errorf("sqldb: the batch spout keeps its state elsewhere, so a write to %s would not commit with the batch; give this same DB to txn.AddSpout", db.d.Name))
-		}
-		if b.writer == nil {
-			b.writer = newRowWriter(b.tx.Tx)
 		}
 		return f(b)
 	})

@@ -13,6 +13,7 @@ import (
 
 	"github.com/gale/gale"
 	"github.com/gale/gale/internal/aggregate"
+	"github.com/gale/gale/txn"
 )
 
 // row is a row on its way to a table.
@@ -48,6 +49,9 @@ type rowWriter struct {
 	tx         *sql.Tx
 	statements map[statementID]execFunc
 	args       []any
+	// provisional is the lane of a batch whose writes may have to be undone.
+	provisional *txn.Lane
+	steps       int64
 }
 
 type statementID struct {
@@ -65,14 +69,18 @@ func newRowWriter(tx *sql.Tx) *rowWriter {
 // write goes in the order of table and key, so that transactions which share rows
 // lock them in the same order. It leaves rows as they are.
 func (w *rowWriter) write(ctx context.Context, rows []row) error {
+	exec := w.exec
+	if w.provisional != nil {
+		exec = w.execUndoably
+	}
 	for sorted := sortRows(rows); len(sorted) > 0; {
 		n := statementRows(sorted)
 		t, how := sorted[0].table, sorted[0].how
-		written, err := w.exec(ctx, how, sorted[:n])
+		written, err := exec(ctx, how, sorted[:n])
 		switch {
 		case err != nil || written == int64(n):
 		case how&update != 0:
-			_, err = w.exec(ctx, how&^update, sorted[:n])
+			_, err = exec(ctx, how&^update, sorted[:n])
 		case how&blind != 0:
 			err = errNearLimit
 		}

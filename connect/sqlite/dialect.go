@@ -30,8 +30,9 @@ func describe(name string, pool *sql.DB, readOnly bool) *dialect.Database {
 		FormOf:           formOf,
 		Rows:             rows,
 		Combine:          combine,
-		Mark:             mark,
-		BadData:          badData,
+		Literal:          literal, Spell: spell, Remove: remove,
+		Mark:    mark,
+		BadData: badData,
 	}
 }
 

@@ -157,6 +157,12 @@ type Database struct {
 	Arrays func(values []any, columns int) []any
 	// Combine is the expression for the Sum, Min or Max of two others, passing over a NULL. Of equals it is the first.
 	Combine func(kind Kind, role Role, stored, added string) string
+	// Literal is the expression for a column's value in a form that, given back as a parameter, stores the same.
+	Literal func(value string, column Column) string
+	// Spell is the expression for one text that is the same for two rows only if these columns are.
+	Spell func(columns []Column) string
+	// Remove deletes, of the rows with each spelling, as many as counts says, or all if there are fewer.
+	Remove func(ctx context.Context, q Querier, table Table, spelling string, counts map[string]int) error
 	// Mark marks an error that may pass as an outage, and explains those that need it.
 	Mark func(err error) error
 	// BadData reports whether err is the fault of the values written.

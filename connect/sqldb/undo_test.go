@@ -1,0 +1,63 @@
+package sqldb_test
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/shopspring/decimal"
+
+	"github.com/gale/gale"
+	"github.com/gale/gale/connect/sqldb"
+	"github.com/gale/gale/txn"
+)
+
+// marking says of each batch whether it is provisional.
+type marking struct {
+	*sqldb.DB
+	provisional bool
+}
+
+func (s marking) Begin(ctx context.Context, commit txn.Commit) (txn.Tx, error) {
+	commit.Provisional = s.provisional
+	return s.DB.Begin(ctx, commit)
+}
+
+func TestNextBatchUndoesAProvisionalOne(t *testing.T) {
+	onBoth(t, func(t *testing.T, b backend) {
+		db := b.fresh(t)
+		var words []string
+		run := func(provisional bool, more ...string) {
+			t.Helper()
+			words = append(words, more...)
+			topology := gale.New("t", gale.Logger(slog.New(slog.DiscardHandler)))
+			in := txn.AddSpout(topology, "in", marking{db, provisional}, txn.FromSlice(words), txn.BatchSize(1000))
+			word := sqldb.Text("word", func(w string) string { return w })
+			at := sqldb.Time("at", func(w string) time.Time { return time.UnixMicro(int64(len(w))) })
+			amount := sqldb.Decimal("amount", func(string) decimal.Decimal { return decimal.New(150, -2) })
+			raw := sqldb.Bytes("raw", func(w string) []byte { return []byte("\x00" + w) }).NullIf(func(w string) bool { return w == "b" })
+			ratio := sqldb.Float("ratio", func(w string) float64 { return 1 / float64(len(w)) })
+			txn.AddCommitter(topology, "insert", in.Shuffle(), sqldb.Insert(db, "100% rows", word, at, amount, raw, ratio))
+			txn.AddCommitter(topology, "upsert", in.Shuffle(), sqldb.Upsert(db, "totals", word.Key(), at.Key(), amount.Sum(), raw.Replace(), ratio.Max()))
+			must(t, topology.Run(t.Context()))
+		}
+		const all = `SELECT word, at, amount, raw, ratio FROM "100% rows" UNION ALL SELECT word, at, amount, raw, ratio FROM totals ORDER BY 1, 3`
+		run(false, "a", "b", `c"'\`)
+		before := selectRows(t, db, all)
+		more := []string{"a", "a", "b", `c"'\`}
+		for i := range 300 {
+			more = append(more, fmt.Sprint("new", i))
+		}
+		run(true, more...)
+		wantRows(t, db, `SELECT amount FROM totals WHERE word = 'a'`, "4.50")
+		exec(t, db, `DELETE FROM "100% rows" WHERE word = 'new7'`)
+		run(false, "z")
+		if after := selectRows(t, db, all); len(after) != len(before)+2 || !slices.Equal(after[:len(before)], before) {
+			t.Errorf("got  %q\nwant %q and the rows of z", after, before)
+		}
+		wantRows(t, db, "SELECT count(*) FROM gale_undo", "0")
+	})
+}
