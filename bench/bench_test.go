@@ -25,7 +25,14 @@ func mustLoad(t *testing.T, s settings) *text {
 	return text
 }
 
-func TestEverySuiteMeasuresItsTargets(t *testing.T) {
+// needsJVM reports whether a suite starts a peer or a broker. Those are tested in the soak.
+func needsJVM(name string) bool {
+	return strings.HasPrefix(name, "race") || slices.Contains([]string{"kafka", "cluster", "multilang"}, name)
+}
+
+func TestSuitesMeasureTheirTargets(t *testing.T) { testSuites(t, false) }
+
+func testSuites(t *testing.T, withJVM bool) {
 	text, runners := mustLoad(t, tiny), newRunners(t.TempDir())
 	runners.quick = true
 	defer func() {
@@ -34,6 +41,9 @@ func TestEverySuiteMeasuresItsTargets(t *testing.T) {
 		}
 	}()
 	for _, name := range suiteNames() {
+		if needsJVM(name) != withJVM {
+			continue
+		}
 		t.Run(name, func(t *testing.T) {
 			results, err := suites[name].run(t.Context(), tiny, text, runners)
 			testservice.Require(t, err)
