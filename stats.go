@@ -134,6 +134,12 @@ type LaneStats struct {
 	Replays   int64 // in this run
 	Records   int64 // in the batches committed in this run
 	Open      []BatchStats
+
+	// The rest is for a lane with event time.
+	Watermark time.Time // committed; zero before there is one
+	HeldBy    string    // what keeps it from moving on: a spout, or as in "clicks: b.log" its partition or file
+	Quiet     []string  // the spouts whose sources have fallen quiet
+	Late      int64     // records, in the batches committed in this run
 }
 
 // BatchStats describes a batch that is not committed yet.

@@ -27,12 +27,14 @@ type Attempt struct {
 	Singly bool
 	// Time has the batch's clock and watermarks. It is zero in a lane with no [Timed] source and no keyed state.
 	Time event.Batch
+	// AfterProvisional says that the txid before was a provisional batch, which only an [Undoable] committer has seen.
+	AfterProvisional bool
 
 	role txnrun.Role
 }
 
 func newAttempt(i txnrun.Info, role txnrun.Role) Attempt {
-	return Attempt{Lane(i.Lane), i.Lineage, i.TxID, i.ID, i.Opaque, i.Singly, event.Batch{}, role}
+	return Attempt{Lane(i.Lane), i.Lineage, i.TxID, i.ID, i.Opaque, i.Singly, i.Time, i.AfterProvisional, role}
 }
 
 // AttemptOf returns the attempt that a bolt's call belongs to, given that call's context.

@@ -70,7 +70,7 @@ func TestUnreadableStateIsRefusedAndLeftUntouched(t *testing.T) {
 		txid               int64
 		problem            string
 	}{
-		"newer":             {"1", `{"version":3,"parts":"other"}`, 2, "txid 2 has format version 3"},
+		"newer":             {"1", `{"version":4,"parts":"other"}`, 2, "txid 2 has format version 4"},
 		"cut short":         {"1", stored[:40], 2, "txid 2 is damaged"},
 		"empty":             {"1", "", 2, "txid 2 is damaged"},
 		"no version":        {"1", edited(`"version":1,`, ""), 2, "txid 2 is damaged"},

@@ -14,16 +14,17 @@ import (
 // rebuildSuffix ends the topology's name in the lanes that read the input again.
 const rebuildSuffix = " (rebuild)"
 
-// Reading is what a [Rebuild], or a job that was reset, asks of a source, over its own settings.
+// Reading is what a [Rebuild], [Timed] or a job that was reset asks of a source, over its own settings.
 type Reading struct {
 	ToEnd     bool // end at the input that is there now
 	FromStart bool // with no stored position, start at the beginning
+	Timed     bool // say what time needs in each [Part]; known only from the context of a Read or a Reread
 }
 
-// ReadingOf takes the context of a source's task. In an ordinary run it returns the zero value.
+// ReadingOf takes the context of a source's task, or of a call to it.
 func ReadingOf(ctx context.Context) Reading {
 	p := passOf(ctx)
-	return Reading{ToEnd: p.spouts != nil, FromStart: p.rereads || jobshape.NotesOf(ctx).FromStart}
+	return Reading{ToEnd: p.spouts != nil, FromStart: p.rereads || jobshape.NotesOf(ctx).FromStart, Timed: txnrun.IsTimed(ctx)}
 }
 
 // Rebuilt is a result that [Rebuild] has made anew.

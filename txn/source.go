@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/gale/gale"
+	"github.com/gale/gale/event"
 	"github.com/gale/gale/internal/txnrun"
 )
 
@@ -86,6 +87,17 @@ type Part[T, P any] struct {
 	Entries map[string]P
 	// Bytes is roughly the memory that the records take. A batch closes at 32 MiB.
 	Bytes int
+
+	// The rest matters only to a [Timed] source, and may be left out unless [Reading].Timed is set.
+
+	// Busy says that the partition has more input, or may have, even if the Part is empty. It is then not quiet.
+	Busy bool
+	// Divisions is for a partition made of several inputs that each keep their own
+	// time, such as files. Every Part of such a partition has it, an empty one too.
+	Divisions *event.Divisions
+	// Ahead may have the first records of the divisions in Divisions.Unread, as many of each as that says.
+	// A division that has not been read then holds the watermark only at its first record.
+	Ahead []T
 }
 
 // Reader is an [Opaque] source. P is a position within a partition.
@@ -151,7 +163,7 @@ func Opaque[T, P any, R Reader[T, P]](prepare func(gale.Task) (R, error)) Source
 			},
 		}), nil
 	}
-	return Source[T]{run: txnrun.Source[T]{Opaque: true, NewReader: newReader, NewEmitter: txnrun.Buffered[T]}}
+	return Source[T]{run: txnrun.Source[T]{Opaque: true, NewReader: newReader, InOrder: newReader, NewEmitter: txnrun.Buffered[T]}}
 }
 
 // Extend, given the context of a call to a source, says that the call is making
@@ -178,7 +190,9 @@ type Assigned interface {
 // continues where this one ended, so it must be given the same records, or more.
 func FromSlice[T any](records []T) Source[T] {
 	prepare := func(task gale.Task) (sliceSource[T], error) { return sliceSource[T]{records, task}, nil }
-	return Exact(prepare, prepare)
+	source := Exact(prepare, prepare)
+	source.run.InOrder = Partitioned(prepare).run.NewReader
+	return source
 }
 
 type sliceSource[T any] struct {
@@ -224,4 +238,25 @@ func (s sliceSource[T]) EmitBatch(ctx context.Context, r sliceRange, out *gale.E
 	}
 	all := s.records[r.From:r.To]
 	return txnrun.EmitAll(ctx, all[len(all)*s.task.Index/s.task.Count:len(all)*(s.task.Index+1)/s.task.Count], out)
+}
+
+// Partitions, Read and Reread give the records in order, as [Timed] needs them.
+func (sliceSource[T]) Partitions(context.Context) ([]string, error) { return []string{""}, nil }
+
+func (s sliceSource[T]) Read(ctx context.Context, _ string, from sliceRange, limit int) (Part[T, sliceRange], error) {
+	to, n, err := s.Plan(ctx, from, limit)
+	if err != nil {
+		return Part[T, sliceRange]{}, err
+	}
+	if to.To == len(s.records) {
+		err = io.EOF
+	}
+	return Part[T, sliceRange]{Records: s.records[to.From:][:n], End: to}, err
+}
+
+func (s sliceSource[T]) Reread(_ context.Context, _ string, from, to sliceRange) (Part[T, sliceRange], error) {
+	if err := errors.Join(s.check(to), s.check(sliceRange{to.Version, from.To, to.To})); err != nil {
+		return Part[T, sliceRange]{}, err
+	}
+	return Part[T, sliceRange]{Records: s.records[from.To:to.To], End: to}, nil
 }

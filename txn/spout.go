@@ -3,6 +3,8 @@ package txn
 import (
 	"context"
 	"fmt"
+	"reflect"
+	"slices"
 	"time"
 
 	"github.com/gale/gale"
@@ -22,9 +24,12 @@ import (
 // and [DeadLetters]. The plan and the stats show a second component, name+"/coordinator".
 func AddSpout[T any](t *gale.Topology, name string, store Store, source Source[T], options ...gale.SpoutOption) gale.Stream[T] {
 	results := resultsOf(t)
-	results.inputs[name] = source.inputs
+	host := hostOf(t, name, store, options)
+	results.inputs[host] = slices.Concat(results.inputs[host], source.inputs)
+	options = slices.DeleteFunc(slices.Clone(options), func(o gale.SpoutOption) bool { _, ok := o.(inLaneOf); return ok })
 	stream := txnrun.AddSpout(t, txnrun.Spout{
-		Name: name,
+		Name: name, Host: host, Inputs: source.inputs,
+		MayClose: func(ctx context.Context) bool { return passOf(ctx).spouts == nil }, // a rebuild reaches the end several times
 		Start: func(ctx context.Context, task gale.Task, stopping <-chan struct{}) (string, error) {
 			return results.start(ctx, task, name, stopping)
 		},
@@ -37,7 +42,9 @@ func AddSpout[T any](t *gale.Topology, name string, store Store, source Source[T
 	if store == nil {
 		txnrun.Complain(t, fmt.Errorf("gale: spout %q: the store is nil; open one, or pass txn.NewMemoryStore()", name))
 	}
-	if source.run.NewReader == nil {
+	if source.run.Mistake != nil {
+		txnrun.Complain(t, fmt.Errorf("gale: spout %q: %w", name, source.run.Mistake))
+	} else if source.run.NewReader == nil {
 		txnrun.Complain(t, fmt.Errorf("gale: spout %q: the source is empty; make it with txn.Exact, txn.Partitioned or txn.Opaque, from functions that are not nil", name))
 	}
 	return stream
@@ -61,4 +68,43 @@ func BatchInterval(d time.Duration) gale.SpoutOption {
 func MaxOpen(batches int) gale.SpoutOption {
 	return txnrun.NewOption(func(s *txnrun.Settings) { s.MaxOpen = batches }, batches >= 1,
 		fmt.Sprintf("max open batches is %d, want 1 or more", batches))
+}
+
+// Final makes the end of the spout's input the end of time, for good: all windows close,
+// every committer gets their results, and input that a later run finds is dead letters.
+// Without it, finite input ends with a provisional batch, which only [Undoable] committers see.
+func Final() gale.SpoutOption {
+	return txnrun.NewOption(func(s *txnrun.Settings) { s.Final = true }, true, "")
+}
+
+// InLaneOf makes the spout commit in the lane of one that was added before it, with the
+// same store, so that a bolt can take the tuples of both. The lane has that spout's name,
+// settings and stats, and the least of its sources' watermarks.
+func InLaneOf(spout string) gale.SpoutOption {
+	return inLaneOf{txnrun.NewOption(func(*txnrun.Settings) {}, false, "txn.InLaneOf applies only to one batch spout; give it to txn.AddSpout"), spout}
+}
+
+// inLaneOf is a mistake wherever AddSpout does not take it out.
+type inLaneOf struct {
+	gale.SpoutOption
+	spout string
+}
+
+// hostOf returns the spout in whose lane a new one commits.
+func hostOf(t *gale.Topology, name string, store Store, options []gale.SpoutOption) string {
+	host := name
+	for _, option := range options {
+		o, ok := option.(inLaneOf)
+		if !ok {
+			continue
+		}
+		if host = txnrun.HostOf(t, o.spout); host == "" {
+			txnrun.Complain(t, fmt.Errorf("gale: spout %q: txn.InLaneOf names %q, which is no batch spout so far; add that one first", name, o.spout))
+			return name
+		}
+		if other := resultsOf(t).storeOf(host); store != nil && reflect.ValueOf(store).Comparable() && other != store {
+			txnrun.Complain(t, fmt.Errorf("gale: spout %q: it commits in the lane of %q, which has another store; give both the same", name, host))
+		}
+	}
+	return host
 }

@@ -1,15 +1,18 @@
 package txn
 
 import (
+	"context"
 	"errors"
 	"fmt"
 
 	"github.com/gale/gale"
+	"github.com/gale/gale/event"
 	"github.com/gale/gale/internal/txnrun"
 )
 
 // Undoable is a committer that takes part in a provisional batch: it writes nothing
-// then, or only what the store can undo. Any other committer gets no call in such a batch.
+// then, or only what the store can undo. Any other committer gets no tuple and no
+// FinishBatch in such a batch, and an [Abandoner] is told so.
 type Undoable interface {
 	// CanUndo marks the type, and is never called.
 	CanUndo()
@@ -23,12 +26,17 @@ func UseState(task gale.Task, space Space) (KeyedStore, error) {
 	if p == nil {
 		return nil, errors.New("txn: UseState works only in the prepare function of a batch bolt or a committer")
 	}
+	if txnrun.Clustered(task) {
+		return nil, errors.New("txn: it keeps keyed state, which cluster.Run cannot share among workers; run the topology in one process, with its Run method")
+	}
 	levels, _ := txnrun.Levels(task.Plan())
 	spout := levels[task.Component].Spout
 	store, ok := p.results.storeOf(spout).(KeyedStore)
 	if !ok {
 		return nil, fmt.Errorf("txn: it keeps keyed state, and the store of the spout %q, a %T, cannot hold that; give the spout a SQLite or PostgreSQL store, or txn.NewMemoryStore()", spout, p.results.storeOf(spout))
 	}
-	p.oneLane.Store(true)
+	txnrun.AddSpace(p.results.topology, task, spout, func(ctx context.Context) (due, wake event.Time, err error) {
+		return store.Earliest(ctx, space, OwnedBy(0, 1))
+	})
 	return store, nil
 }

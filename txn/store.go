@@ -125,8 +125,8 @@ func (s *laneStore) Save(ctx context.Context, batch txnrun.OpenBatch) error {
 	return s.store.Save(ctx, s.claim, OpenBatch(batch))
 }
 
-func (s *laneStore) Begin(ctx context.Context, txid int64, moves []txnrun.Move) (txnrun.Tx, error) {
-	commit := Commit{Claim: s.claim, TxID: txid}
+func (s *laneStore) Begin(ctx context.Context, txid int64, moves []txnrun.Move, provisional bool) (txnrun.Tx, error) {
+	commit := Commit{Claim: s.claim, TxID: txid, Provisional: provisional}
 	for _, move := range moves {
 		commit.Moves = append(commit.Moves, Move(move))
 	}

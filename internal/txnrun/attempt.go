@@ -8,15 +8,18 @@ import (
 	"time"
 
 	"github.com/gale/gale"
+	"github.com/gale/gale/event"
 	"github.com/gale/gale/internal/engine"
 )
 
 // Info is what txn.Attempt says of an attempt.
 type Info struct {
-	Lane           Lane
-	Lineage        string
-	TxID, ID       int64
-	Opaque, Singly bool
+	Lane             Lane
+	Lineage          string
+	TxID, ID         int64
+	Opaque, Singly   bool
+	Time             event.Batch
+	AfterProvisional bool
 }
 
 // Batch names the attempt's batch in errors.

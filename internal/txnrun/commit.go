@@ -90,7 +90,7 @@ func (l *lane) transact(a *attempt) error {
 func (l *lane) begin(ctx, txCtx context.Context, a *attempt) (Tx, error) {
 	life, end := context.WithCancel(txCtx)
 	stillInTime := context.AfterFunc(ctx, end)
-	tx, err := l.store.Begin(life, a.TxID, a.content.moves())
+	tx, err := l.store.Begin(life, a.TxID, a.content.moves(), a.Time.Provisional)
 	if !stillInTime() && err == nil {
 		_ = tx.Rollback(life)
 		err = ctx.Err()
@@ -138,6 +138,9 @@ func (l *lane) settle(a *attempt, cause error) error {
 
 func (l *lane) tellSource(moves []Move) {
 	for _, move := range moves {
-		l.coordinator.input.committed(l.ctx, move, l.coordinator.task.ReportError)
+		if m := l.coordinator.memberOf(move.Partition); m != nil {
+			move.Partition = m.local(move.Partition)
+			m.committed(l.ctx, move, func(err error) { l.coordinator.task.ReportError(m.named(err)) })
+		}
 	}
 }

@@ -9,10 +9,11 @@ import (
 	"strings"
 
 	"github.com/gale/gale"
+	"github.com/gale/gale/event"
 )
 
 const (
-	metadataVersion = 2 // 1 is still written for a batch without entries
+	metadataVersion = 3 // a batch is written in the oldest version that holds it: 2 has parts' entries, and 3 its own
 	maxBatchBytes   = 32 << 20
 )
 
@@ -20,8 +21,12 @@ const (
 type content struct {
 	Version int     `json:"version"`
 	Parts   []*part `json:"parts"`
+	// Entries change the positions that the lane keeps for itself.
+	Entries map[string]entry `json:"entries,omitempty"`
+	Time    *batchTime       `json:"time,omitempty"`
 
-	opaque bool // it takes the place of a batch that an earlier run may have written in part
+	late   int64 // records
+	opaque bool  // it takes the place of a batch that an earlier run may have written in part
 }
 
 // part is a batch's stretch of one partition.
@@ -39,6 +44,15 @@ type part struct {
 	buffers  []any // each a []T
 	rejected []gale.DeadLetter
 	entries  []Move // as read, until sealed
+	last     lastRead
+}
+
+// lastRead is what the last call to the source has said, beyond its records.
+type lastRead struct {
+	kept      bool // it has added a buffer
+	busy      bool
+	divisions *event.Divisions
+	ahead     any // a []T
 }
 
 // entry is the change of one of a source's entries.
@@ -65,6 +79,8 @@ func (c *content) moved() bool {
 	return slices.ContainsFunc(c.Parts, func(p *part) bool { return p.To != nil })
 }
 
+func (c *content) provisional() bool { return c.Time != nil && c.Time.provisional }
+
 // seal drops the parts that have not moved, and fixes what is stored about the rest.
 func (c *content) seal(positions map[string][]byte) {
 	c.Version = 1
@@ -74,7 +90,7 @@ func (c *content) seal(positions map[string][]byte) {
 		p.Records = p.count
 		p.Entries = map[string]entry{}
 		for _, e := range p.entries {
-			c.Version, p.Entries[e.Partition] = metadataVersion, entry{positions[e.Partition], e.To}
+			c.Version, p.Entries[e.Partition] = 2, entry{positions[e.Partition], e.To}
 		}
 	}
 }
@@ -86,7 +102,7 @@ func (c *content) sealed() bool {
 			return false
 		}
 	}
-	return c.Version >= 1 && len(c.Parts) > 0 && !slices.ContainsFunc(c.moves(), func(m Move) bool { return m.To == nil })
+	return c.Version >= 1 && (len(c.Parts) > 0 || c.Time != nil) && !slices.ContainsFunc(c.moves(), func(m Move) bool { return m.To == nil })
 }
 
 func (c *content) moves() []Move {
@@ -96,6 +112,9 @@ func (c *content) moves() []Move {
 		for name, e := range p.Entries {
 			moves = append(moves, Move{name, e.From, e.To})
 		}
+	}
+	for name, e := range c.Entries {
+		moves = append(moves, Move{name, e.From, e.To})
 	}
 	slices.SortFunc(moves, func(a, b Move) int { return strings.Compare(a.Partition, b.Partition) })
 	return moves

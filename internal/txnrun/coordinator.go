@@ -24,13 +24,17 @@ const defaultTimeout = 30 * time.Second
 // coordinator is the spout that carries the lanes' signals into the topology.
 // The lanes run on goroutines of their own, since sources and stores block.
 type coordinator struct {
-	task     gale.Task
-	spout    Spout
-	topology string // as the lanes name it
-	input    *input
-	schedule *schedule
-	settings Settings
-	rules    batch.Rules
+	task      gale.Task
+	spout     Spout
+	topology  string // as the lanes name it
+	input     *input
+	meeting   *meeting
+	members   []*member // of its lanes, its own source first
+	spaces    []Earliest
+	keepsTime bool
+	schedule  *schedule
+	settings  Settings
+	rules     batch.Rules
 	// timeout is the message timeout, or the default where that is off.
 	timeout time.Duration
 
@@ -39,8 +43,9 @@ type coordinator struct {
 	bell      flow.Bell
 	stopping  chan struct{}
 	stop      func()
-	delivered bool          // Next has returned err
-	done      chan struct{} // nil until the lanes start; closed when all have ended
+	delivered bool // Next has returned err
+	started   bool
+	done      chan struct{} // closed when all lanes have ended
 	// commitTurn keeps to one open transaction at a time. Two could wait for each
 	// other through a bolt's queue, where the database cannot see the deadlock.
 	commitTurn chan struct{}
@@ -58,10 +63,13 @@ type coordinator struct {
 	recent   []gale.DeadLetterStats
 }
 
-func newCoordinator(task gale.Task, spout Spout, opaque bool, newReader func(gale.Task) (Reader, error)) (*coordinator, error) {
+func newCoordinator(task gale.Task, spout Spout, meeting *meeting, opaque bool, traits traits, newReader func(gale.Task) (Reader, error)) (*coordinator, error) {
+	if Clustered(task) && (traits.timing != nil || spout.guest() != "") {
+		return nil, errors.New("cluster.Run gives each partition a lane of its own, and time and txn.InLaneOf need one lane; run the topology in one process, with its Run method")
+	}
 	settings, policy := settingsOf(task)
 	c := &coordinator{
-		task: task, spout: spout, schedule: scheduleOf(task.Plan(), spout.Name), settings: settings,
+		task: task, spout: spout, meeting: meeting, done: make(chan struct{}), schedule: scheduleOf(task.Plan(), spout.Name), settings: settings,
 		rules:   batch.Rules{MaxOpen: settings.MaxOpen, Attempts: policy.Attempts, Backoff: policy.Backoff, MaxBackoff: policy.MaxBackoff, Opaque: opaque},
 		timeout: cmp.Or(task.MessageTimeout, defaultTimeout),
 		bell:    flow.NewBell(), stopping: make(chan struct{}), commitTurn: make(chan struct{}, 1),
@@ -77,6 +85,8 @@ func newCoordinator(task gale.Task, spout Spout, opaque bool, newReader func(gal
 	}
 	c.input = newInput(r, task.MessageTimeout)
 	c.ctx, c.cancel = context.WithCancelCause(task.Context())
+	c.members = []*member{{c.input, traits, spout.Name, spout.guest(), spout.Inputs}}
+	meeting.join(c)
 	return c, nil
 }
 
@@ -86,8 +96,8 @@ func (c *coordinator) Wrapped() any { return c.input.reader.instance() }
 type signals = gale.SpoutOutput[engine.Signal, *signal]
 
 func (c *coordinator) Next(_ context.Context, out *signals) error {
-	if c.done == nil {
-		c.done = make(chan struct{})
+	if !c.started {
+		c.started = true
 		go c.runLanes()
 	}
 	ended := isClosed(c.done) // read first, so that no signal is left behind
@@ -133,10 +143,10 @@ func (c *coordinator) Stop() { c.stop() }
 
 func (c *coordinator) Close() error {
 	c.cancel(gale.ErrStopped)
-	if c.done != nil {
+	if c.started {
 		<-c.done
 	}
-	err := c.input.alone(c.task.Context(), func() error { return closeInstance(c.input.reader.instance()) })
+	err := c.input.close(c.task.Context())
 	if err != nil {
 		err = fmt.Errorf("closing the source: %w", err)
 	}
@@ -157,8 +167,17 @@ func (c *coordinator) Close() error {
 func (c *coordinator) runLanes() {
 	defer c.bell.Ring()
 	defer close(c.done)
-	var err error
-	if c.topology, err = c.spout.Start(c.ctx, c.task, c.stopping); err != nil || c.topology == "" {
+	if c.spout.guest() != "" {
+		select {
+		case <-c.meeting.coordinator(c.spout.Host).done:
+		case <-c.ctx.Done():
+		}
+		return
+	}
+	err := c.gatherMembers()
+	if err != nil {
+		c.fail(err)
+	} else if c.topology, err = c.spout.Start(c.ctx, c.task, c.stopping); err != nil || c.topology == "" {
 		c.fail(err)
 	} else if source, ok := c.input.reader.instance().(assigned); ok {
 		c.followAssignment(source)
@@ -203,7 +222,10 @@ func (c *coordinator) setOutage(who any, cause error) {
 func (c *coordinator) Describe(s *gale.ComponentStats) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	s.Lanes = slices.AppendSeq(slices.Collect(maps.Values(c.lanes)), maps.Values(c.ended))
+	s.Lanes = slices.Collect(maps.Values(c.ended))
+	for l, stats := range c.lanes {
+		s.Lanes = append(s.Lanes, l.withHold(stats))
+	}
 	slices.SortFunc(s.Lanes, func(a, b gale.LaneStats) int { return strings.Compare(a.Name, b.Name) })
 	s.DeadLetters, s.RecentDeadLetters = c.rejected, slices.Clone(c.recent)
 }

@@ -11,9 +11,13 @@ import (
 // Detour is txn.Detour.
 func Detour[T any](source Source[T], partition string, detour Source[T], taken bool) Source[T] {
 	if source.NewReader == nil || detour.NewReader == nil {
-		return Source[T]{}
+		return Source[T]{Mistake: errors.Join(source.Mistake, detour.Mistake)}
+	}
+	if detour.timing != nil {
+		return Source[T]{Mistake: errors.New("a detour has no time of its own; have it emit events that are stamped already")}
 	}
 	joined := source
+	joined.InOrder, joined.detour, joined.detoured = nil, partition, taken
 	joined.NewReader = func(task gale.Task) (Reader, error) {
 		side, err := detour.NewReader(task)
 		if err != nil {
@@ -39,7 +43,10 @@ func Detour[T any](source Source[T], partition string, detour Source[T], taken b
 // Reads reports whether the batch has a stretch of a partition.
 func (b OpenBatch) Reads(partition string) bool {
 	c, err := decodeContent(b)
-	return err == nil && slices.ContainsFunc(c.Parts, func(p *part) bool { return p.Partition == partition })
+	return err == nil && slices.ContainsFunc(c.Parts, func(p *part) bool {
+		_, local := splitName(p.Partition)
+		return local == partition
+	})
 }
 
 // mainReader reads a source whose lane also has a position in a detour.

@@ -5,4 +5,8 @@
 // gather.go, input.go), sends each attempt at it through the bolts as tracked
 // signals (signal.go, schedule.go), and commits it (commit.go). On each task of a
 // batch bolt, a host keeps the instance of each attempt (host.go).
+//
+// A lane may have several sources (member.go). If one is timed (timed.go), or a bolt has
+// keyed state, a timekeeper judges the records as they are read and gives each batch
+// its time (timekeeper.go, track.go, time_*.go), and some batches have no input (idle.go).
 package txnrun

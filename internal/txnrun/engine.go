@@ -13,7 +13,12 @@ import (
 
 func register(t *gale.Topology, name string, kind gale.Kind) {
 	(*engine.Topology)(t).SetKind(name, string(kind))
-	(*engine.Topology)(t).SetControls(func(p engine.Plan) (map[string]string, []error) { return controls(wiringOf(p)) })
+	meeting := meetingOf(t)
+	(*engine.Topology)(t).SetControls(func(p engine.Plan) (map[string]string, []error) { return controls(meeting.withGuests(wiringOf(p))) })
+}
+
+func meetingOf(t *gale.Topology) *meeting {
+	return engine.Slot[*meeting]("").GetOrSet((*engine.Topology)(t), newMeeting())
 }
 
 // wiringOf returns a plan without its tasks and streams.
@@ -34,6 +39,9 @@ func Complain(t *gale.Topology, mistake error) { (*engine.Topology)(t).Complain(
 // that says why a key's tuples may reach the bolt in more than one process.
 type OneOwnerKey struct{}
 
+// Clustered reports whether a task runs under cluster.Run.
+func Clustered(task gale.Task) bool { return task.Context().Value(OneOwnerKey{}) != nil }
+
 func abort(task gale.Task, cause error) {
 	engine.TaskOf(task).Abort(fmt.Errorf("gale: bolt %q: %w", task.Component, cause))
 }
@@ -43,7 +51,10 @@ type Settings struct {
 	BatchSize int
 	Interval  time.Duration
 	MaxOpen   int
+	Final     bool
 }
+
+var defaultSettings = Settings{Interval: 200 * time.Millisecond, MaxOpen: 3}
 
 // NewOption returns an option of a batch spout, which is a wiring mistake unless it is valid.
 func NewOption(set func(*Settings), valid bool, mistake string) gale.SpoutOption {
@@ -54,7 +65,7 @@ func NewOption(set func(*Settings), valid bool, mistake string) gale.SpoutOption
 }
 
 func settingsOf(task gale.Task) (Settings, gale.RetryPolicy) {
-	s := Settings{Interval: 200 * time.Millisecond, MaxOpen: 3}
+	s := defaultSettings
 	for _, set := range engine.Extras[func(*Settings)](engine.TaskOf(task)) {
 		set(&s)
 	}

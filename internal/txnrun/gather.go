@@ -1,12 +1,15 @@
 package txnrun
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/gale/gale"
+	"github.com/gale/gale/event"
 	"github.com/gale/gale/internal/backoff"
 )
 
@@ -15,6 +18,9 @@ const maxIdlePoll = 50 * time.Millisecond
 // gathering is the reading of one batch.
 type gathering struct {
 	lane      *lane
+	txid      int64
+	time      *timekeeper       // nil in a lane without time
+	timers    *timers           // nil until they are asked for
 	positions map[string][]byte // where the batch starts
 	limit     int
 	turn      int // which partition goes first
@@ -30,6 +36,39 @@ type gathering struct {
 // gather reads until the batch is full, its interval is over, or the input ends.
 // With nothing to commit it returns no content, when the input has ended or once hurry is closed.
 func (g *gathering) gather(ctx context.Context, hurry <-chan struct{}) (c *content, eof bool, err error) {
+	k := g.time
+	if k == nil {
+		return g.read(ctx, hurry)
+	}
+	if err := k.begin(g.txid, g.positions); err != nil {
+		return nil, false, err
+	}
+	if !k.ended {
+		if c, k.ended, err = g.read(ctx, hurry); c != nil || !k.ended {
+			return c, false, err
+		}
+	}
+	c, err = g.finish(ctx, hurry)
+	return c, c == nil, err
+}
+
+// seal fixes what the batch consists of.
+func (g *gathering) seal(end ending) *content {
+	c := &g.content
+	c.seal(g.positions)
+	for _, m := range g.lane.coordinator.members[1:] {
+		if c.moved() {
+			c.set(guestName(m.guest), encodeOwn(storedGuest{timeVersion, m.inputs}), g.positions)
+		}
+	}
+	if g.time != nil {
+		g.time.seal(g.txid, c, g.positions, end)
+		g.lane.showHold()
+	}
+	return c
+}
+
+func (g *gathering) read(ctx context.Context, hurry <-chan struct{}) (c *content, eof bool, err error) {
 	coordinator := g.lane.coordinator
 	defer coordinator.setOutage(g, nil)
 	var closes time.Time
@@ -67,16 +106,26 @@ func (g *gathering) gather(ctx context.Context, hurry <-chan struct{}) (c *conte
 				closes = time.Now().Add(coordinator.settings.Interval)
 			}
 			left := time.Until(closes)
-			if eof || left <= 0 || g.room() <= 0 || hurried || errors.Is(err, errOverdue) {
-				g.content.seal(g.positions)
-				return &g.content, eof, nil
+			if eof || left <= 0 || g.room() <= 0 || hurried || errors.Is(err, errOverdue) || g.time.stale() {
+				return g.seal(goesOn), eof, nil
 			}
 			wait = min(wait, left)
+		case eof && g.time != nil:
+			return nil, true, nil
 		// The wait is long, or a batch that keeps failing would move on to a new txid each time.
 		case g.owed && (eof || hurried || time.Since(quietSince) >= coordinator.timeout):
-			return &content{opaque: g.content.opaque}, eof, nil
+			return g.seal(goesOn), eof, nil
 		case eof || hurried:
 			return nil, eof, nil
+		case g.time != nil && active:
+			g.lane.showHold()
+			called, until, err := g.called(ctx, hurry)
+			if err != nil {
+				return nil, false, err
+			} else if called {
+				return g.seal(goesOn), false, nil
+			}
+			wait = min(wait, until)
 		}
 		if err := sleep(ctx, wait, hurry); err != nil {
 			return nil, false, err
@@ -107,25 +156,92 @@ func (g *gathering) room() int {
 	return g.limit - g.content.records()
 }
 
-// round gives each partition a share of the room. It returns io.EOF if all have ended.
-func (g *gathering) round(ctx context.Context, hurry <-chan struct{}) (moved bool, err error) {
-	in := g.lane.coordinator.input
-	names, listErr := []string{g.lane.id.Partition}, error(nil)
-	if !g.lane.assigned {
-		if names, listErr = in.partitions(ctx, hurry); listErr != nil && (!isEOF(listErr) || len(names) == 0) {
-			return false, listErr
+// target is a partition of one of the lane's sources.
+type target struct {
+	source int
+	name   string
+	time   *partitionTime // nil unless its records have a time of their own
+	at     event.Time     // its watermark
+}
+
+// targets lists the partitions in the order of reading. With open, some source has listed none and may yet.
+func (g *gathering) targets(ctx context.Context, hurry <-chan struct{}) (all []target, open bool, outage error) {
+	if g.lane.assigned {
+		return []target{{name: g.lane.id.Partition}}, false, nil
+	}
+	for i, m := range g.lane.coordinator.members {
+		names, err := m.list(ctx, hurry)
+		if g.time != nil {
+			g.time.list(i, names, err)
+		}
+		if errors.Is(err, gale.ErrOutage) { // the other sources go on
+			open, outage = true, err
+			continue
+		} else if err != nil && !isEOF(err) {
+			return nil, true, err
+		}
+		open = open || len(names) == 0 && err == nil
+		for _, name := range names {
+			t := target{source: i, name: name}
+			if m.stamps(name) && !m.timing.clocked {
+				t.time = g.time.sources[i].partition(name)
+			}
+			all = append(all, t)
 		}
 	}
-	ended := 0
-	var outage error
-	for i := range names {
+	if len(all) > 0 {
+		first := g.turn % len(all)
+		all = slices.Concat(all[first:], all[:first])
+	}
+	if g.time != nil {
+		furthestBehindFirst(all)
+	}
+	return all, open, outage
+}
+
+// furthestBehindFirst reorders the targets that hold the watermark back. The others keep their turn.
+func furthestBehindFirst(all []target) {
+	var places []int
+	var holding []target
+	for i, t := range all {
+		if t.time != nil && !t.time.quiet {
+			t.at = t.time.watermark().at
+			places, holding = append(places, i), append(holding, t)
+		}
+	}
+	slices.SortStableFunc(holding, func(a, b target) int { return cmp.Compare(a.at, b.at) })
+	for i, place := range places {
+		all[place] = holding[i]
+	}
+}
+
+// round gives each partition a share of the room, but for those that are ahead in time
+// of one that has more to give. It returns io.EOF if all have ended.
+func (g *gathering) round(ctx context.Context, hurry <-chan struct{}) (moved bool, err error) {
+	targets, open, outage := g.targets(ctx, hurry)
+	if outage != nil && !errors.Is(outage, gale.ErrOutage) {
+		return false, outage
+	}
+	ended, front := 0, event.Never
+	for i, t := range targets {
 		room := g.room()
 		if room <= 0 {
 			break
 		}
-		p := g.part(names[(g.turn+i)%len(names)])
-		more, err := in.extend(ctx, hurry, p, max(room/(len(names)-i), 1))
-		moved = moved || more
+		share := max(room/(len(targets)-i), 1)
+		if t.time != nil && !t.time.quiet {
+			if t.at > front {
+				continue
+			}
+			share = min(room, max(g.limit/len(targets), 1)) // or one that is far behind would get less each round
+		}
+		p, began := g.part(t.name), time.Now()
+		more, err := g.lane.coordinator.members[t.source].extend(ctx, hurry, p, share)
+		if moved = moved || more; g.time != nil {
+			if err := g.time.read(t.source, p, began, err); err != nil {
+				return moved, err
+			}
+		}
 		switch {
 		case isEOF(err):
 			ended++
@@ -137,9 +253,11 @@ func (g *gathering) round(ctx context.Context, hurry <-chan struct{}) (moved boo
 			}
 		case err != nil:
 			return moved, err
+		case more && t.time != nil:
+			front = min(front, t.time.watermark().at)
 		}
 	}
-	if ended > 0 && ended == len(names) {
+	if !open && ended == len(targets) {
 		return moved, io.EOF
 	}
 	if moved && !errors.Is(outage, errOverdue) {

@@ -142,9 +142,23 @@ func (h *host[In, Out]) boltFor(a *attempt) (Bolt[In, Out], error) {
 	if err := idleMethod(reflect.TypeOf(bolt)); err != nil {
 		return nil, gale.Permanent(err)
 	}
+	if _, can := bolt.(interface{ CanUndo() }); !can && a.Time.Provisional && h.kind == gale.KindCommitter {
+		if listener, ok := bolt.(abandoner); ok {
+			h.abandon(listener, errProvisional)
+		}
+		bolt = absent[In, Out]{}
+	}
 	h.bolts[a] = bolt
 	return bolt, nil
 }
+
+var errProvisional = errors.New("txn: the batch is provisional, and the committer cannot undo")
+
+// absent stands in for a committer that has no part in a provisional batch.
+type absent[In, Out any] struct{}
+
+func (absent[In, Out]) Execute(context.Context, In, *gale.Emitter[Out]) error { return nil }
+func (absent[In, Out]) FinishBatch(context.Context, *gale.Emitter[Out]) error { return nil }
 
 // sweep drops the instances of attempts that were given up, or all if a cause is given.
 func (h *host[In, Out]) sweep(closing error) {

@@ -39,6 +39,7 @@ type input struct {
 	// its time, so that a call which is only slow gets through in the end.
 	overdue map[method]int
 	hung    *sourceCall // the last call that was left running
+	closed  bool
 }
 
 func newInput(r Reader, timeout time.Duration) *input {
@@ -80,6 +81,9 @@ func call[R any](ctx context.Context, in *input, m method, hurry <-chan struct{}
 		return none, err
 	}
 	defer func() { <-in.turn }()
+	if in.closed { // a guest's source may be closed before its host's lane has ended
+		return none, ErrLeft
+	}
 	if in.hung != nil && !isClosed(in.hung.done) {
 		return none, gale.Outage(in.hung.ignored())
 	}
@@ -168,6 +172,13 @@ func (in *input) alone(ctx context.Context, f func() error) (err error) {
 	return f()
 }
 
+func (in *input) close(ctx context.Context) error {
+	return in.alone(ctx, func() error {
+		in.closed = true
+		return closeInstance(in.reader.instance())
+	})
+}
+
 func (in *input) partitions(ctx context.Context, hurry <-chan struct{}) ([]string, error) {
 	listed, err := call(ctx, in, method{name: "Partitions"}, hurry, in.reader.partitions)
 	names := slices.Compact(slices.Sorted(slices.Values(listed)))
@@ -179,38 +190,31 @@ func (in *input) partitions(ctx context.Context, hurry <-chan struct{}) ([]strin
 	return names, err
 }
 
-// check returns an error if the source cannot read one of the stored positions.
-func (in *input) check(positions map[string][]byte, open []*content) (err error) {
-	defer catch(&err)
-	for _, position := range positions {
-		err = cmp.Or(err, in.reader.check(position))
-	}
-	for _, c := range open {
-		for _, m := range c.moves() {
-			err = cmp.Or(err, in.reader.check(m.To))
-		}
-	}
-	return err
-}
-
 // extend adds up to room records to p, and reports whether p has moved.
-func (in *input) extend(ctx context.Context, hurry <-chan struct{}, p *part, room int) (bool, error) {
-	return in.fill(ctx, in.reader.reads(), hurry, p, func(ctx context.Context, p *part) (bool, error) { return in.reader.extend(ctx, p, room) })
+func (m *member) extend(ctx context.Context, hurry <-chan struct{}, p *part, room int) (bool, error) {
+	return m.fill(ctx, m.reader.reads(), hurry, p, func(ctx context.Context, p *part) (bool, error) { return m.reader.extend(ctx, p, room) })
 }
 
-func (in *input) reload(ctx context.Context, p *part) error {
-	_, err := in.fill(ctx, "Reread", nil, p, func(ctx context.Context, p *part) (bool, error) { return true, in.reader.reload(ctx, p) })
+func (m *member) reload(ctx context.Context, p *part) error {
+	_, err := m.fill(ctx, "Reread", nil, p, func(ctx context.Context, p *part) (bool, error) { return true, m.reader.reload(ctx, p) })
 	return err
 }
 
 // fill gives f a copy of the part, since a call that is left running must not change the batch.
-func (in *input) fill(ctx context.Context, name string, hurry <-chan struct{}, p *part, f func(context.Context, *part) (bool, error)) (bool, error) {
+// The copy has the source's own names.
+func (m *member) fill(ctx context.Context, name string, hurry <-chan struct{}, p *part, f func(context.Context, *part) (bool, error)) (bool, error) {
 	type filled struct {
 		part  *part
 		moved bool
 	}
-	draft := *p
-	result, err := call(ctx, in, method{name, p.Partition}, hurry, func(ctx context.Context) (filled, error) {
+	if p.last = (lastRead{}); m.timing != nil {
+		ctx = context.WithValue(ctx, timedKey{}, true)
+	}
+	in, draft := m.input, *p
+	if m.guest != "" {
+		draft = p.renamed(m.local)
+	}
+	result, err := call(ctx, in, method{name, draft.Partition}, hurry, func(ctx context.Context) (filled, error) {
 		if _, ok := in.numbers[draft.Partition]; !ok {
 			in.numbers[draft.Partition] = len(in.numbers)
 		}
@@ -219,9 +223,11 @@ func (in *input) fill(ctx context.Context, name string, hurry <-chan struct{}, p
 		return filled{&draft, moved}, err
 	})
 	if result.part != nil {
-		*p = *result.part
+		if *p = *result.part; m.guest != "" {
+			*p = p.renamed(func(local string) string { return joinName(m.guest, local) })
+		}
 	}
-	return result.moved, err
+	return result.moved, m.named(err)
 }
 
 // committed tries again only a few times: the next batch waits, and will tell the source more.

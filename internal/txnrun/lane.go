@@ -44,6 +44,12 @@ type lane struct {
 	begun     int64      // the last txid that committers may have written for
 	batches   map[int64]*batchHistory
 
+	time        *timekeeper  // nil in a lane without time
+	provisional int64        // the txid with which an earlier run has ended, if that was provisional
+	lastTxID    atomic.Int64 // committed
+	commitBell  flow.Bell
+	held        atomic.Pointer[holdStats]
+
 	planning context.CancelFunc // set while a batch is being read
 	inHand   atomic.Bool        // that batch has its records, or is being read again
 	discard  bool               // that batch starts at positions that no longer hold
@@ -69,7 +75,7 @@ func (c *coordinator) laneID(partition string) Lane { return Lane{c.topology, c.
 
 func (c *coordinator) newLane(partition string, assigned bool) *lane {
 	l := &lane{
-		coordinator: c, id: c.laneID(partition), store: c.spout.Store(c.laneID(partition)), assigned: assigned, bell: flow.NewBell(),
+		coordinator: c, id: c.laneID(partition), store: c.spout.Store(c.laneID(partition)), assigned: assigned, bell: flow.NewBell(), commitBell: flow.NewBell(),
 		outcomes: make(chan func()), started: time.Now(),
 		sizer: batch.NewSizer(c.settings.BatchSize, c.timeout), batches: map[int64]*batchHistory{},
 		commitTime: retry.Allowance{Least: c.task.MessageTimeout},
@@ -136,7 +142,7 @@ func (l *lane) start(leave <-chan struct{}) (claimed bool, err error) {
 			l.recovered, err = recoverBatches(state)
 		}
 		if err == nil {
-			err = c.input.check(state.Positions, l.recovered)
+			err = c.check(state.Positions, l.recovered)
 		}
 		if err != nil {
 			if errors.Is(err, ErrLeft) {
@@ -158,6 +164,8 @@ func (l *lane) start(leave <-chan struct{}) (claimed bool, err error) {
 		}
 	}
 	l.tellSource(moves)
+	l.lastTxID.Store(state.TxID)
+	l.startTime()
 	return true, nil
 }
 
@@ -169,7 +177,7 @@ func (l *lane) end() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	delete(c.lanes, l)
-	c.ended[l.stats.Name] = l.stats
+	c.ended[l.stats.Name] = l.withHold(l.stats)
 }
 
 // background runs work on a goroutine, and then what it returns on the loop.
@@ -198,7 +206,9 @@ func (l *lane) advance(leave <-chan struct{}) time.Duration {
 	}
 	if b := l.pipeline.Commit(); b != nil {
 		a := b.Content.attempt
-		l.begun, b.Content.since = b.TxID, time.Now()
+		if b.Content.since = time.Now(); !a.Time.Provisional { // which leaves nothing outside its transaction
+			l.begun = b.TxID
+		}
 		l.background(func() func() {
 			took, err := l.commit(a)
 			return func() { l.phaseEnded(a, took, err) }
@@ -222,6 +232,7 @@ func (l *lane) process(b *batch.Batch[*openBatch]) {
 		Info: Info{Lane: l.id, Lineage: l.lineage, TxID: b.TxID, ID: l.epoch*triesPerEpoch + b.Try, Opaque: c.rules.Opaque || b.Content.content.opaque, Singly: b.Singly},
 		try:  b.Try, content: b.Content.content, lane: l, started: time.Now(), txTurn: make(chan struct{}, 1),
 	}
+	a.Time, a.AfterProvisional = a.content.Time.batch(), l.provisional > 0 && b.TxID == l.provisional+1
 	a.ctx, a.cancel = context.WithCancelCause(l.batches[b.TxID].samples.Attempt(l.ctx, b.Try))
 	b.Content.attempt, b.Content.since = a, a.started
 	if b.Try > 1 && !l.batches[b.TxID].isolating {
@@ -259,6 +270,9 @@ func (l *lane) committed(a *attempt, took time.Duration) {
 	a.cancel(errCommitted)
 	a.content.applyTo(l.positions)
 	l.sizer.Observe(a.content.records(), a.processing, took)
+	l.lastTxID.Store(a.TxID)
+	l.commitBell.Ring()
+	l.countTime(a.content)
 	l.stats.Commits++
 	l.stats.Records += int64(a.content.records())
 	delete(l.batches, a.TxID)

@@ -34,7 +34,7 @@ func recoverBatches(state Stored) (contents []*content, err error) {
 
 // plan gets a txid its content: that which an earlier run stored, or new input.
 func (l *lane) plan(txid int64, leave <-chan struct{}) {
-	g := &gathering{lane: l, positions: maps.Clone(l.positions), limit: l.sizer.Size(), turn: int(txid), parts: map[string]*part{}}
+	g := &gathering{lane: l, time: l.time, txid: txid, positions: maps.Clone(l.positions), limit: l.sizer.Size(), turn: int(txid), parts: map[string]*part{}}
 	g.again, g.owed = txid <= l.opened, txid == l.begun
 	for _, b := range l.pipeline.Planned() {
 		b.Content.content.applyTo(g.positions)
@@ -51,7 +51,7 @@ func (l *lane) plan(txid int64, leave <-chan struct{}) {
 		defer cancel()
 		c, eof, err := recovered, false, error(nil)
 		if recovered != nil {
-			err = l.reload(ctx, recovered, leave)
+			err = g.reload(ctx, recovered, leave)
 		}
 		changed := errors.Is(err, ErrChanged)
 		if changed {
@@ -77,22 +77,33 @@ func (l *lane) plan(txid int64, leave <-chan struct{}) {
 	})
 }
 
-func (l *lane) reload(ctx context.Context, c *content, leave <-chan struct{}) error {
-	in := l.coordinator.input
+// reload gets back the records of a batch that an earlier run stored.
+func (g *gathering) reload(ctx context.Context, c *content, leave <-chan struct{}) error {
+	l := g.lane
 	for _, p := range c.Parts {
-		err := l.outlast(ctx, leave, p, func() error { return in.reload(ctx, p) })
-		if err != nil {
+		m := l.coordinator.memberOf(p.Partition)
+		if m == nil {
+			return fmt.Errorf("%w: %q is that of a spout which has left the lane", ErrChanged, p.Partition)
+		}
+		if err := l.outlast(ctx, leave, p, func() error { return m.reload(ctx, p) }); err != nil {
 			return err
 		}
 	}
-	return nil
+	if g.time == nil {
+		return nil
+	}
+	changed, err := g.time.restamp(g.txid, c, g.positions)
+	if !changed {
+		return err
+	}
+	return l.save(ctx, g.txid, c, leave, besideCommit)
 }
 
 // save stores what an identical replay needs, before anything is emitted. A batch of an
 // opaque source is saved only as its commit begins, to tell the next run that it has.
 func (l *lane) save(ctx context.Context, txid int64, c *content, leave <-chan struct{}, use storeUse) error {
-	// The plan that a changed or an empty batch replaces stays stored.
-	if c.opaque || !c.moved() {
+	// The plan that a changed or an empty batch replaces stays stored. A provisional one is made anew.
+	if c.opaque || !c.moved() && c.Time == nil || c.provisional() {
 		return nil
 	}
 	metadata, err := json.Marshal(c)

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/gale/gale"
+	"github.com/gale/gale/event"
 )
 
 // Planner is txn.Planner.
@@ -22,11 +23,14 @@ type BatchEmitter[T, M any] interface {
 
 // Part is txn.Part.
 type Part[T, P any] struct {
-	Records  []T
-	Rejected []gale.DeadLetter
-	End      P
-	Entries  map[string]P
-	Bytes    int
+	Records   []T
+	Rejected  []gale.DeadLetter
+	End       P
+	Entries   map[string]P
+	Bytes     int
+	Busy      bool
+	Divisions *event.Divisions
+	Ahead     []T
 }
 
 // Partitions is a txn.Reader or a txn.Rereader, as its methods.
@@ -108,7 +112,7 @@ func (r plannedReader[M]) extend(ctx context.Context, p *part, room int) (bool, 
 	if to == nil {
 		return false, planErr
 	}
-	p.To, p.count = to, records
+	p.To, p.count, p.last.busy = to, records, true
 	if planErr == nil && records < limit {
 		// If nothing follows a short batch, there is no use in waiting for it to fill.
 		next, more, err := r.planner.Plan(ctx, metadata, 1)
@@ -128,6 +132,9 @@ func (e plannedEmitter[T, M]) instance() any { return e.source }
 
 //nolint:unused // called through Emitter[T]
 func (e plannedEmitter[T, M]) emit(ctx context.Context, c *content, out *gale.Emitter[T]) error {
+	if len(c.Parts) == 0 {
+		return nil
+	}
 	metadata, err := DecodePosition[M](c.Parts[0].To)
 	if err != nil {
 		return err
@@ -160,6 +167,7 @@ func (r bufferingReader[T, P]) extend(ctx context.Context, p *part, room int) (b
 		return false, err
 	}
 	if to == nil {
+		p.last = lastRead{false, read.Busy, read.Divisions, read.Ahead}
 		return false, readErr
 	}
 	for name, position := range read.Entries {
@@ -204,7 +212,7 @@ func (r bufferingReader[T, P]) reload(ctx context.Context, p *part) error {
 }
 
 func (bufferingReader[T, P]) keep(p *part, read Part[T, P]) {
-	p.buffers = append(p.buffers, read.Records)
+	p.buffers, p.last = append(p.buffers, read.Records), lastRead{true, read.Busy, read.Divisions, read.Ahead}
 	p.rejected = append(p.rejected, read.Rejected...)
 	p.count += len(read.Records) + len(read.Rejected)
 	p.bytes += read.Bytes
@@ -217,8 +225,13 @@ func (bufferedEmitter[T]) instance() any { return nil }
 
 //nolint:unused // called through Emitter[T]
 func (e bufferedEmitter[T]) emit(ctx context.Context, c *content, out *gale.Emitter[T]) error {
+	return emitBuffers(ctx, e.task, c, out, func(buffer any) error { return EmitAll(ctx, buffer.([]T), out) })
+}
+
+// emitBuffers emits the task's parts: their letters itself, and their records with emit.
+func emitBuffers(ctx context.Context, task gale.Task, c *content, out gale.AnyEmitter, emit func(buffer any) error) error {
 	for _, p := range c.Parts {
-		if p.number%e.task.Count != e.task.Index {
+		if p.number%task.Count != task.Index {
 			continue
 		}
 		for _, letter := range p.rejected {
@@ -227,7 +240,7 @@ func (e bufferedEmitter[T]) emit(ctx context.Context, c *content, out *gale.Emit
 			}
 		}
 		for _, buffer := range p.buffers {
-			if err := EmitAll(ctx, buffer.([]T), out); err != nil {
+			if err := emit(buffer); err != nil {
 				return err
 			}
 		}
@@ -235,10 +248,12 @@ func (e bufferedEmitter[T]) emit(ctx context.Context, c *content, out *gale.Emit
 	return nil
 }
 
+const emitsPerCheck = 1024
+
 // EmitAll stops early for an abandoned attempt. While the bolts keep taking
 // records the batch is not stuck, so its timeout starts again.
 func EmitAll[T any](ctx context.Context, records []T, out *gale.Emitter[T]) error {
-	for some := range slices.Chunk(records, 1024) {
+	for some := range slices.Chunk(records, emitsPerCheck) {
 		if err := ctx.Err(); err != nil {
 			return err
 		}

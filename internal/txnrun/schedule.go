@@ -1,9 +1,11 @@
 package txnrun
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/gale/gale"
 )
@@ -25,7 +27,7 @@ type schedule struct {
 
 // Level is where a component stands below a batch spout.
 type Level struct {
-	Spout  string // empty outside any transaction
+	Spout  string // whose lane it is in; empty outside any transaction
 	depth  int    // batch bolts on the longest path to here, this one included
 	Commit bool
 }
@@ -45,16 +47,18 @@ func Levels(plan gale.Plan) (levels map[string]Level, mistakes []error) {
 				from := levels[e.From]
 				spouts[from.Spout] = true
 				p = Level{max(p.Spout, from.Spout), max(p.depth, from.depth), p.Commit || from.Commit}
+			} else if e.To == c.Name && c.Kind == gale.KindBatchSpout {
+				p.Spout = strings.TrimSuffix(e.From, coordinatorOf(""))
 			}
 		}
 		problem := ""
 		switch {
 		case c.Kind == gale.KindBatchSpout:
-			p.Spout = c.Name
+			p.Spout = cmp.Or(p.Spout, c.Name)
 		case len(spouts) > 1 && spouts[""]:
 			problem = fmt.Sprintf("it takes both batches of %q and tuples from outside any batch; give each its own bolt", p.Spout)
 		case len(spouts) > 1:
-			problem = fmt.Sprintf("it takes the batches of several spouts, %q, which commit apart; give each its own bolt, or read all the input in one source", slices.Sorted(maps.Keys(spouts)))
+			problem = fmt.Sprintf("it takes the batches of several spouts, %q, which commit apart; give each its own bolt, or put them in one lane with txn.InLaneOf", slices.Sorted(maps.Keys(spouts)))
 		case isBatchBolt(c.Kind) && spouts[""] && p.depth == 0: // only the first of a chain
 			problem = "it is a batch bolt with no batch spout upstream; add the spout with txn.AddSpout"
 		case c.Kind == gale.KindBolt && p.Spout != "":
@@ -86,7 +90,12 @@ func controls(plan gale.Plan) (map[string]string, []error) {
 
 func scheduleOf(plan gale.Plan, spout string) *schedule {
 	levels, _ := Levels(plan)
-	s := &schedule{processing: []map[string]bool{{spout: true}}, batchBolts: map[string]bool{}, rejects: map[string]bool{}}
+	s := &schedule{processing: []map[string]bool{{}}, batchBolts: map[string]bool{}, rejects: map[string]bool{}}
+	for _, c := range plan.Components {
+		if c.Kind == gale.KindBatchSpout && levels[c.Name].Spout == spout {
+			s.processing[0][c.Name] = true
+		}
+	}
 	for depth := 1; depth < len(plan.Components); depth++ {
 		processing, committing := map[string]bool{}, map[string]bool{}
 		for _, c := range plan.Components {

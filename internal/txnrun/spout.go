@@ -9,7 +9,11 @@ import (
 
 // Spout is a batch spout, less its source.
 type Spout struct {
-	Name string
+	Name   string
+	Host   string // the spout in whose lane it commits, which is usually itself
+	Inputs []string
+	// MayClose reports whether a run with this context heeds Settings.Final.
+	MayClose func(context.Context) bool
 	// Start runs before the lanes, and returns the topology's name in them, or "" if none is to run.
 	Start func(ctx context.Context, task gale.Task, stopping <-chan struct{}) (topology string, err error)
 	Store func(Lane) LaneStore
@@ -17,16 +21,37 @@ type Spout struct {
 	Failure func(Info, error) error
 }
 
+// guest is its name among its host's positions.
+func (s Spout) guest() string {
+	if s.Host == s.Name {
+		return ""
+	}
+	return s.Name
+}
+
 // Source is txn.Source. Its functions are nil if one of the user's is.
 type Source[T any] struct {
 	Opaque     bool
 	NewReader  func(gale.Task) (Reader, error)
 	NewEmitter func(gale.Task) (Emitter[T], error)
+	// InOrder, if set, is a NewReader whose Reader leaves the records in their batch.
+	InOrder func(gale.Task) (Reader, error)
+	Mistake error // why its functions are nil, if not that
+
+	traits
+}
+
+// traits is what Timed and Detour have made of a source.
+type traits struct {
+	timing   *Timing
+	detour   string // the partition
+	detoured bool   // this run reads only that
 }
 
 // AddSpout adds a batch spout's two components: the coordinator, and the bolt that emits.
 func AddSpout[T any](t *gale.Topology, spout Spout, source Source[T], options []gale.SpoutOption) gale.Stream[T] {
-	name := spout.Name
+	name, meeting := spout.Name, meetingOf(t)
+	meeting.addSpout(name, spout.Host)
 	register(t, coordinatorOf(name), gale.KindCoordinator)
 	register(t, name, gale.KindBatchSpout)
 	var emitting []gale.BoltOption
@@ -37,21 +62,24 @@ func AddSpout[T any](t *gale.Topology, spout Spout, source Source[T], options []
 		}
 	}
 	gale.AddSpout(t, coordinatorOf(name), func(task gale.Task) (*coordinator, error) {
-		return newCoordinator(task, spout, source.Opaque, source.NewReader)
+		return newCoordinator(task, spout, meeting, source.Opaque, source.traits, source.NewReader)
 	}, append(options[:len(options):len(options)], gale.Parallelism(1))...)
 	return gale.AddBasicBolt(t, name, gale.Input[gale.None]{}, func(task gale.Task) (emittingBolt[T], error) {
 		e, err := source.NewEmitter(task)
-		return emittingBolt[T]{e}, err
+		return emittingBolt[T]{e, spout.guest()}, err
 	}, emitting...)
 }
 
 func coordinatorOf(spout string) string { return spout + "/coordinator" }
 
 // emittingBolt is a task of a batch spout. Its only input is the coordinator's signal.
-type emittingBolt[T any] struct{ emitter Emitter[T] }
+type emittingBolt[T any] struct {
+	emitter Emitter[T]
+	guest   string
+}
 
 func (b emittingBolt[T]) Execute(ctx context.Context, _ gale.None, out *gale.Emitter[T]) error {
-	return b.emitter.emit(ctx, signalOf(ctx).attempt.content, out)
+	return b.emitter.emit(ctx, signalOf(ctx).attempt.content.of(b.guest), out)
 }
 
 func (b emittingBolt[T]) Close() error { return closeInstance(b.emitter.instance()) }

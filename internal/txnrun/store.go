@@ -28,7 +28,7 @@ type LaneStore interface {
 	Load(ctx context.Context) (Stored, error)
 	Claim(ctx context.Context) (Stored, error)
 	Save(ctx context.Context, batch OpenBatch) error
-	Begin(ctx context.Context, txid int64, moves []Move) (Tx, error)
+	Begin(ctx context.Context, txid int64, moves []Move, provisional bool) (Tx, error)
 }
 
 // Stored is what a store has about a lane.

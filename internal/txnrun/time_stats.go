@@ -1,0 +1,51 @@
+package txnrun
+
+import (
+	"time"
+
+	"github.com/gale/gale"
+	"github.com/gale/gale/event"
+)
+
+// holdStats is the part of a lane's stats that changes between batches.
+type holdStats struct {
+	by    string
+	quiet []string
+}
+
+func (l *lane) startTime() {
+	c := l.coordinator
+	stored, _ := TimeOf(l.positions) // checked already
+	if l.provisional = stored.Provisional; c.keepsTime {
+		l.time = newTimekeeper(c.members, c.settings.Final && c.spout.MayClose(c.ctx))
+		l.stats.Watermark = Shown(stored.Watermark)
+	}
+}
+
+// Shown returns a watermark as a time, which is zero before there is one.
+func Shown(watermark event.Time) time.Time {
+	if watermark == event.BeginningOfTime {
+		return time.Time{}
+	}
+	return watermark.UTC()
+}
+
+// countTime adds a committed batch to the stats.
+func (l *lane) countTime(c *content) {
+	if l.stats.Late += c.late; c.Time != nil && c.Time.Watermark != event.EndOfTime {
+		l.stats.Watermark = Shown(c.Time.Watermark)
+	}
+}
+
+// showHold belongs to whoever has the timekeeper.
+func (l *lane) showHold() {
+	h, quiet := l.time.watermark()
+	l.held.Store(&holdStats{h.String(), quiet})
+}
+
+func (l *lane) withHold(stats gale.LaneStats) gale.LaneStats {
+	if held := l.held.Load(); held != nil {
+		stats.HeldBy, stats.Quiet = held.by, append([]string(nil), held.quiet...)
+	}
+	return stats
+}
