@@ -55,6 +55,9 @@ func NewConverter(fields []record.Field, options Options) *Converter {
 func (c *Converter) Convert(values []record.Value, layout *Layout) (err error) {
 	for i := range c.fields {
 		f, v := &c.fields[i], values[i]
+		if v.Type == f.Type {
+			continue
+		}
 		absent := v.Type == record.Text && f.Type != record.Text && f.Type != record.Any && standsForNull(v.Text)
 		if absent {
 			values[i] = record.Value{}

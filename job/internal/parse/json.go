@@ -28,7 +28,7 @@ func JSON(paths []string) Format {
 			} else {
 				p.leadsTo = path
 			}
-			wanted.byName[path[:at]], wanted.sieve = p, wanted.sieve|sieveBit(path[:at])
+			wanted.byName[path[:at]], wanted.sieve = p, wanted.sieve|sieveBit([]byte(path[:at]))
 		}
 	}
 	readers := sync.Pool{New: func() any { return &jsonReader{jsonPaths: wanted, depths: make([]int, len(paths))} }}
@@ -54,7 +54,7 @@ type jsonPaths struct {
 	sieve  uint64 // spares most other keys the look-up
 }
 
-func sieveBit[T string | []byte](name T) uint64 {
+func sieveBit(name []byte) uint64 {
 	if len(name) == 0 {
 		return 1
 	}
@@ -70,6 +70,7 @@ type jsonReader struct {
 	*jsonPaths
 	decoder jsontext.Decoder
 	buffer  bytes.Buffer
+	escapes bool // the text has some
 	path    []byte
 	depths  []int // at which each value was found
 }
@@ -81,8 +82,11 @@ func (r *jsonReader) read(text string, values []record.Value) error {
 	r.buffer.Reset()
 	r.buffer.WriteString(text)
 	r.decoder.Reset(&r.buffer, jsonOptions...)
-	r.path = r.path[:0]
-	_, err := r.object(text, values, 0)
+	r.escapes = strings.IndexByte(text, '\\') >= 0
+	_, err := r.decoder.ReadToken()
+	if err == nil {
+		err = r.members(text, values, 0, 0)
+	}
 	if err == nil {
 		if r.decoder.InputOffset() < int64(len(text)) {
 			return errors.New("not valid JSON: text follows the object; each record must be one whole object")
@@ -97,45 +101,51 @@ func (r *jsonReader) read(text string, values []record.Value) error {
 	return err
 }
 
-// object reads the object at r.path, and returns its text. Values are parts of text.
-func (r *jsonReader) object(text string, values []record.Value, depth int) (string, error) {
-	d, parent := &r.decoder, len(r.path)
-	if _, err := d.ReadToken(); err != nil {
-		return "", err
-	}
-	start := d.InputOffset() - 1
-	for d.PeekKind() == '"' {
-		key, err := d.ReadValue()
-		if err != nil {
-			return "", err
+// members reads the rest of the object whose path is r.path[:parent]. The decoder
+// checks the text and finds its tokens; keys and values are then cut from the text itself.
+func (r *jsonReader) members(text string, values []record.Value, parent, depth int) error {
+	d := &r.decoder
+	for {
+		from := d.InputOffset()
+		if token, err := d.ReadToken(); err != nil || token.Kind() == '}' {
+			return err
 		}
-		if bytes.IndexByte(key, '\\') < 0 {
-			r.path = append(r.path[:parent], key[1:len(key)-1]...)
+		to := d.InputOffset()
+		for text[from] != '"' {
+			from++
+		}
+		if key := text[from+1 : to-1]; r.escapes && strings.IndexByte(key, '\\') >= 0 {
+			r.path, _ = jsontext.AppendUnquote(r.path[:parent], text[from:to])
 		} else {
-			r.path, _ = jsontext.AppendUnquote(r.path[:parent], key) // it has been checked
+			r.path = append(r.path[:parent], key...)
 		}
 		var p jsonPath
 		if r.sieve&sieveBit(r.path) != 0 {
 			p = r.byName[string(r.path)]
 		}
-		var raw string
-		if p.leadsTo != "" && d.PeekKind() == '{' {
-			r.path = append(r.path, '.')
-			raw, err = r.object(text, values, depth+1)
-		} else {
-			var value jsontext.Value
-			value, err = d.ReadValue()
-			raw = text[int(d.InputOffset())-len(value) : d.InputOffset()]
+		for to < int64(len(text)) && (text[to] <= ' ' || text[to] == ':') {
+			to++
 		}
-		switch i := p.field - 1; {
-		case err != nil:
-			return "", err
+		var err error
+		switch rest := text[to:]; {
+		case p.leadsTo != "" && strings.HasPrefix(rest, "{"):
+			if _, err = d.ReadToken(); err == nil {
+				r.path = append(r.path, '.')
+				err = r.members(text, values, len(r.path), depth+1)
+			}
+		case strings.HasPrefix(rest, "{"), strings.HasPrefix(rest, "["):
+			_, err = d.ReadValue()
+		default:
+			_, err = d.ReadToken()
+		}
+		if err != nil {
+			return err
+		}
+		switch i, raw := p.field-1, text[to:d.InputOffset()]; {
 		case p.leadsTo != "" && raw[0] == '[' && strings.TrimSpace(raw[1:]) != "]":
-			return "", fmt.Errorf("field %q: %q is an array, and a field cannot reach into one; read it whole, with the type any", p.leadsTo, r.path)
+			return fmt.Errorf("field %q: %q is an array, and a field cannot reach into one; read it whole, with the type any", p.leadsTo, r.path)
 		case i >= 0 && (values[i].IsNull() || depth <= r.depths[i]): // a key with dots outranks a path
 			values[i], r.depths[i] = record.OfJSON(raw), depth
 		}
 	}
-	_, err := d.ReadToken()
-	return text[start:d.InputOffset()], err
 }
