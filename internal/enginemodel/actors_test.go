@@ -20,16 +20,14 @@ type actor struct {
 	world  *world
 	task   gale.Task
 	writer *writer
-	// draining is set in Drain. What has no message there is retried, which the model leaves out.
-	draining bool
 }
 
 func (w *world) newActor(c *component, task gale.Task) *actor {
-	return &actor{c, rand.New(rand.NewPCG(w.seed, uint64(task.ID))), w, task, new(writer), false}
+	return &actor{c, rand.New(rand.NewPCG(w.seed, uint64(task.ID))), w, task, new(writer)}
 }
 
 func (a *actor) fork() *actor {
-	return &actor{a.component, rand.New(rand.NewPCG(a.Uint64(), 0)), a.world, a.task, new(writer), false}
+	return &actor{a.component, rand.New(rand.NewPCG(a.Uint64(), 0)), a.world, a.task, new(writer)}
 }
 
 func (a *actor) chance(p float64) bool { return p > 0 && a.Float64() < p }
@@ -72,7 +70,9 @@ func (a *actor) dawdle(ctx context.Context) {
 
 func (a *actor) blame(d *delivery, err error) error {
 	f := fault{a.name, a.task.Index, err, a.world.now()}
-	d.eachRoot(func(m *message) { m.faults = append(m.faults, f) })
+	tracked := false
+	d.eachRoot(func(m *message) { m.faults, tracked = append(m.faults, f), true })
+	d.mayReturn.Store(!tracked)
 	return err
 }
 
@@ -271,9 +271,6 @@ func emitChild(a *actor, out output, parents []heldTuple) {
 			}
 		}
 	}
-	if a.draining && len(roots) == 0 {
-		return
-	}
 	if slices.ContainsFunc(roots, func(m *message) bool { return m.owner.component != roots[0].owner.component }) {
 		a.world.count(sawJoinAcrossSpouts)
 	}
@@ -290,11 +287,7 @@ func emitChild(a *actor, out output, parents []heldTuple) {
 	})
 }
 
-func (b *manualBolt) Drain(ctx context.Context, out output) error {
-	b.draining = true
-	defer func() { b.draining = false }()
-	return b.Tick(ctx, out)
-}
+func (b *manualBolt) Drain(ctx context.Context, out output) error { return b.Tick(ctx, out) }
 
 func (b *manualBolt) Tick(ctx context.Context, out output) error {
 	if len(b.held) > 0 {

@@ -7,6 +7,7 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -99,7 +100,7 @@ func (w *world) run(t *testing.T) {
 	sampler.Go(func() { w.sampleQueues(ctx, topology) })
 	w.started = time.Now()
 	err = topology.Run(ctx)
-	if stopped := errors.Is(err, gale.ErrStopped) || errors.Is(err, context.DeadlineExceeded); err != nil && (!stopped || w.stopAfter == 0) {
+	if stopped := errors.Is(err, gale.ErrStopped) || errors.Is(err, context.DeadlineExceeded); err != nil && !w.lostResults(err) && (!stopped || w.stopAfter == 0) {
 		w.violate("Run returned %v after %v", err, w.now())
 	}
 	w.cancel()
@@ -108,6 +109,12 @@ func (w *world) run(t *testing.T) {
 	if w.violations != nil {
 		t.Fatalf("seed %d (again with -seed %[1]d -seeds 1 -count 20):\n%s\n%s", w.seed, strings.Join(w.violations, "\n"), w.describe())
 	}
+}
+
+// lostResults reports whether the run ended by itself, and only missed tuples from a Drain, which bolts fail like any other.
+func (w *world) lostResults(err error) bool {
+	all, joined := err.(interface{ Unwrap() []error }) //nolint:errorlint // each of Run's errors must match
+	return joined && w.now() < w.giveUp && !slices.ContainsFunc(all.Unwrap(), func(err error) bool { return !errors.Is(err, gale.ErrLost) })
 }
 
 func (w *world) sampleQueues(ctx context.Context, topology *gale.Topology) {

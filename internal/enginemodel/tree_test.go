@@ -43,6 +43,8 @@ type delivery struct {
 	task    int // index, or anyTask
 	arrived atomic.Bool
 	acked   moment
+	// mayReturn is set for a failed tuple with no open message. It is retried if it came from a Drain, or hung.
+	mayReturn atomic.Bool
 }
 
 const anyTask = -1
@@ -129,7 +131,7 @@ func (w *world) end(m *message, heardBy *spout, cause error) {
 	case isFailure:
 		w.count(sawFail)
 		if !slices.ContainsFunc(m.faults, func(f fault) bool {
-			return f.bolt == failure.Bolt && f.task == failure.Task && errors.Is(cause, f.err)
+			return f.bolt == failure.Bolt && f.task == failure.Task && (errors.Is(cause, f.err) || isTimeout) // a hang hides the error
 		}) {
 			w.violate("%v failed with %v on task %d, but its faults are %v", m, cause, failure.Task, m.faults)
 		}
@@ -220,6 +222,11 @@ func (w *world) newTuple(from *actor, by *writer, s *stream, roots []*message) (
 func (w *world) arrive(to *actor, t *tuple, source gale.Source) *delivery {
 	if want := (gale.Source{Component: t.stream.from.name, Stream: t.stream.name, Task: t.sender}); source != want {
 		w.violate("%s got a tuple with source %v, want %v", to.name, source, want)
+	}
+	for _, d := range t.copies {
+		if d.edge.to == to.component && (d.task == anyTask || d.task == to.task.Index) && d.mayReturn.Swap(false) {
+			return d
+		}
 	}
 	t.writer.mu.Lock()
 	if last := t.writer.latest[to.task.ID]; last != nil && last.sequence >= t.sequence {
