@@ -24,6 +24,9 @@ type Record[T any] struct {
 	Modified int64 `json:"-" gale:"local"`
 }
 
+// Place returns its file and line, as in "app.log:12".
+func (r Record[T]) Place() string { return fmt.Sprintf("%s:%d", r.File, r.Line) }
+
 func newRecord[T any](value T, b *tail.Block, i int) Record[T] {
 	return Record[T]{Value: value, File: b.Name, Line: b.Line(i), Order: b.Order + int64(i), Modified: b.File.Modified}
 }

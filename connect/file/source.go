@@ -25,6 +25,8 @@ import (
 // file that was rewritten under its committed position is an error. With it the
 // source is opaque, since rotation may have removed what a replay would need;
 // such a loss is reported.
+//
+// Under [txn.Timed] each file keeps its own time, as a partition does.
 func Source[T any](paths []string, format Format[T], options ...Option) txn.Source[Record[T]] {
 	settings, paths := newSettings(options), slices.Clone(paths)
 	prepare := func(task gale.Task) (*batchReader[T], error) {
@@ -65,6 +67,7 @@ type batchReader[T any] struct {
 	task      gale.Task
 	reader    *tail.Reader
 	startFile string // of positions
+	timed     bool
 
 	begun       bool // it has been told of all that is stored, and has been asked to read
 	placed      bool // the reader stands at step
@@ -95,7 +98,7 @@ func (r *batchReader[T]) Partitions(context.Context) ([]string, error) { return 
 
 func (r *batchReader[T]) Read(ctx context.Context, _ string, from batchPosition, limit int) (txn.Part[Record[T], batchPosition], error) {
 	var part openPart[T]
-	if !r.placed || r.step != from.Step {
+	if r.timed = txn.ReadingOf(ctx).Timed; !r.placed || r.step != from.Step {
 		next := slices.IndexFunc(r.open, func(p openPart[T]) bool { return p.End.Step == from.Step+1 })
 		if next >= 0 && r.open[next].count() <= limit {
 			return r.open[next].Part, nil
@@ -119,7 +122,7 @@ func (r *batchReader[T]) Read(ctx context.Context, _ string, from batchPosition,
 	first := r.reader.Follow && r.committed == 0
 	if first {
 		if r.step > 0 {
-			return part.Part, nil
+			return txn.Part[Record[T], batchPosition]{Busy: true}, nil
 		}
 		limit, r.err = 0, r.reader.Look()
 	}
@@ -134,10 +137,11 @@ func (r *batchReader[T]) Read(ctx context.Context, _ string, from batchPosition,
 		r.add(&part, block)
 		txn.Extend(ctx)
 	}
+	r.noteUnread(&part)
 	if part.changes = r.reader.Changes(); len(part.changes) > 0 || first && len(r.unstored) > 0 {
 		return r.seal(part)
 	}
-	if r.done += part.weight; r.err == nil {
+	if r.done += part.weight; r.err == nil && !r.timed { // timers and the lane's other sources would wait too
 		_ = backoff.Sleep(ctx, min(r.reader.Idle(), maxIdleWait))
 	}
 	return part.Part, r.err
@@ -190,6 +194,7 @@ func (r *batchReader[T]) Rereading(entries map[string]batchPosition) { r.rereadi
 
 func (r *batchReader[T]) Reread(ctx context.Context, _ string, from, to batchPosition) (txn.Part[Record[T], batchPosition], error) {
 	var part openPart[T]
+	r.timed = txn.ReadingOf(ctx).Timed
 	start, startErr := r.rewind(from)
 	end, err := to.files()
 	for _, entry := range r.rereading {
@@ -227,6 +232,7 @@ func (r *batchReader[T]) add(part *openPart[T], b *tail.Block) {
 	if errors.Is(b.Refusal, tail.ErrContinued) && !r.wasRecord(b) {
 		b.Refusal = nil
 	}
+	before := len(part.Records)
 	part.Records = slices.Grow(part.Records, len(b.Records))
 	for i := range b.Records {
 		switch value, err := r.decode(b, i); {
@@ -239,6 +245,7 @@ func (r *batchReader[T]) add(part *openPart[T], b *tail.Block) {
 	}
 	part.Bytes += len(b.Text) + len(b.Records)*int(reflect.TypeFor[Record[T]]().Size())
 	part.weight += b.Weight
+	r.noteRead(part, b, len(part.Records)-before)
 }
 
 // wasRecord reports whether the part of a block's first line that an earlier run read made a record.

@@ -28,6 +28,9 @@ type Record struct {
 	Offset    int64
 }
 
+// Place returns where it was read, as in "clicks/3@1200".
+func (r Record) Place() string { return origin(r.Topic, r.Partition, r.Offset) }
+
 // Header is one of a record's headers. Keys may repeat.
 type Header struct {
 	Key   string

@@ -6,13 +6,15 @@
 -- KEYS: the marker, if there is one, and then the key of each change.
 -- ARGV: '1' if there is a marker; partition, lineage, txid, attempt; the least attempt
 --       that the txid before may be at; the mode; '1' to refuse a first batch that adds to
---       what exists; then kind, field and value of each change.
+--       what exists; '1' if the txid before was provisional, and so never came here;
+--       then kind, field and value of each change.
 -- Modes: 'write'; 'wary', which also refuses a sum that comes near the limit; and 'peek',
 --        which writes nothing and returns what the cell of each change holds before the batch.
 -- Returns: nothing, or what a refusal is about ('value', 'doubt' or 'marker') and its reason.
 local marker = ARGV[1] == '1' and KEYS[1]
 local partition, lineage, txid, attempt, previousAttempt = ARGV[2], ARGV[3], tonumber(ARGV[4]), tonumber(ARGV[5]), tonumber(ARGV[6])
 local mode, doubt = ARGV[7], ARGV[8] == '1'
+local previous = txid - (ARGV[9] == '1' and 2 or 1)
 local version = '1'
 local laneField, undoField = 'lane:' .. partition, 'undo:' .. partition
 
@@ -132,7 +134,7 @@ local function checkMarker()
     refuse("the results were written before the lane's state was lost or reset, so the input would count twice; restore that state, or delete the results and the marker %s", quoted(marker))
   elseif at > txid or at == txid and by > attempt then
     refuse('Redis is already at txid %d, attempt %d: another run has taken over, or the store was restored from an older backup; use the newer state', at, by)
-  elseif at < txid - 1 or at == txid - 1 and by < previousAttempt then
+  elseif at < previous or at == previous and by < previousAttempt then
     refuse('txid %d is next, but Redis is back at txid %d, attempt %d: it lost recent writes; reset the state and delete the results and the marker to count again, or, %s', txid, at, by, accept)
   end
   return at == txid
@@ -162,8 +164,8 @@ local function plan()
   subject = 'value'
   local steps, first = {}, marker and 1 or 0
   for i = 1, #KEYS - first do
-    local key, kind, value = KEYS[first + i], ARGV[6 + 3 * i], ARGV[8 + 3 * i]
-    local field = kind ~= 'counter' and ARGV[7 + 3 * i]
+    local key, kind, value = KEYS[first + i], ARGV[7 + 3 * i], ARGV[9 + 3 * i]
+    local field = kind ~= 'counter' and ARGV[8 + 3 * i]
     local cell = (mode == 'peek' and load or cellAt)(key, field)
     if mode == 'peek' then
       steps[i] = cell.misfit and 0 or cell.value

@@ -149,7 +149,7 @@ func (c *client) apply(ctx context.Context, changes []change, m marker, mode str
 	if m.key != "" {
 		keys = append(keys, m.key)
 	}
-	args := append(make([]any, 0, 8+3*len(changes)), m.key != "", m.partition, m.lineage, m.txID, m.attempt, m.previousAttempt, mode, m.doubt)
+	args := append(make([]any, 0, 9+3*len(changes)), m.key != "", m.partition, m.lineage, m.txID, m.attempt, m.previousAttempt, mode, m.doubt, m.afterProvisional)
 	for _, change := range changes {
 		switch keys = append(keys, change.key); {
 		case change.set:

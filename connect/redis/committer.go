@@ -139,6 +139,7 @@ func (c *committer[T]) FinishBatch(ctx context.Context, out *gale.Emitter[gale.N
 	err := c.write(ctx, total, out, marker{
 		key: c.standing.Marker, partition: a.Lane.Partition, lineage: a.Lineage,
 		txID: a.TxID, attempt: a.ID, previousAttempt: c.batches.attemptBefore(lane, a), doubt: c.standing.Doubt != nil && a.TxID == 1,
+		afterProvisional: a.AfterProvisional,
 	})
 	answered()
 	c.task.SetOutage(nil) // an error carries its own mark, and the next write may be another task's

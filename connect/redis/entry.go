@@ -21,6 +21,9 @@ type Entry struct {
 	Fields map[string]string
 }
 
+// Place returns its stream and id.
+func (e Entry) Place() string { return e.ID.String() }
+
 // Raw is the decoder that passes entries on as they are.
 func Raw(entry Entry) (Entry, error) { return entry, nil }
 

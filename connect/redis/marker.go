@@ -15,7 +15,7 @@ const markerPrefix = "gale:commit:"
 type marker struct {
 	key, partition, lineage        string
 	txID, attempt, previousAttempt int64
-	doubt                          bool
+	doubt, afterProvisional        bool
 }
 
 func markerKey(lane txn.Lane, component string) string {
@@ -51,7 +51,7 @@ func (c *client) accept(ctx context.Context, marker string, lanes []txn.LaneStat
 			TxID    int64
 		}
 		text, _ := reply.(string)
-		current := json.Unmarshal([]byte(text), &record) == nil && record.Lineage == lane.Lineage && record.TxID >= lane.TxID
+		current := json.Unmarshal([]byte(text), &record) == nil && record.Lineage == lane.Lineage && record.TxID >= lastSeen(lane)
 		if current || reply == nil && lane.TxID == 0 {
 			continue
 		}
@@ -60,4 +60,12 @@ func (c *client) accept(ctx context.Context, marker string, lanes []txn.LaneStat
 		}
 	}
 	return nil
+}
+
+// lastSeen is the last txid that a committer has had, since it gets no provisional batch.
+func lastSeen(lane txn.LaneState) int64 {
+	if t, err := lane.Time(); err == nil && t.Provisional {
+		return lane.TxID - 1
+	}
+	return lane.TxID
 }

@@ -19,7 +19,7 @@ const (
 type strand struct {
 	track
 	key, name string     // among the positions, and in messages
-	first     event.Time // of its records, if the source has shown that before they are read
+	first     event.Time // the least of its first records, if the source has shown them before they are read
 	heard     time.Time  // when it last had a record with a time, or could not be read
 	unread    bool       // it is a division with input left
 }
@@ -118,8 +118,8 @@ func (p *partitionTime) observe(part *part, began time.Time, eof bool, horizon e
 		if err != nil {
 			return err
 		}
-		for i := 0; i < d.Records && s.Count == 0 && s.first == event.BeginningOfTime && p.source.timing != nil; i++ {
-			if at := p.source.timing.records.time(read.ahead, ahead+i); at <= horizon {
+		for i := 0; i < d.Records && s.Count == 0 && p.source.timing != nil; i++ {
+			if at := p.source.timing.records.time(read.ahead, ahead+i); at <= horizon && (s.first == event.BeginningOfTime || at < s.first) {
 				s.first = at
 			}
 		}

@@ -100,6 +100,7 @@ func (b *Batches[T]) Read(ctx context.Context, name string, from Position, limit
 	}
 	part.End.Records += int64(len(part.Records) + len(part.Rejected))
 	b.cursors[partition] = cursor{claim, part.End}
+	part.Busy = txn.ReadingOf(ctx).Timed && (claim == nil || claim.Busy())
 	switch {
 	case err == io.EOF: //nolint:errorlint // Take returns it bare
 		return part, err

@@ -120,6 +120,14 @@ func (p *Claim) Take(limit int) (records []*kgo.Record, next int64, err error) {
 	return records, p.taken, nil
 }
 
+// Busy reports whether the partition may have records that have not been taken.
+func (p *Claim) Busy() bool {
+	c := p.consumer
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.config.ToEnd || p.unverified || p.err != nil || p.taken < max(c.ends[p.Partition], p.fetched)
+}
+
 // Finish says that everything before an offset is done. It takes no lock.
 func (p *Claim) Finish(offset int64) { p.finished.Store(offset) }
 

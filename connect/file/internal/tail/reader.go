@@ -100,7 +100,8 @@ type entry struct {
 	orphan  bool        // only the open descriptor leads to it
 	doubts  int         // surveys in a row that missed it
 	warned  bool
-	waits   int // for the end of its last line
+	peeked  bool // Pending has shown how it begins
+	waits   int  // for the end of its last line
 	changed time.Time
 	charset *charset.Charset
 	content *content
