@@ -59,3 +59,8 @@ func each[From, To any](list []From, convert func(From) To) (converted []To) {
 	}
 	return converted
 }
+
+// Generic code is compiled in the user's package, which can inline only those of
+// the engine's helpers that this package has inlined too. Instantiating the loops
+// here makes that all of them. The linker drops the copies.
+var _ = []any{AddSpout[int, int, Spout[int, int]], AddBolt[int, int, Bolt[int, int]], AddBasicBolt[int, int, BasicBolt[int, int]]}
