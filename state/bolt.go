@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"reflect"
@@ -23,19 +24,22 @@ const maxKeyBytes = 2000
 // commit phase, and so do the bolts below it. Its dead letters are on [txn.DeadLetters].
 func Add[In, S, Out any](t *gale.Topology, name string, in Input[In], f Func[In, S, Out], options ...gale.BoltOption) gale.Stream[event.Of[Out]] {
 	return txn.AddCommitter(t, name, in.input, func(task gale.Task) (func(txn.Attempt) *bolt[In, S, Out], error) {
-		space := txn.Space{Topology: task.Topology, Name: cmp.Or(f.Name, name)}
+		space := txn.SpaceOf(task, cmp.Or(f.Name, name))
 		store, err := txn.UseState(task, space)
 		if err != nil {
 			return nil, err
 		}
-		spaces, err := store.Spaces(task.Context(), task.Topology)
+		spaces, err := store.Spaces(task.Context(), space.Topology)
 		if err != nil {
 			return nil, err
 		}
-		if err := checkRenamed(task.Plan(), space, spaces); err != nil {
-			return nil, err
-		}
 		model, err := newOwner(&f, space, spaces[space.Name], task.Index, task.Count)
+		if err == nil {
+			err = checkRenamed(task.Plan(), space, spaces)
+		}
+		if errors.As(err, new(changeError)) {
+			return nil, txn.StateChanged(task, err)
+		}
 		shared := &taskState[In, S, Out]{model: model, owners: map[txn.Lane]*owner[In, S, Out]{}}
 		return func(a txn.Attempt) *bolt[In, S, Out] { return &bolt[In, S, Out]{shared, a, shared.takeInbox()} }, err
 	}, options...)
@@ -48,7 +52,7 @@ func checkRenamed(plan gale.Plan, space txn.Space, spaces map[string][]byte) err
 	}
 	for _, name := range slices.Sorted(maps.Keys(spaces)) {
 		if _, present := plan.Component(name); !present {
-			return fmt.Errorf("it has no state, and the store has that of a bolt %q, which is gone; if that is this bolt, set Name to %[1]q in its Func, and otherwise reset the state", name)
+			return changed("it has no state, and the store has that of a bolt %q, which is gone; if that is this bolt, set Name to %[1]q in its Func", name)
 		}
 	}
 	return nil
@@ -111,7 +115,7 @@ func (*bolt[In, S, Out]) CanUndo() {}
 
 func (b *bolt[In, S, Out]) Execute(ctx context.Context, in keyed[In], out *gale.Emitter[event.Of[Out]]) error {
 	if len(in.key) > maxKeyBytes {
-		return txn.Reject(ctx, out, gale.DeadLetter{Value: in.event.Value, Cause: fmt.Errorf("its key has %d bytes, and the limit is %d; use a shorter key, or a hash", len(in.key), maxKeyBytes)})
+		return txn.Reject(ctx, out, letterOf(in.event.Value, fmt.Errorf("its key has %d bytes, and the limit is %d; use a shorter key, or a hash", len(in.key), maxKeyBytes)))
 	}
 	b.inbox.add(in.key, in.event)
 	return nil

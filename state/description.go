@@ -36,6 +36,13 @@ func From[Old, S any](convert func(Old) S) Migration[S] {
 	return Migration[S]{reflect.TypeFor[Old](), func(old any) S { return convert(*old.(*Old)) }}
 }
 
+// changeError says that a bolt cannot go on from its stored state.
+type changeError struct{ error }
+
+func changed(format string, arguments ...any) error {
+	return changeError{fmt.Errorf(format, arguments...)}
+}
+
 // conflict names the first part that has another kind than it was stored with.
 func conflict(what string, stored, now map[string]string) error {
 	for _, path := range slices.Sorted(maps.Keys(now)) {
@@ -67,15 +74,14 @@ func readDescription(stored []byte) (d description, _ error) {
 // following returns d as it is stored after another, and whether all rows must be written again.
 // old is the layout that a migration converts from, or nil.
 func (d description) following(stored description, old *layout) (_ description, rewrite bool, _ error) {
-	const again = "change it back, or reset the state and rebuild the results"
 	switch {
 	case d.Meaning != stored.Meaning:
-		return d, false, fmt.Errorf("its state was stored for %q, and it is now %q; %s", stored.Meaning, d.Meaning, again)
+		return d, false, changed("its state was stored for %q, and it is now %q", stored.Meaning, d.Meaning)
 	case d.ByClock != stored.ByClock || stored.Waiting != nil && d.Waiting == nil:
-		return d, false, fmt.Errorf("its state was stored with another Order or ByClock; %s", again)
+		return d, false, changed("its state was stored with another Order or ByClock")
 	}
 	if err := conflict("event", stored.Waiting, d.Waiting); err != nil {
-		return d, false, fmt.Errorf("%w; %s", err, again)
+		return d, false, changed("%v", err)
 	}
 	if d.Generation = stored.Generation; d.Waiting != nil {
 		d.Waiting = union(stored.Waiting, d.Waiting)
@@ -88,7 +94,7 @@ func (d description) following(stored description, old *layout) (_ description, 
 		d.Generation++
 		return d, true, nil
 	case err != nil:
-		return d, false, fmt.Errorf("%w; change it back, give the field a new name, or set Migration to state.From of the old type", err)
+		return d, false, changed("%v; give the field a new name, or set Migration to state.From of the old type", err)
 	}
 	d.Kinds = union(stored.Kinds, d.Kinds)
 	return d, d.TTL != stored.TTL, nil

@@ -5,6 +5,7 @@ import (
 	stdencoding "encoding"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 	"time"
 
@@ -59,6 +60,11 @@ func encodesItself(t reflect.Type) bool {
 	return false
 }
 
+// borrowsEncoding reports whether a struct may have its methods from a field, which would store that field alone.
+func borrowsEncoding(t reflect.Type) bool {
+	return t.Kind() == reflect.Struct && slices.ContainsFunc(reflect.VisibleFields(t), func(f reflect.StructField) bool { return f.Anonymous && encodesItself(f.Type) })
+}
+
 // walk describes t. index is the way to it through structs alone, or nil if there is none.
 func (l *layout) walk(t reflect.Type, path string, index []int, within map[reflect.Type]string) error {
 	if outer, again := within[t]; again {
@@ -79,7 +85,7 @@ func (l *layout) walk(t reflect.Type, path string, index []int, within map[refle
 		}
 		l.collections = append(l.collections, collectionField{path, index})
 		return l.walk(reflect.New(t).Interface().(collection).itemType(), path+"[]", nil, within)
-	case encodesItself(t):
+	case encodesItself(t) && !borrowsEncoding(t):
 		l.kinds[path] = "encoded by its own methods"
 		if t.PkgPath() != "main" {
 			l.kinds[path], _, _ = strings.Cut(t.String(), "[")

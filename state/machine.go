@@ -61,6 +61,14 @@ func (m *machine[In, S, Out]) run(events []event.Of[In]) error {
 	}
 }
 
+func letterOf(value any, cause error) gale.DeadLetter {
+	letter := gale.DeadLetter{Value: value, Cause: cause}
+	if placed, ok := value.(event.Placed); ok {
+		letter.Origin = placed.Place()
+	}
+	return letter
+}
+
 func inSourceOrder[In any](a, b event.Of[In]) int {
 	if a.Watermark != b.Watermark {
 		return cmp.Compare(a.Watermark, b.Watermark)
@@ -71,7 +79,7 @@ func inSourceOrder[In any](a, b event.Of[In]) int {
 func (m *machine[In, S, Out]) take(e event.Of[In]) error {
 	switch {
 	case e.Time < m.time.Before:
-		m.letters = append(m.letters, gale.DeadLetter{Value: e.Value, Cause: fmt.Errorf("its time, %v, is behind the watermark, %v", e.Time, m.time.Before)})
+		m.letters = append(m.letters, letterOf(e.Value, fmt.Errorf("its time, %v, is behind the watermark, %v", e.Time, m.time.Before)))
 		return nil
 	case m.f.Order == InTimeOrder:
 		m.waiting.Add(e)
@@ -114,7 +122,7 @@ func (m *machine[In, S, Out]) deliver(e event.Of[In]) error {
 	k.newest, k.stamp, k.emits, k.firing = max(k.newest, e.Time), e.Stamp, 0, nil
 	err := m.f.OnEvent(k, e)
 	if errors.Is(err, gale.ErrPermanent) {
-		m.letters = append(m.letters, gale.DeadLetter{Value: e.Value, Cause: err})
+		m.letters = append(m.letters, letterOf(e.Value, err))
 		return nil
 	}
 	return err

@@ -50,7 +50,7 @@ type Standing struct {
 }
 
 // ChangeError refuses a run that would count input twice, leave it out of a result, or mix
-// two meanings in one. Nothing was read or written. [Accept] always lets the run go on.
+// two meanings in one. Nothing was read or written. [Accept] lets the run go on, unless OnlyRebuild is set.
 type ChangeError struct {
 	Problem string
 	// Undo is the setting that keeps the stored meaning, where that is not simply the old one.
@@ -59,9 +59,14 @@ type ChangeError struct {
 	RenamedFrom string
 	// CanRebuild says that [Rebuild] mends it.
 	CanRebuild bool
+	// OnlyRebuild says that it is keyed state which has changed, and cannot be accepted as it is.
+	OnlyRebuild bool
 }
 
 func (e *ChangeError) Error() string {
+	if e.OnlyRebuild {
+		return e.Problem + "; change it back, or count the input again with txn.Rebuild"
+	}
 	var ways []string
 	if e.RenamedFrom != "" {
 		ways = append(ways, fmt.Sprintf("if it was renamed, carry its progress over with txn.Rename from %q", e.RenamedFrom))

@@ -87,11 +87,35 @@ func (b *rebuild) choose(r *results, plan gale.Plan, names []string) error {
 			b.chosen = append(b.chosen, d)
 		}
 	}
-	return b.divide(plan)
+	if err := b.chooseWithState(r); err != nil {
+		return err
+	}
+	return b.divide(plan, r.stateful)
+}
+
+// chooseWithState adds all the results of a lane whose keyed state must be made anew. That
+// cannot be done for some of them alone, since the lane that goes on needs the state that is its own.
+func (b *rebuild) chooseWithState(r *results) error {
+	for _, component := range slices.Sorted(maps.Keys(r.stateful)) {
+		bolt := r.stateful[component]
+		below := r.of(bolt.spout)
+		if !bolt.changed && !slices.ContainsFunc(below, func(d *declaration) bool { return slices.Contains(b.chosen, d) }) {
+			continue
+		}
+		if len(below) == 0 || slices.ContainsFunc(below, func(d *declaration) bool { return d.Clear == nil }) {
+			return fmt.Errorf("txn: the state of %q can be made anew only with all the results of %q, and those are not all tables; delete them and reset the state", component, bolt.spout)
+		}
+		for _, d := range below {
+			if !slices.Contains(b.chosen, d) {
+				b.chosen = append(b.chosen, d)
+			}
+		}
+	}
+	return nil
 }
 
 // divide says what each of the two passes runs.
-func (b *rebuild) divide(plan gale.Plan) error {
+func (b *rebuild) divide(plan gale.Plan, stateful map[string]statefulBolt) error {
 	b.behind = pass{spouts: map[string]bool{}, idle: map[string]bool{}, quiet: map[string]bool{}}
 	b.again = pass{spouts: map[string]bool{}, idle: map[string]bool{}, quiet: map[string]bool{}, rereads: true}
 	for _, d := range b.chosen {
@@ -107,14 +131,19 @@ func (b *rebuild) divide(plan gale.Plan) error {
 				feedsOthers[c.Name] = feedsOthers[c.Name] || feedsOthers[e.To]
 			}
 		}
-		if c.Kind == gale.KindCommitter {
+		if _, keyed := stateful[c.Name]; c.Kind == gale.KindCommitter && !keyed {
 			if feedsChosen[c.Name] && !chosen {
 				return fmt.Errorf("txn: what is to be rebuilt is fed by the committer %q, which cannot run twice; delete all results and reset the state", c.Name)
 			}
 			feedsOthers[c.Name] = feedsOthers[c.Name] || !chosen
 			b.again.idle[c.Name] = !chosen && (!letters || b.forget == nil)
-			if spout := levels[c.Name].Spout; b.again.idle[c.Name] && b.again.spouts[spout] {
+			spout := levels[c.Name].Spout
+			switch keyed := slices.ContainsFunc(slices.Collect(maps.Values(stateful)), func(s statefulBolt) bool { return s.spout == spout }); {
+			case !b.again.idle[c.Name] || !b.again.spouts[spout]:
+			case !keyed:
 				b.behind.spouts[spout] = true
+			case !letters:
+				return fmt.Errorf("txn: keyed state is to be made anew, and the committer %q cannot run twice; delete all results and reset the state", c.Name)
 			}
 		}
 		if own := feedsChosen[c.Name] && !feedsOthers[c.Name]; !own {

@@ -73,6 +73,7 @@ type results struct {
 
 	mu       sync.Mutex
 	declared map[string]*declaration // by committer
+	stateful map[string]statefulBolt
 }
 
 func resultsOf(t *gale.Topology) *results {

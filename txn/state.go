@@ -35,8 +35,49 @@ func UseState(task gale.Task, space Space) (KeyedStore, error) {
 	if !ok {
 		return nil, fmt.Errorf("txn: it keeps keyed state, and the store of the spout %q, a %T, cannot hold that; give the spout a SQLite or PostgreSQL store, or txn.NewMemoryStore()", spout, p.results.storeOf(spout))
 	}
+	p.results.noteState(task.Component, spout, false)
 	txnrun.AddSpace(p.results.topology, task, spout, func(ctx context.Context) (due, wake event.Time, err error) {
 		return store.Earliest(ctx, space, OwnedBy(0, 1))
 	})
 	return store, nil
+}
+
+// SpaceOf returns the space that a stateful bolt's name stands for in this run. A [Rebuild] fills one of its own.
+func SpaceOf(task gale.Task, name string) Space {
+	if passOf(task.Context()).rereads {
+		return Space{task.Topology + rebuildSuffix, name}
+	}
+	return Space{task.Topology, name}
+}
+
+// StateChanged, called in a stateful bolt's prepare after [UseState], says that the bolt
+// cannot go on from the state that is stored. Return its error, whose way forward is [Rebuild].
+func StateChanged(task gale.Task, problem error) error {
+	p, pass := preparationOf(task), passOf(task.Context())
+	if p == nil || pass.survey == nil && pass.spouts == nil {
+		return &ChangeError{Problem: problem.Error(), CanRebuild: true, OnlyRebuild: true}
+	}
+	levels, _ := txnrun.Levels(task.Plan())
+	spout := levels[task.Component].Spout
+	if pass.spouts[spout] {
+		return problem
+	}
+	p.results.noteState(task.Component, spout, true)
+	p.surveyed = true
+	return errSurveyed
+}
+
+// statefulBolt is what a [Rebuild] needs to know of one.
+type statefulBolt struct {
+	spout   string
+	changed bool
+}
+
+func (r *results) noteState(component, spout string, changed bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.stateful == nil {
+		r.stateful = map[string]statefulBolt{}
+	}
+	r.stateful[component] = statefulBolt{spout, changed}
 }

@@ -19,10 +19,11 @@ func (f *jobFile) explainChange(path string, err error) error {
 		return err
 	}
 	var problems, renames, edits []string
-	rebuild := true
+	rebuild, accept := true, true
 	command := "gale state " + shellWord(path)
 	for _, change := range changes {
 		problems, rebuild = append(problems, change.Problem), rebuild && change.CanRebuild
+		accept = accept && !change.OnlyRebuild
 		if change.RenamedFrom != "" {
 			renames = append(renames, fmt.Sprintf("If it was renamed, carry its progress over:\n  %s --rename-from %s", command, shellWord(change.RenamedFrom)))
 		}
@@ -35,8 +36,10 @@ func (f *jobFile) explainChange(path string, err error) error {
 		again = fmt.Sprintf("To count all the input again, delete the job's results, and then:\n  %s --reset", command)
 	}
 	once := func(lines []string) []string { return slices.Compact(slices.Sorted(slices.Values(lines))) }
-	lines := slices.Concat(once(problems), once(renames), once(edits),
-		[]string{again, fmt.Sprintf("If this is wanted, and the results are to go on as they are:\n  %s --accept", command)})
+	lines := slices.Concat(once(problems), once(renames), once(edits), []string{again})
+	if accept {
+		lines = append(lines, fmt.Sprintf("If this is wanted, and the results are to go on as they are:\n  %s --accept", command))
+	}
 	if len(f.variables) > 0 {
 		lines = append(lines, "Give the same --set as here.")
 	}
