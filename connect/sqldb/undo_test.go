@@ -2,9 +2,12 @@ package sqldb_test
 
 import (
 	"context"
+	"encoding/hex"
 	"fmt"
 	"log/slog"
+	"os"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -59,5 +62,21 @@ func TestNextBatchUndoesAProvisionalOne(t *testing.T) {
 			t.Errorf("got  %q\nwant %q and the rows of z", after, before)
 		}
 		wantRows(t, db, "SELECT count(*) FROM gale_undo", "0")
+	})
+}
+
+func TestUndoVersion1(t *testing.T) {
+	text, err := os.ReadFile("testdata/undo-v1.txt")
+	must(t, err)
+	entry, err := hex.DecodeString(strings.TrimSpace(string(text)))
+	must(t, err)
+	onBoth(t, func(t *testing.T, b backend) {
+		db := b.fresh(t)
+		must(t, counting(db, "t", 1, countWords(db, "words")).Run(t.Context()))
+		exec(t, db, "INSERT INTO words VALUES ('b', 1)")
+		_, err := db.SQL().Exec("INSERT INTO gale_undo VALUES ('t', 'lines', 1, $1)", entry)
+		must(t, err)
+		must(t, counting(db, "t", 2, countWords(db, "words")).Run(t.Context()))
+		wantRows(t, db, "SELECT * FROM words", "a|6")
 	})
 }
