@@ -13,6 +13,7 @@ import (
 	"github.com/gale/gale/connect/kafka"
 	"github.com/gale/gale/internal/engine"
 	kafkatxn "github.com/gale/gale/internal/kafka/txn"
+	"github.com/gale/gale/internal/txnrun"
 	"github.com/gale/gale/txn"
 )
 
@@ -47,6 +48,9 @@ func newLayout(t *gale.Topology, app string, options []Option) (*layout, error) 
 			l.origins[c.Name] = []string{c.Name}
 		case gale.KindCoordinator:
 		case gale.KindBatchSpout:
+			if !l.require(!txnrun.NeedsOneLane(t, c.Name), "spout %q has event time or shares a lane, and workers commit apart; run the topology in one process, with its Run method", c.Name) {
+				return nil, errors.Join(l.mistakes...)
+			}
 			l.origins[c.Name], l.stages[c.Name] = []string{c.Name + "/coordinator"}, c.Name
 			l.stores[c.Name] = engine.Slot[txn.Store](c.Name).Get((*engine.Topology)(t))
 		default:

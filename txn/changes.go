@@ -10,6 +10,7 @@ import (
 	"github.com/gale/gale"
 	"github.com/gale/gale/internal/engine"
 	"github.com/gale/gale/internal/jobshape"
+	"github.com/gale/gale/internal/txnrun"
 )
 
 // pass makes a run serve [Rename], [Accept] or [Rebuild]. The zero value is an ordinary run.
@@ -105,7 +106,7 @@ func Rename(ctx context.Context, run func(context.Context) error, from string) (
 		for _, sameName := range []bool{true, false} {
 			for _, c := range plan.Components {
 				store, ok := engine.Slot[Store](c.Name).Get((*engine.Topology)(r.topology)).(ShapeStore)
-				if !ok {
+				if !ok || txnrun.HostOf(r.topology, c.Name) != c.Name { // it moves with its lane
 					continue
 				}
 				to := Lane{Topology: plan.Name, Spout: c.Name}

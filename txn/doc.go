@@ -17,6 +17,8 @@
 // filter of duplicates does, ends the run. Keep such memory in a BatchBolt, for
 // one batch, or in the store's transaction.
 //
+// [Timed] gives a source event time, and [InLaneOf] lets a bolt take several sources.
+//
 // # Committing
 //
 // The recommended way is to write results in the [Store]'s own transaction,

@@ -235,7 +235,6 @@ func TestUseStateRefusesWhatCannotKeepIt(t *testing.T) {
 		events := txn.FromSlice([]event.Of[int]{{Value: 1}})
 		clustered := context.WithValue(t.Context(), txnrun.OneOwnerKey{}, func(string) error { return nil })
 		wantError(t, d.job(events).Run(clustered), `bolt "events"`, "cluster.Run", "in one process")
-		wantError(t, newDiary().job(timed(txn.FromSlice(upTo(1)))).Run(clustered), `spout "in"`, "cluster.Run", "in one process")
 		d.store = newDatabase()
 		wantError(t, runJob(t, d.job(events)), `bolt "events"`, "SQLite or PostgreSQL")
 		want(t, "epoch", stateOf(t, d.store).Epoch, 0)

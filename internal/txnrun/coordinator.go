@@ -64,9 +64,6 @@ type coordinator struct {
 }
 
 func newCoordinator(task gale.Task, spout Spout, meeting *meeting, opaque bool, traits traits, newReader func(gale.Task) (Reader, error)) (*coordinator, error) {
-	if Clustered(task) && (traits.timing != nil || spout.guest() != "") {
-		return nil, errors.New("cluster.Run gives each partition a lane of its own, and time and txn.InLaneOf need one lane; run the topology in one process, with its Run method")
-	}
 	settings, policy := settingsOf(task)
 	c := &coordinator{
 		task: task, spout: spout, meeting: meeting, done: make(chan struct{}), schedule: scheduleOf(task.Plan(), spout.Name), settings: settings,

@@ -14,6 +14,7 @@ type meeting struct {
 	mu           sync.Mutex
 	hosts        map[string]string // of each batch spout; most are their own
 	order        []string          // in which the spouts were added
+	timed        map[string]bool
 	coordinators map[string]*coordinator
 	spaces       map[string]space // by bolt
 }
@@ -25,7 +26,7 @@ type space struct {
 }
 
 func newMeeting() *meeting {
-	return &meeting{hosts: map[string]string{}, coordinators: map[string]*coordinator{}, spaces: map[string]space{}}
+	return &meeting{hosts: map[string]string{}, timed: map[string]bool{}, coordinators: map[string]*coordinator{}, spaces: map[string]space{}}
 }
 
 // HostOf returns the spout whose lane a batch spout commits in, or "" if there is no such batch spout.
@@ -37,13 +38,21 @@ func (m *meeting) hostOf(spout string) string {
 	return m.hosts[spout]
 }
 
-func (m *meeting) addSpout(spout, host string) {
+// NeedsOneLane reports whether a batch spout is timed, or a guest.
+func NeedsOneLane(t *gale.Topology, spout string) bool {
+	m := meetingOf(t)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.timed[spout] || m.hosts[spout] != spout
+}
+
+func (m *meeting) addSpout(spout, host string, timed bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.hosts[spout] == "" {
 		m.order = append(m.order, spout)
 	}
-	m.hosts[spout] = host
+	m.hosts[spout], m.timed[spout] = host, timed
 }
 
 func (m *meeting) join(c *coordinator) {

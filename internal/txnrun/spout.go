@@ -51,7 +51,7 @@ type traits struct {
 // AddSpout adds a batch spout's two components: the coordinator, and the bolt that emits.
 func AddSpout[T any](t *gale.Topology, spout Spout, source Source[T], options []gale.SpoutOption) gale.Stream[T] {
 	name, meeting := spout.Name, meetingOf(t)
-	meeting.addSpout(name, spout.Host)
+	meeting.addSpout(name, spout.Host, source.timing != nil)
 	register(t, coordinatorOf(name), gale.KindCoordinator)
 	register(t, name, gale.KindBatchSpout)
 	var emitting []gale.BoltOption
