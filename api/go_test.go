@@ -2,6 +2,9 @@ package api
 
 import (
 	"go/types"
+	"os"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -16,7 +19,36 @@ func TestGoAPI(t *testing.T) {
 		must(t, err)
 		current = append(current, describePackage(pkg)...)
 	}
-	checkRecord(t, "go.txt", current)
+	recorded, err := readRecord("go.txt")
+	must(t, err)
+	shown := namesShown(t)
+	checkRecord(t, "go.txt", slices.DeleteFunc(current, func(line string) bool {
+		subject, _, _ := strings.Cut(line, " ")
+		hidden := slices.ContainsFunc(strings.Split(subject, ".")[1:], func(name string) bool { return !shown[name] })
+		return hidden && !slices.Contains(recorded, line)
+	}))
+}
+
+// namesShown returns the exported names in the manual's code and in the examples. Only those are promised.
+func namesShown(t *testing.T) map[string]bool {
+	shown := map[string]bool{}
+	code, name := regexp.MustCompile("(?s)```.*?```|`[^`]*`"), regexp.MustCompile(`\b[A-Z]\w*`)
+	for _, pattern := range []string{"../README.md", "../docs/*.md", "../examples/*/*.go"} {
+		paths, err := filepath.Glob(pattern)
+		must(t, err)
+		for _, path := range slices.DeleteFunc(paths, func(path string) bool { return strings.HasSuffix(path, "_test.go") }) {
+			content, err := os.ReadFile(path)
+			must(t, err)
+			text := string(content)
+			if filepath.Ext(path) == ".md" {
+				text = strings.Join(code.FindAllString(text, -1), " ")
+			}
+			for _, found := range name.FindAllString(text, -1) {
+				shown[found] = true
+			}
+		}
+	}
+	return shown
 }
 
 func describePackage(pkg *types.Package) promises {

@@ -32,18 +32,25 @@ func (p promises) without(others promises) promises {
 
 func (p promises) String() string { return "\n\t" + strings.Join(p, "\n\t") }
 
-// compare checks the record at path against what holds now. With add it records
-// what is new, unless a promise is broken: half of a change is no addition.
-func compare(path string, current promises, add bool) error {
+func readRecord(path string) (recorded promises, _ error) {
 	text, err := os.ReadFile(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
+		return nil, err
 	}
-	var recorded promises
 	for line := range strings.Lines(string(text)) {
 		if line = strings.TrimSpace(line); line != "" {
 			recorded = append(recorded, line)
 		}
+	}
+	return recorded, nil
+}
+
+// compare checks the record at path against what holds now. With add it records
+// what is new, unless a promise is broken: half of a change is no addition.
+func compare(path string, current promises, add bool) error {
+	recorded, err := readRecord(path)
+	if err != nil {
+		return err
 	}
 	broken, added := recorded.without(current), current.without(recorded)
 	switch {
