@@ -45,15 +45,20 @@ type parser struct {
 
 // newParser returns the schema that has fields added to kept, and the maker of its bolts.
 func newParser(in, kept record.Schema, fields []record.Field, options parse.Options, extract extractor) (record.Schema, func() *parser) {
+	out, converter := kept.With(inZone(fields, options)...), parse.NewConverter(fields, options)
+	return out, func() *parser {
+		return &parser{in: in, extract: extract, converter: converter, from: kept.Width, to: out.Width}
+	}
+}
+
+// inZone gives the times among fields the zone in which they are read.
+func inZone(fields []record.Field, options parse.Options) []record.Field {
 	for i, f := range fields {
 		if f.Type == record.Time && options.Zone != time.UTC {
 			fields[i].Zone = options.Zone
 		}
 	}
-	out, converter := kept.With(fields...), parse.NewConverter(fields, options)
-	return out, func() *parser {
-		return &parser{in: in, extract: extract, converter: converter, from: kept.Width, to: out.Width}
-	}
+	return fields
 }
 
 func (p *parser) apply(in record.Record) (out record.Record, keep bool, err error) {

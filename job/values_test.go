@@ -40,7 +40,7 @@ func TestInputAsPeopleSaveIt(t *testing.T) {
 		"JSON array":          {"format: json, fields: {k: text}", "", "[\n {\n  \"k\": \"a\",\n  \"x\": [\n   {\"k\": \"inner\"}\n  ]\n },\n {\"k\": \"b\"}\n]\n", "a b", ""},
 		"any takes null":      {"format: json, fields: {k: int, d: any}", "", `{"k":1,"d":null}`, "1,", ""},
 		"dotted parent":       {"format: json, fields: {a.b.c.d: text}", "", `{"a.b":{"c.d":"x"}}`, "x", ""},
-		"path into an array":  {`format: json, fields: {k: int, items.0.price: "decimal?"}`, "", `{"k":1}` + "\n" + `{"k":2,"items":[{"price":1}]}`, "1,", "is an array"},
+		"path into an array":  {`format: json, fields: {k: int, items.0.price: "decimal?"}`, "", `{"k":1}` + "\n" + `{"k":2,"items":[{"price":1}]}`, "1, 2,1", ""},
 		"JSON is plain":       {"format: json, fields: {n: int}", "", `{"n":"7"}` + "\n" + `{"n":"(404)"}`, "7", "not a plain number"},
 		"JSON as people do":   {`format: json, fields: {n: decimal}, decimal_mark: ",", currency: EUR`, "", `{"n":"1.200,5 €"}` + "\n" + `{"n":1.5}`, "1200.5 1.5", ""},
 		"Docker's line break": {"format: json, fields: {log: text}", "parse: common", `{"log":"::1 - - [12/Mar/2026:08:00:02 +0000] \"-\" 400 45\n"}`, "::1,-,2026-03-12T08:00:02Z,-,,,400,45", ""},

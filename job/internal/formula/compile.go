@@ -56,7 +56,7 @@ type compiler struct {
 
 // Compile checks an expression's syntax, names and types.
 func Compile(source string, scope Scope) (Formula, error) {
-	c := compiler{Scope: scope, source: widenIntegers(source)}
+	c := compiler{Scope: scope, source: widenIntegers(bracketPlaces(source))}
 	c.tokens, _ = lexer.Lex(file.NewSource(string(c.source))) // the parser reports the error
 	tree, err := parser.Parse(string(c.source))
 	if syntax, ok := errors.AsType[*file.Error](err); ok {
@@ -156,34 +156,6 @@ func (c *compiler) field(name string) (Formula, error) {
 	}
 	slot := f.Slot
 	return Formula{Type: f.Type, Optional: f.Optional, Zone: f.Zone, Eval: func(r record.Record) (value, error) { return r.Get(slot), nil }}, nil
-}
-
-// member is a variable, a field with dots in its name, or $env["any name"].
-func (c *compiler) member(n *ast.MemberNode) (Formula, error) {
-	var path []string
-	var node ast.Node = n
-	for {
-		switch part := node.(type) {
-		case *ast.MemberNode:
-			property, ok := part.Property.(*ast.StringNode)
-			if !ok {
-				return Formula{}, fmt.Errorf("%.60q reaches into an array, which jobs cannot do", n.String())
-			}
-			path, node = slices.Insert(path, 0, property.Value), part.Node
-		case *ast.IdentifierNode:
-			name := strings.Join(path, ".")
-			switch part.Value {
-			case "vars":
-				text, err := c.Variable(name)
-				return constant(record.OfText(text)), err
-			case "$env":
-				return c.field(name)
-			}
-			return c.field(part.Value + "." + name)
-		default:
-			return Formula{}, unsupported(n)
-		}
-	}
 }
 
 func (c *compiler) conditional(n *ast.ConditionalNode) (Formula, error) {

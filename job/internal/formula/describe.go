@@ -14,7 +14,7 @@ var conversions = []string{"text", "int", "decimal", "bool", "time"}
 // the fields, and whether it formats a time. Two descriptions are equal if the expressions
 // differ only in layout, in conversions, in format's zone, or in a guard against bad values.
 func Describe(source string, field func(name string) string) (description string, formats bool) {
-	tree, err := parser.Parse(string(widenIntegers(source)))
+	tree, err := parser.Parse(string(widenIntegers(bracketPlaces(source))))
 	if err != nil {
 		return source, false
 	}
@@ -34,10 +34,10 @@ func (d *describer) describe(node ast.Node) string {
 	case *ast.IdentifierNode:
 		return d.field(n.Value)
 	case *ast.MemberNode:
-		if root, ok := n.Node.(*ast.IdentifierNode); ok && root.Value == "$env" {
-			return d.field(n.Property.(*ast.StringNode).Value)
-		} else if name := n.String(); !strings.HasPrefix(name, "vars") {
-			return d.field(name)
+		if root, rest, named := pathOf(n); !named {
+			return d.describe(n.Node) + "[" + d.describe(n.Property) + "]"
+		} else if root != "vars" {
+			return d.field(fieldName(root, rest))
 		}
 	case *ast.UnaryNode:
 		return "(" + n.Operator + " " + d.describe(n.Node) + ")"

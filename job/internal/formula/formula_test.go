@@ -19,7 +19,7 @@ func evaluate(source string) (Formula, value, error) {
 		return f, value{}, err
 	}
 	v, err := f.Eval(record.Record{Row: &record.Row{Values: []value{record.OfInt(math.MaxInt64), {Type: record.Decimal, Text: "0.10"}, record.OfText("Zoë"), {},
-		record.OfTime(time.Date(2026, 3, 31, 15, 0, 0, 0, time.UTC)), {Type: record.Any, Text: "[1,2]"}}}})
+		record.OfTime(time.Date(2026, 3, 31, 15, 0, 0, 0, time.UTC)), {Type: record.Any, Text: `[1, {"a": ["x", 2.50]}]`}}}})
 	return f, v, err
 }
 
@@ -35,7 +35,9 @@ var cases = map[string]string{
 	`format(time("2026-01-31T10:05:00+01:00"), "15:04")`: "09:05", `normalize("e\u0308")`: "ë",
 	`format(at, "2006-01-02")`: "2026-04-01", `format(none > 0 ? at : at ?? at, "Jan")`: "Apr", `format(max(at, at), "2")`: "1", `format(at, "2006-01-02T15:00", "UTC")`: "2026-03-31T15:00",
 	`format(at, "yyyy-MM")`: "!layout", `format(at, "%Y")`: "!layout", `format(at, "YYYY-01")`: "!layout", `format(at, "2026-01-31")`: "!layout", `format(at, user.name)`: "!layout",
-	`format(at, "2006", "Mars")`: "!zone", `format(at, "2006", user.name)`: "!zone", "len(items)": "!array", "items[0]": "!array",
+	`format(at, "2006", "Mars")`: "!zone", `format(at, "2006", user.name)`: "!zone",
+	"len(items)": "2", "items[0]": "1", "int(items.0) + 0.5": "1.5", "items.1.a.0": "x", "items[-1].a[len(items) - 1]": "2.50", "len(items.1)": "1", `$env["items"].1["a"].1`: "2.50",
+	"items.2": "", "items[-3]": "", "items.0.a": "", "items[none]": "", `"a.0" + 'b.1'`: "a.0b.1", "items.a": "!explode", "itmes.0": "!unknown field", "big[big]": "!no parts", "items[price]": "!key or an int",
 	"5 * none ?? 2": "!two ways", "5 * (none + 1) ?? 2": "!two ways", "5 * (none ?? 2)": "10", "(5 * none) ?? 2": "2", "big == none ?? big": "true",
 	"prise": `!did you mean "price"`, "lowr(user.name)": `!did you mean "lower"`, "user.name + 1": "!text and int", "1 +": "!mistake", "2 ** 8": "!not part", "round()": "!0 arguments",
 }
@@ -56,7 +58,7 @@ func FuzzCompile(f *testing.F) {
 		f.Add(source)
 	}
 	f.Fuzz(func(t *testing.T, source string) {
-		if f, v, err := evaluate(source); err == nil && v.Type != f.Type && (!v.IsNull() || !f.Optional) {
+		if f, v, err := evaluate(source); err == nil && v.Type != f.Type && (v.Type != record.Text || f.Type != record.Any) && (!v.IsNull() || !f.Optional) {
 			t.Fatalf("%s has the type %v and the value %#v", source, f.Type, v)
 		}
 	})

@@ -1,21 +1,18 @@
 package formula
 
 import (
-	"errors"
 	"fmt"
 	"strings"
 	"unicode/utf8"
 
+	"github.com/gale/gale/job/internal/parse"
 	"github.com/gale/gale/job/internal/record"
 )
 
 // maxText is the longest that an expression can make a text grow.
 const maxText = 16 << 20
 
-var (
-	errLongText = fmt.Errorf("the computed text would be longer than %d MiB; shorten its parts first, or filter such records out", maxText>>20)
-	errNested   = errors.New("len counts the characters of a text, and this is a JSON array or object, which jobs cannot look into")
-)
+var errLongText = fmt.Errorf("the computed text would be longer than %d MiB; shorten its parts first, or filter such records out", maxText>>20)
 
 func join(a, b string) (value, error) {
 	if len(a)+len(b) > maxText {
@@ -40,8 +37,8 @@ func trim(v operands) string {
 }
 
 func length(v operands) (value, error) {
-	if text := v[0].Text; v[0].Type == record.Any && (strings.HasPrefix(text, "[") || strings.HasPrefix(text, "{")) {
-		return value{}, errNested
+	if parse.Nested(v[0]) {
+		return record.OfInt(parse.Count(v[0])), nil
 	}
 	return record.OfInt(int64(utf8.RuneCountInString(v[0].Text))), nil
 }

@@ -2,33 +2,28 @@ package parse
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
+	"strconv"
 	"strings"
 	"sync"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/gale/gale/internal/number"
 	"github.com/gale/gale/job/internal/record"
 )
 
-// JSON reads an object, in one pass. A path is a key, or the keys of nested objects joined by dots.
+// JSON reads an object, in one pass. A path is a key, or the keys of nested objects
+// and the places in arrays, joined by dots. A place may also stand in brackets.
 func JSON(paths []string) Format {
-	wanted := &jsonPaths{byName: map[string]jsonPath{}}
+	wanted := &jsonPaths{byName: map[string]*jsonPath{}}
 	for i, path := range paths {
-		for at := range len(path) + 1 {
-			if at < len(path) && path[at] != '.' && path[at] != '[' {
-				continue
-			}
-			p := wanted.byName[path[:at]]
-			if at == len(path) {
-				p.field = i + 1
-			} else {
-				p.leadsTo = path
-			}
-			wanted.byName[path[:at]], wanted.sieve = p, wanted.sieve|sieveBit([]byte(path[:at]))
+		if wanted.add(path, i); Dotted(path) != path { // a key may have brackets too
+			wanted.add(Dotted(path), i)
 		}
 	}
 	readers := sync.Pool{New: func() any { return &jsonReader{jsonPaths: wanted, depths: make([]int, len(paths))} }}
@@ -50,8 +45,25 @@ func JSON(paths []string) Format {
 
 // jsonPaths has the wanted paths, and each of their beginnings.
 type jsonPaths struct {
-	byName map[string]jsonPath
+	byName map[string]*jsonPath
 	sieve  uint64 // spares most other keys the look-up
+}
+
+func (w *jsonPaths) add(path string, field int) {
+	for at := range len(path) + 1 {
+		if at < len(path) && path[at] != '.' {
+			continue
+		}
+		p := cmp.Or(w.byName[path[:at]], new(jsonPath))
+		if at == len(path) {
+			p.fields = append(p.fields, field)
+		} else if next, _, _ := strings.Cut(Dotted(path[at+1:]), "."); number.Digits(next) {
+			p.byPlace = true
+		} else {
+			p.byKey = path
+		}
+		w.byName[path[:at]], w.sieve = p, w.sieve|sieveBit([]byte(path[:at]))
+	}
 }
 
 func sieveBit(name []byte) uint64 {
@@ -62,8 +74,9 @@ func sieveBit(name []byte) uint64 {
 }
 
 type jsonPath struct {
-	field   int    // from 1
-	leadsTo string // a longer path
+	fields  []int
+	byKey   string // a longer path that goes on with a key
+	byPlace bool   // one goes on with a number
 }
 
 type jsonReader struct {
@@ -119,33 +132,60 @@ func (r *jsonReader) members(text string, values []record.Value, parent, depth i
 		} else {
 			r.path = append(r.path[:parent], key...)
 		}
-		var p jsonPath
-		if r.sieve&sieveBit(r.path) != 0 {
-			p = r.byName[string(r.path)]
-		}
-		for to < int64(len(text)) && (text[to] <= ' ' || text[to] == ':') {
-			to++
-		}
-		var err error
-		switch rest := text[to:]; {
-		case p.leadsTo != "" && strings.HasPrefix(rest, "{"):
-			if _, err = d.ReadToken(); err == nil {
-				r.path = append(r.path, '.')
-				err = r.members(text, values, len(r.path), depth+1)
-			}
-		case strings.HasPrefix(rest, "{"), strings.HasPrefix(rest, "["):
-			_, err = d.ReadValue()
-		default:
-			_, err = d.ReadToken()
-		}
-		if err != nil {
+		if err := r.value(text, values, to, depth); err != nil {
 			return err
 		}
-		switch i, raw := p.field-1, text[to:d.InputOffset()]; {
-		case p.leadsTo != "" && raw[0] == '[' && strings.TrimSpace(raw[1:]) != "]":
-			return fmt.Errorf("field %q: %q is an array, and a field cannot reach into one; read it whole, with the type any", p.leadsTo, r.path)
-		case i >= 0 && (values[i].IsNull() || depth <= r.depths[i]): // a key with dots outranks a path
+	}
+}
+
+// items reads the rest of the array whose path is r.path[:parent].
+func (r *jsonReader) items(text string, values []record.Value, parent, depth int) error {
+	d := &r.decoder
+	for place := int64(0); d.PeekKind() != ']'; place++ {
+		r.path = strconv.AppendInt(r.path[:parent], place, 10)
+		if err := r.value(text, values, d.InputOffset(), depth); err != nil {
+			return err
+		}
+	}
+	_, err := d.ReadToken()
+	return err
+}
+
+var unwanted jsonPath
+
+// value reads the value whose path is r.path, and which is the next after an offset.
+func (r *jsonReader) value(text string, values []record.Value, from int64, depth int) (err error) {
+	d, p, length := &r.decoder, &unwanted, len(r.path)
+	if r.sieve&sieveBit(r.path) != 0 {
+		p = cmp.Or(r.byName[string(r.path)], p)
+	}
+	for from < int64(len(text)) && (text[from] <= ' ' || text[from] == ':' || text[from] == ',') {
+		from++
+	}
+	switch object, array := strings.HasPrefix(text[from:], "{"), strings.HasPrefix(text[from:], "["); {
+	case !object && !array:
+		_, err = d.ReadToken()
+	case !p.byPlace && (array || p.byKey == ""):
+		_, err = d.ReadValue()
+	default:
+		r.path = append(r.path, '.')
+		if _, err = d.ReadToken(); err == nil && object {
+			err = r.members(text, values, length+1, depth+1)
+		} else if err == nil {
+			err = r.items(text, values, length+1, depth+1)
+		}
+	}
+	if err != nil || p == &unwanted {
+		return err
+	}
+	raw := text[from:d.InputOffset()]
+	if p.byKey != "" && raw[0] == '[' && strings.TrimSpace(raw[1:]) != "]" {
+		return fmt.Errorf("field %q: %q is an array; %s", p.byKey, r.path[:length], arrayHint)
+	}
+	for _, i := range p.fields {
+		if values[i].IsNull() || depth <= r.depths[i] { // a key with dots outranks a path
 			values[i], r.depths[i] = record.OfJSON(raw), depth
 		}
 	}
+	return nil
 }

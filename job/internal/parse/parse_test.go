@@ -208,8 +208,10 @@ func TestFormats(t *testing.T) {
 		{json, `{"x": [1,], "a": 1}`, "not valid JSON"},
 		{json, `{"a": 1`, "not valid JSON"},
 		{deep, "{\"l.o\": {\n\"f.n\": \"x\"}}", `[{"f.n":"x"} x] <nil>`},
-		{JSON([]string{"items.0.price", "x"}), `{"items": [{"price": 1}]}`, `"items" is an array`},
-		{JSON([]string{"items[0].price", "x"}), `{"items": [{"price": 1}]}`, `"items" is an array`},
+		{JSON([]string{"items.1.price", "items[1].price"}), `{"items": [{"price": 1}, {"price": 2}]}`, "[2 2] <nil>"},
+		{JSON([]string{"m[0][1]", "m"}), `{"m": [[1, 2], []]}`, "[2 [[1, 2], []]] <nil>"},
+		{JSON([]string{"a[0]", "b.2"}), `{"a[0]": 1, "b": [1]}`, "[1 ] <nil>"},
+		{JSON([]string{"a.0", "b.0"}), `{"a": {"0": 1}, "b": [1,]}`, "not valid JSON"},
 	} {
 		values := make([]record.Value, 2)
 		err := c.format(c.text, values)
