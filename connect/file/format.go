@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/gale/gale/connect/file/internal/charset"
 	"github.com/gale/gale/connect/file/internal/table"
 	"github.com/gale/gale/connect/file/internal/tail"
 )
@@ -47,12 +48,13 @@ func (e *RecordError) Error() string { return fmt.Sprintf("file: %s:%d: %v", e.F
 func (e *RecordError) Unwrap() error { return e.Err }
 
 // Format says how the text of a file becomes values, and values text. Get one from [Lines],
-// [JSONLines], [JSONText], [CSV] or [Letters].
+// [JSONLines], [JSONText], [CSV], [ContainerLog] or [Letters].
 type Format[T any] struct {
 	table     *table.Search
 	json      bool      // records are objects, which may span lines
 	parse     parser[T] // unless it is a table
 	newParser func(table.Layout) parser[T]
+	unwrap    func(raw string, cs *charset.Charset) (T, error) // in place of both, for a container's log
 	newWriter func() (writer[T], error)
 	err       error
 }
@@ -87,7 +89,7 @@ func appendLine(text []byte, line string) ([]byte, error) {
 }
 
 func (f Format[T]) check() error {
-	if f.parse == nil && f.newParser == nil && f.err == nil {
+	if f.parse == nil && f.newParser == nil && f.unwrap == nil && f.err == nil {
 		return errors.New("no format; use Lines, JSONLines, CSV or Letters")
 	}
 	return f.err
@@ -113,7 +115,7 @@ type decoder[T any] struct {
 
 // start must be called before a block's records are decoded.
 func (d *decoder[T]) start(b *tail.Block) {
-	if layout := b.File.Layout; layout != d.layout && layout != nil {
+	if layout := b.File.Layout; layout != d.layout && layout != nil && d.format.unwrap == nil {
 		if d.layout, d.parse = layout, d.format.parse; d.parse == nil {
 			d.parse = d.format.newParser(layout.Layout)
 		}
@@ -132,13 +134,24 @@ func (d *decoder[T]) decode(b *tail.Block, i int) (value T, err error) {
 		}
 		return value, fmt.Errorf("the record is longer than %d bytes; %sraise the limit on a record's size", d.maxSize, hint)
 	}
+	if b.Late(i) {
+		return value, tail.ErrLate
+	}
+	if d.format.unwrap != nil {
+		return d.format.unwrap(text, b.Charset)
+	}
 	if !b.Plain {
 		if text, err = b.Charset.Decode(text); err != nil {
 			return value, err
 		}
 	}
+	if b.Joined != nil {
+		text = lineBreaks.Replace(text)
+	}
 	return d.parse(text)
 }
+
+var lineBreaks = strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n")
 
 // rejection returns the value and cause of the dead letter for record i.
 func rejection(b *tail.Block, i int, err error) (string, error) {

@@ -3,6 +3,7 @@ package file
 import (
 	"errors"
 	"fmt"
+	"regexp"
 
 	"github.com/gale/gale"
 	"github.com/gale/gale/connect/file/internal/charset"
@@ -18,6 +19,7 @@ type settings struct {
 	encoding  string
 	maxSize   int
 	keepBlank bool
+	start     *regexp.Regexp
 }
 
 // Follow keeps reading as files grow, appear and rotate. A last line without a
@@ -42,6 +44,10 @@ func MaxRecordSize(bytes int) Option { return func(s *settings) { s.maxSize = by
 // KeepBlankLines makes records of lines that are empty or all spaces, which are otherwise passed over.
 func KeepBlankLines() Option { return func(s *settings) { s.keepBlank = true } }
 
+// RecordStart makes records of several lines, such as a message with its stack trace. A
+// line that the pattern matches begins one, and the others go on with it. It is for [Lines] and [ContainerLog].
+func RecordStart(pattern *regexp.Regexp) Option { return func(s *settings) { s.start = pattern } }
+
 func newSettings(options []Option) settings {
 	s := settings{encoding: charset.UTF8.Name, maxSize: 16 << 20}
 	for _, option := range options {
@@ -60,11 +66,15 @@ func readerConfig[T any](s settings, format Format[T], paths []string, task gale
 	if s.maxSize < 1 || s.maxSize > tail.MaxSize {
 		mistakes = append(mistakes, fmt.Errorf("the limit on a record's size is %d, want 1 to %d", s.maxSize, tail.MaxSize))
 	}
+	if s.start != nil && (format.table != nil || format.json) {
+		mistakes = append(mistakes, errors.New("a table or JSON shows by itself where a record starts; use RecordStart with Lines or ContainerLog"))
+	}
 	if err := errors.Join(mistakes...); err != nil {
 		return tail.Config{}, fmt.Errorf("file: %w", err)
 	}
 	return tail.Config{
 		Patterns: paths, Follow: s.follow, Charset: cs, MaxSize: s.maxSize, KeepBlank: s.keepBlank,
-		Table: format.table, JSON: format.json, Logger: loggerOf(task), Report: task.ReportError,
+		Table: format.table, JSON: format.json, Start: s.start, Container: format.unwrap != nil,
+		Logger: loggerOf(task), Report: task.ReportError,
 	}, nil
 }

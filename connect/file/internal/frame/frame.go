@@ -9,7 +9,7 @@ import (
 )
 
 // State is what must be remembered between two windows. Its values are stored.
-type State uint32
+type State uint64
 
 const (
 	Start   State = iota // between records
@@ -23,7 +23,7 @@ const (
 	afterBackslash
 	inLine // whose quotes mean nothing
 
-	// level is added for each bracket that is open in a JSON record.
+	// level is added for each bracket that is open in a JSON record. A Joining has its own use for the levels.
 	level State = 1 << 8
 )
 
@@ -49,6 +49,7 @@ type Rules struct {
 	Objects   bool // records are JSON values, which may span lines and stand in arrays
 	MaxSize   int
 	KeepBlank bool
+	Joining   *Joining // nil unless lines are joined
 
 	Delimiter byte   // of a table, whose quoted fields may hold line breaks; 0 for plain lines
 	Quotes    string // as in package cell
@@ -58,8 +59,9 @@ type Rules struct {
 // Result is what Split found.
 type Result struct {
 	Records []Record
-	Used    int // the next window starts here
-	Lines   int // line breaks in the part used
+	Joined  []Joined // for each of them, with a Joining
+	Used    int      // the next window starts here
+	Lines   int      // line breaks in the part used
 	State   State
 	// Unended is the length of a last record, at Used, that only the end of input closed.
 	Unended int
@@ -68,6 +70,12 @@ type Result struct {
 // Split appends up to limit records of text to records. If final, no input follows text.
 func (r Rules) Split(text []byte, state State, final bool, limit int, records []Record) Result {
 	res := Result{Records: records, State: state}
+	if r.Joining != nil {
+		return r.joined(text, res, final, limit)
+	}
+	if state%level == Start { // lines may have been joined until now
+		res.State = Start
+	}
 	if r.Objects {
 		return r.objects(text, res, final, limit)
 	}

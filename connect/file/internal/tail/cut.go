@@ -16,6 +16,7 @@ type Block struct {
 	From    Mark
 	Text    string // the bytes from From on
 	Records []frame.Record
+	Joined  []frame.Joined // for each record, if lines are joined
 	Charset *charset.Charset
 	Plain   bool  // no record needs decoding
 	Weight  int64 // bytes on disk
@@ -38,7 +39,11 @@ func (b *Block) Before(i int) Mark {
 	case i == 0:
 		return b.From
 	}
-	return b.From.after([]byte(b.Text[:b.Records[i].Start]), int(b.Records[i].Line), frame.Start)
+	state := frame.Start
+	if b.Joined != nil {
+		state = b.Joined[i].Before
+	}
+	return b.From.after([]byte(b.Text[:b.Records[i].Start]), int(b.Records[i].Line), state)
 }
 
 // cut makes a block of the whole records in data, if there are any.
@@ -57,10 +62,10 @@ func (r *Reader) cut(e *entry, data []byte, final bool, limit int) (*Block, erro
 	if err != nil {
 		return nil, err
 	}
-	records := found.Records
+	records, joined := found.Records, found.Joined
 	if from.Unended.Length > 0 && len(records) > 0 {
 		if int64(records[0].End) == from.Unended.Length {
-			records = records[1:]
+			records, joined = records[1:], joined[min(len(joined), 1):]
 		} else if err := r.continued(e); err != nil {
 			return nil, err
 		}
@@ -74,7 +79,7 @@ func (r *Reader) cut(e *entry, data []byte, final bool, limit int) (*Block, erro
 	if end > used {
 		e.Mark.Unended = digest(data[used:end])
 	}
-	block := &Block{From: from, Records: slices.Clone(records), Charset: e.charset}
+	block := &Block{From: from, Records: slices.Clone(records), Joined: joined, Charset: e.charset}
 	if len(records) > 0 {
 		block.Text, block.Plain = text, plain
 	}

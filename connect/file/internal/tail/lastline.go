@@ -24,7 +24,7 @@ var ErrContinued = errors.New("the line has been continued since it was read")
 
 // awaitLastLine is given the rest of a file. It reports whether that has grown and must be fetched again.
 func (r *Reader) awaitLastLine(e *entry, rest []byte) bool {
-	if r.Follow || r.Unfinished || !r.Stored || e.pipe || e.Packed || e.until > 0 || e.waits >= maxWaits || int64(len(rest)) == e.Mark.Unended.Length || endsLine(rest) {
+	if r.Follow || r.Unfinished || !r.Stored || e.pipe || e.Packed || e.until > 0 || e.waits >= maxWaits || int64(len(rest)) == e.Mark.Unended.Length || endsLine(rest) && r.Start == nil {
 		return false
 	}
 	file := e.content.file
@@ -34,7 +34,7 @@ func (r *Reader) awaitLastLine(e *entry, rest []byte) bool {
 			_ = backoff.Sleep(r.ctx, min(stillTime-age, stillTime))
 		}
 		// In this order, a writer that finishes in between is seen to have done so.
-		open := hasWriter(file)
+		open := !endsLine(rest) && hasWriter(file)
 		if info, err = file.Stat(); err == nil && info.Size() != e.Mark.Offset+int64(len(rest)) {
 			e.waits++
 			return true
@@ -45,6 +45,16 @@ func (r *Reader) awaitLastLine(e *entry, rest []byte) bool {
 	}
 	e.waits = maxWaits
 	return false
+}
+
+// HasWriter reports whether some process is known to have a file open for writing.
+func HasWriter(path string) bool {
+	file, err := openShared(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	return hasWriter(file)
 }
 
 func endsLine(text []byte) bool {

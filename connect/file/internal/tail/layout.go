@@ -129,6 +129,9 @@ func (r *Reader) decoding(e *entry) (err error) {
 func (r *Reader) split(e *entry, data []byte, final bool, limit int) (found frame.Result, text string, plain bool, err error) {
 	for settled := 0; ; settled = 1 {
 		rules := frame.Rules{LF: e.Layout.LF, Objects: e.Layout.Objects, MaxSize: r.MaxSize / e.charset.Width, KeepBlank: r.KeepBlank}
+		if rules.Joining, err = r.joining(e, data); err != nil {
+			return found, "", false, err
+		}
 		var t *table.Table
 		if r.Table != nil {
 			if _, err := r.knownCurrencies(); err != nil {
@@ -141,7 +144,11 @@ func (r *Reader) split(e *entry, data []byte, final bool, limit int) (found fram
 		if r.records = found.Records; len(r.records) == 0 {
 			return found, "", true, nil
 		}
-		text = string(data[:r.records[len(r.records)-1].End])
+		end := r.records[len(r.records)-1].End
+		for i := range found.Joined { // a record may enclose later ones
+			end = max(end, r.records[i].End)
+		}
+		text = string(data[:end])
 		plain = e.charset.Plain(text)
 		if t == nil && (!r.JSON || e.Layout.Objects) {
 			return found, text, plain, nil

@@ -148,7 +148,7 @@ func (s *survey) attach(e *entry, p *probe) {
 		e.Mark.End, e.Mark.Damaged, e.counted, e.archive = false, e.Mark.Damaged && p.packed, 0, nil
 	}
 	e.Identity, e.Size, e.Modified, e.Packed = p.Identity, p.info.Size(), modified(p.info), p.packed
-	e.Head, e.seen, e.changed, e.settled, e.doubts = p.digest, p.info, s.now, false, 0
+	e.Head, e.seen, e.changed, e.still, e.settled, e.doubts = p.digest, p.info, s.now, 0, false, 0
 	if e.ready = e.wanted && e.unread(); !e.Packed {
 		e.counted = e.Mark.reach()
 	} else if e.Mark.End {

@@ -19,7 +19,7 @@ func (r *Reader) read(e *entry, limit int) (*Block, error) {
 	for seen, size := 0, blockSize; ; {
 		data, err := r.window(e, seen, size)
 		r.ahead = data
-		if left := e.until - e.Mark.Offset; e.until > 0 && e.Layout != nil && int64(len(data)) >= left {
+		if left := e.until - e.Mark.Offset; e.until > 0 && e.Layout != nil && !r.joins() && int64(len(data)) >= left {
 			data, err = data[:left], io.EOF
 		}
 		if errors.Is(err, errChanged) {
@@ -108,7 +108,7 @@ func (r *Reader) finish(e *entry, err error) (*Block, error) {
 		return nil, err
 	case e.Packed:
 		return r.finishArchive(e), nil
-	case e.waits >= maxWaits:
+	case e.waits >= maxWaits || r.joins() && !r.Follow && !r.Unfinished && !e.pipe && e.unread():
 		r.Logger.Warn("a file is still being written, so its last line is left for the next run", "path", e.name, "line", e.Mark.Lines+1)
 	}
 	if r.Follow || e.counted >= e.Size {
@@ -133,6 +133,7 @@ func (r *Reader) deliver(e *entry, b *Block) *Block {
 	b.File, b.Name, b.Pipe, b.Order = e.File, e.name, e.pipe, r.Order
 	r.Order += int64(len(b.Records))
 	r.refuseContinued(b)
+	r.reportLate(b)
 	r.note(e)
 	return b
 }

@@ -11,6 +11,7 @@ import (
 	"log/slog"
 	"maps"
 	"os"
+	"regexp"
 	"slices"
 	"time"
 
@@ -37,8 +38,10 @@ type Config struct {
 	Charset   *charset.Charset
 	MaxSize   int
 	KeepBlank bool
-	Table     *table.Search // nil unless the files have headers
-	JSON      bool          // records are JSON objects, which may span lines
+	Table     *table.Search  // nil unless the files have headers
+	JSON      bool           // records are JSON objects, which may span lines
+	Start     *regexp.Regexp // of the first line of a record, if it may have several
+	Container bool           // lines are pieces in the log of a container
 
 	// Stored says that positions outlive the run. Otherwise a file that is named twice is read twice.
 	Stored bool
@@ -103,12 +106,14 @@ type entry struct {
 	peeked  bool // Pending has shown how it begins
 	waits   int  // for the end of its last line
 	changed time.Time
+	still   time.Duration // how long it has not changed, at least
 	charset *charset.Charset
 	content *content
 	archive *archive
-	recent  []byte // the last bytes before the mark, to notice a file that is written anew
-	until   int64  // if not 0, the offset at which the file is taken to end
-	counted int64  // bytes on disk that have been read
+	recent  []byte      // the last bytes before the mark, to notice a file that is written anew
+	until   int64       // if not 0, the offset at which the file is taken to end
+	after   frame.State // of the mark at until
+	counted int64       // bytes on disk that have been read
 }
 
 // Open returns a reader that goes on from the given positions. It checks that

@@ -42,6 +42,7 @@ func (r *Reader) Reread(from, to []File) (blocks []*Block, err error) {
 			return nil, fileError(file.Path, ErrChanged)
 		}
 		e.Mark, e.Layout, e.Modified, e.recent, e.until, e.ready = start.Mark, start.Layout, file.Modified, nil, file.Mark.reach(), true
+		e.after = file.Mark.State
 		for e.Mark.End = false; e.ready && (e.Mark.reach() < e.until || setAside); {
 			block, err := r.read(e, blockSize)
 			if err != nil {

@@ -190,6 +190,7 @@ func (s *survey) settle() {
 			e.settled, e.ready = true, e.unread()
 		}
 		if e.wanted {
+			s.noteStillness(e)
 			s.unread += max(e.Size-e.counted, 0)
 			s.unfinished = s.unfinished || e.orphan || (e.left() || e.Packed) && !e.settled
 		}
