@@ -13,13 +13,9 @@ import (
 )
 
 type aggregateSettings struct {
-	By      []string        `job:"by" doc:"The fields whose values make a group."`
-	Bucket  *bucketSettings `job:"bucket" doc:"Also groups by the record's own time."`
-	Count   string          `job:"count" doc:"The field that takes the number of records."`
-	Sum     fieldList       `job:"sum,names" doc:"Fields to sum, as RESULT: FIELD, or a list of those that keep their names."`
-	Min     fieldList       `job:"min,names" doc:"Fields to take the least of, written as for sum."`
-	Max     fieldList       `job:"max,names" doc:"Fields to take the greatest of, written as for sum."`
-	Partial bool            `job:"partial" doc:"Lets any bolt take the results of each batch, or of each tenth of a second, which are parts of the totals."`
+	Bucket *bucketSettings `job:"bucket" doc:"Also groups by the record's own time."`
+	measures
+	Partial bool `job:"partial" doc:"Lets any bolt take the results of each batch, or of each tenth of a second, which are parts of the totals."`
 }
 
 type bucketSettings struct {
@@ -30,6 +26,10 @@ type bucketSettings struct {
 }
 
 func addAggregate(c *component, s *aggregateSettings) {
+	if c.keepsState() {
+		addKeyedAggregate(c, s)
+		return
+	}
 	c.refusePartial()
 	before := len(c.Mistakes)
 	plan, out := c.aggregatePlan(s)
@@ -85,16 +85,7 @@ func (c *component) aggregatePlan(s *aggregateSettings) (*tally.Plan, record.Sch
 		out = out.With(f)
 	}
 	if b := s.Bucket; b != nil {
-		var ok bool
-		if plan.Time, ok = c.field(&b.Field); ok && plan.Time.Type != record.Time {
-			c.complain(&b.Field, "the field %q is %v; give it the type time where it is read", b.Field, plan.Time.Type)
-		}
-		if plan.Every = b.Every; b.Every < time.Second || b.Every%time.Second != 0 {
-			c.complain(&b.Every, "every is %v, want whole seconds, 1s or more", b.Every)
-		} else {
-			plan.Zone = c.bucketZone(b, plan.Time.Zone)
-		}
-		result(&b.Into, record.Field{Name: cmp.Or(b.Into, b.Field), Type: record.Text, Role: record.Key, Bucket: true})
+		result(&b.Into, c.planBucket(plan, b))
 	}
 	for i := range s.By {
 		f, _ := c.field(&s.By[i])
@@ -128,6 +119,20 @@ func (c *component) aggregatePlan(s *aggregateSettings) (*tally.Plan, record.Sch
 		c.checkCombinesParts(plan)
 	}
 	return plan, out
+}
+
+// planBucket returns the field of a bucket's start.
+func (c *component) planBucket(plan *tally.Plan, b *bucketSettings) record.Field {
+	var ok bool
+	if plan.Time, ok = c.field(&b.Field); ok && plan.Time.Type != record.Time {
+		c.complain(&b.Field, "the field %q is %v; give it the type time where it is read", b.Field, plan.Time.Type)
+	}
+	if plan.Every = b.Every; b.Every < time.Second || b.Every%time.Second != 0 {
+		c.complain(&b.Every, "every is %v, want whole seconds, 1s or more", b.Every)
+	} else {
+		plan.Zone = c.bucketZone(b, plan.Time.Zone)
+	}
+	return record.Field{Name: cmp.Or(b.Into, b.Field), Type: record.Text, Role: record.Key, Bucket: true}
 }
 
 // bucketZone is nil where the buckets are those of UTC, so that they are stored and shown alike.

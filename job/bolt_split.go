@@ -30,7 +30,7 @@ type splitter struct {
 func addSplit(c *component, s *splitSettings) {
 	c.refusePartial()
 	source, _ := c.textField(&s.Field)
-	model := splitter{slot: source.Slot, separator: s.Separator, moveTo: -1, placed: c.keepsLatest()}
+	model := splitter{slot: source.Slot, separator: s.Separator, moveTo: -1, placed: c.keepsLatest() || slices.ContainsFunc(c.all, (*component).keepsState)}
 	if s.Pattern != "" {
 		c.refuse("does not go with pattern; keep one of them", map[string]any{"separator": &s.Separator})
 		model.match = c.pattern(&s.Pattern)
@@ -70,7 +70,7 @@ func (s *splitter) Execute(_ context.Context, in record.Record, out *emitter) er
 		r := record.Record{Piece: piece, Row: row}
 		if s.placed {
 			r.Row = &record.Row{Values: row.Values, Origin: row.Origin}
-			r.Origin.Piece = row.Origin.Piece<<pieceBits + int64(i)
+			r.Origin.Piece, r.Origin.Stamp = row.Origin.Piece<<pieceBits+int64(i), row.Origin.Stamp.Child(i)
 		}
 		out.Emit(r)
 	}

@@ -44,6 +44,11 @@ type builder struct {
 	adder    *component // at least once: the first sink that adds to stored totals
 	raisedBy *component // that sink, when the job is built again on the exactly-once path
 
+	oneOff  bool   // it is raised for its stateful bolts, and keeps their state in memory
+	scratch string // the private folder of a one-off job's run
+	spool   string // the file there that has standard input
+	final   bool   // the end of the input closes every window for good
+
 	fieldCount, computedCount int // toward the limits
 }
 
@@ -78,6 +83,7 @@ func (b *builder) components(list reflect.Value, kinds []kind) (components []*co
 	for i := range list.Len() {
 		name, value := list.Index(i).Field(0), list.Index(i).Field(1)
 		c := &component{builder: b, name: name.String(), line: b.Line(name.Addr().Interface()), outlets: map[string]*outlet{}}
+		c.entry = value.Addr().Interface()
 		c.spout, _ = value.Field(0).Addr().Interface().(*spoutSettings)
 		c.bolt, _ = value.Field(0).Addr().Interface().(*boltSettings)
 		for k := range kinds {
@@ -111,9 +117,16 @@ func (b *builder) build(spouts, bolts []*component) *Job {
 		}
 		b.all = append(b.all, c)
 	}
+	for _, c := range bolts {
+		c.nameInputs()
+	}
+	b.planLanes()
 	b.setState()
 	for _, c := range b.all {
 		b.visit(c, nil)
+	}
+	if b.final && !b.job.info.Finite {
+		b.ComplainAt(0, "a final run closes the windows when the input ends, and this job's never does; remove follow, or set read_to_end")
 	}
 	b.setDeadLetters()
 	plan := b.setCluster()
@@ -152,7 +165,9 @@ func (b *builder) visit(c *component, path []string) {
 	if c.visited || b.Stopped() {
 		return
 	}
-	c.stage = c.name
+	if c.stage = c.name; c.lane != nil && c.lane != c {
+		b.visit(c.lane, nil)
+	}
 	if c.bolt != nil {
 		path = append(path, c.name)
 		for i := range c.bolt.Input {
@@ -160,9 +175,12 @@ func (b *builder) visit(c *component, path []string) {
 		}
 		c.mergeInputs()
 		c.inheritOrder()
+		c.inheritTime()
 	}
 	if c.visited = true; c.kind != nil && !b.Faulty(c.own) && !b.Stopped() {
 		c.kind.add(c, c.own)
+		c.setTime()
+		c.checkState()
 		c.checkWidth()
 	}
 }

@@ -22,7 +22,7 @@ type shape struct {
 
 // setShape follows a sound build.
 func (b *builder) setShape() {
-	if !b.exact {
+	if !b.exact || b.oneOff {
 		return
 	}
 	j := b.job

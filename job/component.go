@@ -22,6 +22,7 @@ type component struct {
 	bolt  *boltSettings
 	kind  *kind
 	own   any // points to the settings of its kind
+	entry any // points to all of its settings
 
 	visited bool
 	stage   string // the spout, or the crossing, whose batches it takes
@@ -38,6 +39,16 @@ type component struct {
 
 	sources  []*component // the spouts that feed a bolt
 	unplaced bool         // a bolt's input has lost its places in their order
+
+	lane       *component    // of a spout that feeds a stateful bolt: the spout that commits its batches
+	timing     *timeSettings // of such a spout, wherever they are given
+	clock      *clock        // likewise, once they are found sound
+	timed      bool          // its records have their event time
+	keyed      *stateful     // nil unless it keeps state
+	belowState []*component  // the stateful bolts above it
+	commits    bool          // it is a sink that writes in the batch's commit
+	// refused turns the value of one of its letters into a record, where it is another type.
+	refused func(any) any
 }
 
 // complain notes a mistake at the setting behind a pointer, or else at the component.

@@ -70,5 +70,8 @@ func writeFile[T any](c *component, path string, format file.Format[T], convert 
 	if c.totals { // each run counts all the input again
 		sink = file.ReplacingSink[T]
 	}
+	if c.oneOff && path != standardStream {
+		path = c.stageFile(path)
+	}
 	addSink(c, gale.Convert(c.input(nil), convert), where, sink(path, format), file.Committer(path, format))
 }

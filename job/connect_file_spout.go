@@ -42,9 +42,9 @@ func addFileSpout(c *component, s *fileSpoutSettings) {
 		format = file.JSONText()
 	}
 	c.reread = func(in file.Input) (any, error) { return file.Reread(in, format, options...) }
-	stream := addSpout(c, feed[file.Record[string], file.ID]{plain: file.Spout(paths, format, options...), batches: file.Source(paths, format, options...)})
-	lines := convertedOutlet(stream, record.NewSchema(record.Field{Name: "line", Type: record.Text}), func(line file.Record[string]) record.Record {
-		r := record.New(1, originOf(line))
+	source := feed[file.Record[string], file.ID]{plain: file.Spout(paths, format, options...), batches: file.Source(paths, format, options...)}
+	lines := spoutOutlet(c, source, record.NewSchema(record.Field{Name: "line", Type: record.Text}), func(line file.Record[string]) record.Record {
+		r := record.New(1, originOf(c, line))
 		r.Values[0] = record.OfText(line.Value)
 		return r
 	})
@@ -58,7 +58,10 @@ func addFileSpout(c *component, s *fileSpoutSettings) {
 	}
 }
 
-func originOf[T any](r file.Record[T]) record.Origin {
+func originOf[T any](c *component, r file.Record[T]) record.Origin {
+	if r.File == c.spool {
+		r.File = "stdin"
+	}
 	return record.Origin{Name: r.File, Position: r.Line, Order: r.Order, Stored: r.Modified}
 }
 
@@ -68,8 +71,12 @@ func (c *component) filePaths(s *fileSpoutSettings) (paths []string) {
 			paths = append(paths, c.readFiles(c.Line(&s.Path[i]), string(path)))
 			continue
 		}
-		paths = append(paths, standardStream)
-		c.needsAtLeastOnce(&s.Path[i], "standard input cannot be read again after a failure; name a file")
+		if c.oneOff {
+			paths = append(paths, c.spoolStdin())
+		} else {
+			paths = append(paths, standardStream)
+			c.needsAtLeastOnce(&s.Path[i], "standard input cannot be read again after a failure; name a file")
+		}
 		if c.job.info.ReadsStdin {
 			c.complain(&s.Path[i], "standard input is read twice; let several bolts take one spout")
 		}
@@ -114,7 +121,7 @@ func addCSVSpout(c *component, s *fileSpoutSettings, paths []string, options []f
 	cells := untypedSchema(s.Fields, textField)
 	cells.Width++ // for the file's notation
 	toRecord := func(row file.Record[file.Row]) record.Record {
-		r := record.New(width+1, originOf(row))
+		r := record.New(width+1, originOf(c, row))
 		for i, text := range row.Value.Fields {
 			r.Values[i] = record.OfText(text)
 		}
@@ -123,7 +130,7 @@ func addCSVSpout(c *component, s *fileSpoutSettings, paths []string, options []f
 	}
 	format := file.CSV[file.Row](append(c.csvOptions(s, fields), file.Columns(cells.Names()...))...)
 	c.reread = func(in file.Input) (any, error) { return file.Reread(in, format, options...) }
-	stream := addSpout(c, feed[file.Record[file.Row], file.ID]{
+	rows := spoutOutlet(c, feed[file.Record[file.Row], file.ID]{
 		plain: file.Spout(paths, format, options...), batches: file.Source(paths, format, options...),
 		letter: func(value any) any {
 			if row, ok := value.(file.Record[file.Row]); ok {
@@ -131,11 +138,11 @@ func addCSVSpout(c *component, s *fileSpoutSettings, paths []string, options []f
 			}
 			return value
 		},
-	})
+	}, cells, toRecord)
 	reading := c.parseOptions(&s.notation)
 	reading.Written = true
 	var notations notationCache
-	c.outlets[gale.DefaultStream] = c.parseOutlet("parse", convertedOutlet(stream, cells, toRecord), fields, reading,
+	c.outlets[gale.DefaultStream] = c.parseOutlet("parse", rows, fields, reading,
 		func(in record.Record, values []record.Value, layout *parse.Layout) error {
 			layout.Notation = notations.decode(in.Values[width].Text)
 			for i := range values {

@@ -111,11 +111,11 @@ func addKafkaSpout(c *component, s *kafkaSpoutSettings) {
 		return r, nil
 	}
 	connection, topics := c.kafkaConnection(c.Line(s), s.Connection), commaList(s.Topics)
-	c.outlets[gale.DefaultStream] = recordOutlet(addSpout(c, feed[record.Record, kafka.ID]{
+	c.outlets[gale.DefaultStream] = spoutOutlet(c, feed[record.Record, kafka.ID]{
 		plain:   kafka.Spout(connection, group, topics, decode, options...),
 		batches: kafka.Source(connection, topics, decode, options...),
 		letter:  showRecord(schema),
-	}), schema)
+	}, schema, nil)
 }
 
 type kafkaSinkSettings struct {

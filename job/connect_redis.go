@@ -80,12 +80,12 @@ func addRedisSpout(c *component, s *redisSpoutSettings) {
 		}
 		return r, nil
 	}
-	stream := addSpout(c, feed[record.Record, redis.ID]{
+	entries := spoutOutlet(c, feed[record.Record, redis.ID]{
 		plain:   redis.Spout(string(s.URL), group, s.Streams, decode, options...),
 		batches: redis.Source(string(s.URL), s.Streams, decode, options...),
 		letter:  showRecord(raw),
-	})
-	c.outlets[gale.DefaultStream] = c.parseOutlet("parse", recordOutlet(stream, raw), typed(s.Fields, textField), c.parseOptions(&s.notation), fromSlots)
+	}, raw, nil)
+	c.outlets[gale.DefaultStream] = c.parseOutlet("parse", entries, typed(s.Fields, textField), c.parseOptions(&s.notation), fromSlots)
 }
 
 // entryOrigin places an entry by the two numbers of its id.

@@ -24,6 +24,7 @@ type sqlSettings struct {
 	Fields   []string         `job:"fields" doc:"The fields to write, each to the column of its name. The default is all."`
 	Key      []string         `job:"key" doc:"Keeps one row for each value of these fields: the latest. An aggregate brings its own key."`
 	Latest   string           `job:"latest" doc:"With key: the field that is greatest in the latest row, such as a time or a version. By default the source's order decides."`
+	Keep     time.Duration    `job:"keep" doc:"For a table of windows: deletes the rows of those that lie further back than this in event time, such as 90d."`
 }
 
 func addSQL(c *component, s *sqlSettings) {
@@ -57,12 +58,13 @@ func addSQL(c *component, s *sqlSettings) {
 	if len(keys) == 0 {
 		write = sqldb.Insert[record.Record]
 	}
+	keep := c.retention(db, s, fields)
 	addSink(c, c.guardLatest(c.input(key), db, s, columns, key), fmt.Sprintf("table %s in %v", s.Table, db),
 		whenOpen(db, func(db *sqldb.DB) func(gale.Task) (gale.Bolt[record.Record, gale.None], error) {
 			return sqldb.Sink(db, s.Table, columns)
 		}),
 		whenOpen(db, func(db *sqldb.DB) func(gale.Task) (func(txn.Attempt) txn.Committer[record.Record, gale.None], error) {
-			return write(db, s.Table, columns...)
+			return keep(write(db, s.Table, columns...))
 		}))
 }
 
@@ -170,6 +172,11 @@ func columnOf(f record.Field) (column sqldb.Column[record.Record]) {
 		column = sqldb.Bool(f.Name, func(r record.Record) bool { return r.Get(slot).Number != 0 })
 	case record.Time:
 		column = sqldb.Time(f.Name, func(r record.Record) time.Time { return r.Get(slot).Time().In(cmp.Or(f.Zone, time.UTC)) })
+		if f.Bucket {
+			column = sqldb.Bucket(f.Name, func(r record.Record) string {
+				return r.Get(slot).Time().In(cmp.Or(f.Zone, time.UTC)).Format(time.RFC3339)
+			})
+		}
 	default:
 		column = sqldb.Text(f.Name, func(r record.Record) string { return r.Text(slot) })
 		if f.Bucket {

@@ -10,7 +10,9 @@ import (
 
 // needsAtLeastOnce refuses the component in an exactly-once job.
 func (c *component) needsAtLeastOnce(at any, reason string) {
-	if c.raisedBy != nil {
+	if c.raisedBy != nil && c.raisedBy.keepsState() {
+		c.complain(at, "the bolt %q keeps state, which must take each record once, and %s", c.raisedBy.name, reason)
+	} else if c.raisedBy != nil {
 		c.complain(at, "the bolt %q adds to stored totals, where a replay or a second run must not count again, and %s, or write the totals to a file", c.raisedBy.name, reason)
 	} else if c.exact {
 		c.complain(at, "it cannot be exactly-once: %s, or make the guarantee at-least-once", reason)
@@ -46,6 +48,12 @@ func addSpout[T, ID any](c *component, f feed[T, ID]) gale.Stream[T] {
 		}
 		return gale.AddSpout(c.t, c.name, f.plain, options...)
 	}
+	return addBatchSpout(c, f.batches, record.Schema{})
+}
+
+// addBatchSpout takes the schema of the records that the source may refuse as late.
+func addBatchSpout[T any](c *component, source txn.Source[T], late record.Schema) gale.Stream[T] {
+	s, options := c.spout, append(c.laneOptions(), c.parallelism())
 	if c.promisesExact() {
 		c.refuse("is for at-least-once jobs; use batch_size and max_open_batches", map[string]any{"max_pending": &s.MaxPending})
 	}
@@ -57,8 +65,8 @@ func addSpout[T, ID any](c *component, f feed[T, ID]) gale.Stream[T] {
 	} else if s.MaxOpenBatches > 0 {
 		options = append(options, txn.MaxOpen(s.MaxOpenBatches))
 	}
-	stream := txn.AddSpout(c.t, c.name, c.store, withLetters(c, f.batches), append(options, txn.BatchSize(s.BatchSize))...)
-	c.collectRejects(stream, record.Schema{})
+	stream := txn.AddSpout(c.t, c.name, c.store, withLetters(c, source), append(options, txn.BatchSize(s.BatchSize))...)
+	c.collectRejects(stream, late)
 	return stream
 }
 
@@ -73,7 +81,8 @@ func addSink[T any](c *component, in gale.Input[T], where string,
 	committer func(gale.Task) (func(txn.Attempt) txn.Committer[T, gale.None], error),
 ) {
 	c.sink, c.job.info.Results = true, append(c.job.info.Results, where)
-	if c.exact {
+	if c.commits = c.exact; c.exact {
+		c.noteOpen(where)
 		c.collectRejects(txn.AddCommitter(c.t, c.name, in, committer, c.parallelism()), c.in)
 	} else {
 		gale.AddBolt(c.t, c.name, in, plain, c.parallelism())

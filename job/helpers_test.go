@@ -73,7 +73,12 @@ func query(t *testing.T, j *job.Job, statement string) string {
 
 func rowsOf(t *testing.T, db *sqldb.DB, statement string) string {
 	t.Helper()
-	rows, err := db.SQL().Query(statement)
+	return rowsIn(t, db.SQL(), statement)
+}
+
+func rowsIn(t *testing.T, db *sql.DB, statement string) string {
+	t.Helper()
+	rows, err := db.Query(statement)
 	must(t, err)
 	defer rows.Close()
 	var lines []string

@@ -124,7 +124,7 @@ func (j *Job) withResources(ctx context.Context, use func() error) (err error) {
 func (j *Job) runTopology(ctx context.Context, note string) error {
 	defer j.gatherNotes(note)
 	if err := j.run(ctx); err != nil {
-		return err
+		return inJobTerms(err)
 	}
 	stats := j.topology.Stats()
 	for _, name := range j.untracked {

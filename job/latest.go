@@ -36,7 +36,7 @@ func (c *component) inheritOrder() {
 				c.sources = append(c.sources, spout)
 			}
 		}
-		c.unplaced = c.unplaced || in.source.unplaced || !keepsPlaces(in.source)
+		c.unplaced = c.unplaced || in.source.unplaced || !keepsPlaces(in.source) && in.source.keyed == nil
 	}
 }
 

@@ -37,17 +37,20 @@ type spoutSettings struct {
 	BatchSize      int            `job:"batch_size" range:"1 1000000000" doc:"Exactly once: the most records in a batch. By default it follows the bolts' speed."`
 	BatchInterval  *time.Duration `job:"batch_interval" doc:"Exactly once: how long a batch waits to fill. The default is 200ms."`
 	MaxOpenBatches int            `job:"max_open_batches" range:"1 1000" doc:"Exactly once: how many batches may be uncommitted. The default is 3."`
+	Time           *timeSettings  `job:"time" doc:"Gives the records their event time, for windows, joins and dedupe."`
 }
 
 // boltSettings are those of every bolt.
 type boltSettings struct {
-	Input       []inputSettings `job:"input,required" doc:"The spout or bolt that feeds it, or a list of them."`
+	Input       []inputSettings `job:"input" doc:"The spout or bolt that feeds it, or a list of them."`
 	Parallelism int             `job:"parallelism" range:"1 1024" doc:"The number of tasks. The default is 1."`
+	Time        *timeSettings   `job:"time" doc:"Gives the records that it emits their event time, for windows, joins and dedupe."`
+	StateName   string          `job:"state_name" doc:"The name under which a stateful bolt's state is stored. Set it to the old name when you rename the bolt."`
 }
 
 type inputSettings struct {
 	From     string   `job:"from,required,short" doc:"The name of a spout or a bolt."`
-	Stream   string   `job:"stream" doc:"One of a subprocess's named streams."`
+	Stream   string   `job:"stream" doc:"A join's stream unmatched, or one of a subprocess's named streams."`
 	Grouping string   `job:"grouping" enum:"shuffle key partial-key global all direct" doc:"How records are spread over the bolt's tasks."`
 	By       []string `job:"by" doc:"The fields of the key. Alone, it means the grouping key."`
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"strconv"
 	"strings"
 
@@ -48,7 +49,15 @@ func (c *component) collectRejects(stream gale.AnyStream, in record.Schema) {
 		if text, ok := l.Value.(string); ok && c.clustered() {
 			l.Value = crossedRecord(text)
 		}
+		if c.refused != nil {
+			l.Value = c.refused(l.Value)
+		}
+		if v, ok := l.Value.(shownOnly); ok {
+			l.Origin, l.Value = v.record.Origin.String(), record.Named{Fields: v.fields, Record: v.record}.Letter()
+			return c.stamp(l, kept{}).Dead()
+		}
 		k := c.spouts()[0].keepRefused(l.Component, l.Value, dead.Cause)
+		k.Late = errors.Is(dead.Cause, txn.ErrLate)
 		if r, ok := recordIn(l.Value); ok {
 			l.Origin, l.Value = r.Origin.String(), showRecord(in)(r)
 		}
@@ -158,7 +167,7 @@ func (c *component) bury(ctx context.Context, dead gale.DeadLetter, show func(an
 func (c *component) rereads() bool {
 	switch s := c.own.(type) {
 	case *fileSpoutSettings:
-		return !c.exact && s.Positions == ""
+		return (!c.exact || c.oneOff) && s.Positions == ""
 	case *shellSpoutSettings:
 		return s.Finite
 	}
@@ -181,7 +190,8 @@ func fileWith(prepare letterCommitter) letterCommitter {
 	return func(task gale.Task) (func(txn.Attempt) txn.Committer[gale.DeadLetter, gale.None], error) {
 		newCommitter, err := prepare(task)
 		return func(a txn.Attempt) txn.Committer[gale.DeadLetter, gale.None] {
-			return &filing{Committer: newCommitter(a)}
+			inner := newCommitter(a)
+			return asUndoable(&filing{Committer: inner}, inner)
 		}, err
 	}
 }

@@ -53,9 +53,9 @@ func (b *builder) entryOf(l letter.Letter) (e *entry, err error) {
 	default:
 		e.way = c.wayOut(o)
 		for _, bolt := range b.subscribers(c) {
-			for _, in := range bolt.inputs {
+			for i, in := range bolt.inputs {
 				if in.outlet == o {
-					e.bolts = append(e.bolts, input{source: bolt, outlet: o})
+					e.bolts = append(e.bolts, input{source: bolt.taker(i), outlet: o})
 				}
 			}
 		}
@@ -178,6 +178,10 @@ func (e *entry) remake(steps map[*outlet]step) (r record.Record, keep bool, err 
 		r, keep, err = e.way.from.rereadRecord(*e.File, e.way.start)
 	} else {
 		r, err = e.restore()
+		keep = err == nil
+	}
+	if keep && e.way.from != nil && e.way.from.clock != nil {
+		err = e.way.from.clock.restamp(r)
 		keep = err == nil
 	}
 	for _, o := range e.way.steps {

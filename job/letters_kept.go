@@ -11,6 +11,7 @@ import (
 
 	"github.com/gale/gale"
 	"github.com/gale/gale/connect/file"
+	"github.com/gale/gale/event"
 	"github.com/gale/gale/job/internal/record"
 )
 
@@ -92,23 +93,27 @@ type kept struct {
 	File *file.Input `json:"file,omitempty"`
 	// Seen is the size and the time of the input file.
 	Seen string `json:"seen,omitempty"`
+	// Late says that its spout refused it for its time.
+	Late bool `json:"late,omitempty"`
 }
 
 type keptOrigin struct {
-	Name      string `json:"name,omitempty"`
-	Position  int64  `json:"position,omitempty"`
-	Partition int32  `json:"partition,omitempty"`
-	Kafka     bool   `json:"kafka,omitempty"`
-	Piece     int64  `json:"piece,omitempty"`
-	Stored    int64  `json:"stored,omitempty,string"`
+	Name      string      `json:"name,omitempty"`
+	Position  int64       `json:"position,omitempty"`
+	Partition int32       `json:"partition,omitempty"`
+	Kafka     bool        `json:"kafka,omitempty"`
+	Piece     int64       `json:"piece,omitempty"`
+	Stored    int64       `json:"stored,omitempty,string"`
+	Stamp     event.Stamp `json:"stamp,omitzero"`
 }
 
 func keepOrigin(o record.Origin) keptOrigin {
-	return keptOrigin{Name: o.Name, Position: o.Position, Partition: o.Partition, Kafka: o.Kafka, Piece: o.Piece, Stored: o.Stored}
+	o.Stamp.Watermark = 0 // it depends on how the batches fell
+	return keptOrigin{Name: o.Name, Position: o.Position, Partition: o.Partition, Kafka: o.Kafka, Piece: o.Piece, Stored: o.Stored, Stamp: o.Stamp}
 }
 
 func (o keptOrigin) restore() record.Origin {
-	return record.Origin{Name: o.Name, Position: o.Position, Partition: o.Partition, Kafka: o.Kafka, Piece: o.Piece, Stored: o.Stored}
+	return record.Origin{Name: o.Name, Position: o.Position, Partition: o.Partition, Kafka: o.Kafka, Piece: o.Piece, Stored: o.Stored, Stamp: o.Stamp}
 }
 
 type keptValue struct {

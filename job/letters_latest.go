@@ -66,7 +66,7 @@ func (g *keyGuard) Execute(ctx context.Context, in record.Record, out *emitter) 
 func (e *entry) unguarded() *component {
 	var below []*component
 	for _, in := range e.bolts {
-		below = append(below, in.source)
+		below = append(below, in.source.find(componentOf(in.source.name))) // the join, for one of its sides
 	}
 	for i := 0; i < len(below); i++ {
 		c := below[i]
@@ -74,6 +74,10 @@ func (e *entry) unguarded() *component {
 			return c
 		}
 		if s, ok := c.own.(*sqlSettings); ok && len(s.Key) > 0 && s.Latest == "" && c.unplaced {
+			return c
+		}
+		// A key's running totals replace those before them, unless the record is counted into them.
+		if i < len(e.bolts) && len(c.holdsBack()) < len(c.belowState) {
 			return c
 		}
 		for _, next := range c.subscribers(c) {

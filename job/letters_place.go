@@ -61,7 +61,7 @@ func (b *builder) setDeadLetters() {
 	}
 
 	var committer letterCommitter
-	manyLanes := b.exact && (len(stages) > 1 || b.settings.Cluster != nil)
+	manyLanes := b.exact && !b.oneOff && (len(stages) > 1 || b.settings.Cluster != nil)
 	switch path := string(s.File); {
 	case s.Topic != "":
 		committer = b.lettersToTopic(line, s.Topic)
@@ -82,7 +82,9 @@ func (b *builder) setDeadLetters() {
 		b.job.info.DeadLetters, b.job.letters = "file "+path, letterFile{b.job, path}
 		b.letterPath, b.handle, committer = path, file.DeadLetterHandler(path), file.DeadLetterCommitter(path)
 		if b.raisedBy != nil && db != nil {
-			committer = b.asCopy(txn.PerAttempt(func(txn.Attempt) txn.Committer[gale.DeadLetter, gale.None] { return handling{b} }))
+			committer = b.asCopy(b.toHandler())
+		} else if b.oneOff {
+			committer = b.toHandler()
 		}
 	}
 	for _, stage := range stages {
@@ -109,7 +111,7 @@ func (b *builder) lettersToTopic(line int, topic string) letterCommitter {
 		b.handle = letters.Handle
 		return letters, err
 	})
-	return nil
+	return b.toHandler()
 }
 
 // asCopy is for a place that gets the letters at least once, although the job's state is
@@ -141,6 +143,10 @@ func (c copiedLetters) drop(ctx context.Context, closings []letter.Letter) error
 
 // handling gives letters to the job's handler.
 type handling struct{ *builder }
+
+func (b *builder) toHandler() letterCommitter {
+	return txn.PerAttempt(func(txn.Attempt) txn.Committer[gale.DeadLetter, gale.None] { return handling{b} })
+}
 
 func (handling) CommitPhase() {}
 

@@ -24,6 +24,7 @@ type loadSettings struct {
 	logger    *slog.Logger
 	registry  *Registry
 	replay    *replay
+	final     bool
 }
 
 // Set gives a variable its value, over the environment's and the file's. As a
@@ -35,6 +36,10 @@ func Logger(logger *slog.Logger) Option { return func(s *loadSettings) { s.logge
 
 // Using lets the file use a registry's components beside the built-in ones.
 func Using(registry *Registry) Option { return func(s *loadSettings) { s.registry = registry } }
+
+// Final makes the end of the input close every window for good, so that files and topics
+// get the last results too. All input of later runs is late.
+func Final() Option { return func(s *loadSettings) { s.final = true } }
 
 // Mistake is something wrong with a job file.
 type Mistake struct {
@@ -94,9 +99,10 @@ func load(path string, content []byte, options []Option) (*Job, error) {
 		d.Decode(root, whole.Addr().Interface())
 		b := newBuilder(d, whole.Field(0).Addr().Interface().(*jobSettings), filepath.Dir(path), s.logger)
 		build := func(b *builder) *Job {
-			b.replay = s.replay
+			b.replay, b.final = s.replay, s.final
 			return b.build(b.components(whole.Field(1), spouts), b.components(whole.Field(2), bolts))
 		}
+		b = b.forState(slices.Concat(b.components(whole.Field(1), spouts), b.components(whole.Field(2), bolts)))
 		if job = build(b); b.adder != nil && len(d.Mistakes) == 0 {
 			job = build(b.raised())
 		}

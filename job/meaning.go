@@ -28,9 +28,11 @@ type traced struct {
 	field string
 }
 
+func newTracer() tracer { return tracer{map[traced]jobshape.Column{}, map[*component]string{}} }
+
 // meanings describes what feeds each sink that keeps values by key.
 func (b *builder) meanings() map[string]jobshape.Meaning {
-	t := tracer{map[traced]jobshape.Column{}, map[*component]string{}}
+	t := newTracer()
 	meanings := map[string]jobshape.Meaning{}
 	for _, c := range b.all {
 		columns := map[string]jobshape.Column{}
@@ -80,6 +82,9 @@ func (t tracer) output(c *component, field string) jobshape.Column {
 }
 
 func (t tracer) derive(c *component, field string) jobshape.Column {
+	if c.keyed != nil {
+		return c.keyed.columns[field]
+	}
 	var out record.Field
 	if o := c.outlets[gale.DefaultStream]; o != nil {
 		out, _ = o.schema.Find(field)
@@ -207,6 +212,8 @@ func (t tracer) recordsOf(c *component) string {
 		text := cmp.Or(strings.Join(ways, " and "), "the records")
 		if s, ok := c.own.(*splitSettings); ok {
 			text = t.pieces(c, s) + " of " + text
+		} else if c.keyed != nil {
+			text = c.keyed.meaning + " of " + text
 		}
 		t.records[c] = shortened(text)
 	}

@@ -73,7 +73,7 @@ func RegisterSource[S, T any](r *Registry, name string, build func(S) (txn.Sourc
 	register(&r.spouts, builtInSpouts(), name, build, func(c *component, source txn.Source[T]) {
 		c.needsExactlyOnce()
 		c.continues(false)
-		publish(c, addSpout(c, feed[T, int]{batches: source}), out)
+		c.outlets[gale.DefaultStream] = spoutOutlet(c, feed[T, int]{batches: source}, out.Schema, out.Record)
 	})
 }
 
@@ -105,6 +105,7 @@ func RegisterCommitter[S, In, Out any, B txn.BatchBolt[In, Out]](r *Registry, na
 	in, out := record.MustMap[In](), record.MustMap[Out]()
 	register(&r.bolts, builtInBolts(), name, build, func(c *component, prepare func(gale.Task) (func(txn.Attempt) B, error)) {
 		c.needsExactlyOnce()
+		c.commits = true
 		stream := txn.AddCommitter(c.t, c.name, structInput(c, in), prepare, c.parallelism())
 		c.collectRejects(stream, record.Schema{})
 		publish(c, stream, out)

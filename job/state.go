@@ -124,6 +124,8 @@ func (b *builder) setState() {
 	s := b.settings.State
 	b.store = unopened{}
 	switch {
+	case b.oneOff:
+		b.commitInMemory()
 	case b.settings.Guarantee == "" || s == nil && !b.exact || b.Faulty(s):
 	case s == nil:
 		b.ComplainAt(b.Line(&b.settings.Guarantee), `an exactly-once job needs "state": the SQLite file or PostgreSQL URL where it commits, or {topic: NAME}`)

@@ -90,6 +90,8 @@ func (c *component) mergeInputs() {
 	}
 	if c.blind = c.blind || len(c.inputs) == 0; c.blind {
 		return
+	} else if _, sides := c.own.(*joinSettings); sides {
+		return
 	}
 	first := c.inputs[0]
 	c.in = first.schema

@@ -81,6 +81,7 @@ func describe(name string, session session, s settings) *dialect.Database {
 		Arrays:  arrays,
 		Combine: combine,
 		Literal: literal, Spell: spell, Remove: remove,
+		Before:  `CAST(%s AS timestamptz) < to_timestamp(CAST($1 AS bigint))`,
 		Mark:    mark,
 		BadData: badData,
 	}

@@ -31,6 +31,7 @@ func describe(name string, pool *sql.DB, readOnly bool) *dialect.Database {
 		Rows:             rows,
 		Combine:          combine,
 		Literal:          literal, Spell: spell, Remove: remove,
+		Before:  `unixepoch(%s) < $1`,
 		Mark:    mark,
 		BadData: badData,
 	}

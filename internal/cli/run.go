@@ -21,6 +21,7 @@ type runCommand struct {
 	ui                ui
 	quiet             bool
 	failOnDeadLetters bool
+	final             bool
 	console           *report.Console
 }
 
@@ -44,6 +45,7 @@ exits at once.
 	r.ui.attach(cmd)
 	cmd.Flags().BoolVarP(&r.quiet, "quiet", "q", false, "show only warnings, errors and dead letters")
 	cmd.Flags().BoolVar(&r.failOnDeadLetters, "fail-on-dead-letters", false, "exit with 3 if any record became a dead letter")
+	cmd.Flags().BoolVar(&r.final, "final", false, "close every window for good when the input ends; all later input is late")
 	return cmd
 }
 
@@ -53,7 +55,11 @@ func (r *runCommand) run(path string) error {
 	}
 	logger := newLogger(r.console, r.quiet)
 	slog.SetDefault(logger)
-	j, err := r.load(path, job.Logger(logger))
+	options := []job.Option{job.Logger(logger)}
+	if r.final {
+		options = append(options, job.Final())
+	}
+	j, err := r.load(path, options...)
 	if err != nil {
 		return err
 	}

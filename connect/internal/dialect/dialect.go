@@ -161,6 +161,8 @@ type Database struct {
 	Literal func(value string, column Column) string
 	// Spell is the expression for one text that is the same for two rows only if these columns are.
 	Spell func(columns []Column) string
+	// Before is the format of the condition that a column's time is before $1, in seconds since 1970.
+	Before string
 	// Remove deletes, of the rows with each spelling, as many as counts says, or all if there are fewer.
 	Remove func(ctx context.Context, q Querier, table Table, spelling string, counts map[string]int) error
 	// Mark marks an error that may pass as an outage, and explains those that need it.

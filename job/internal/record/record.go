@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/gale/gale/event"
 )
 
 // Record is one tuple. Nobody changes it once it is emitted.
@@ -37,6 +39,8 @@ type Origin struct {
 	Piece int64 `gale:"local"`
 	// Stored is when its file or message was written, in Unix nanoseconds. It dates a time that has no year.
 	Stored int64 `gale:"local"`
+	// Stamp is its time and place, if its spout feeds a stateful bolt.
+	Stamp event.Stamp `gale:"local"`
 }
 
 func (o Origin) String() string {

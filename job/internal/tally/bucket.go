@@ -56,6 +56,11 @@ func (p *Plan) bucket(t record.Value, last *span) record.Value {
 	return t
 }
 
+// Bucket returns the start of a record's bucket, as its zone shows it.
+func (p *Plan) Bucket(r record.Record) record.Value {
+	return p.bucketText(p.bucket(r.Get(p.Time.Slot), new(span)))
+}
+
 // bucketText is a bucket's start as its zone shows it.
 func (p *Plan) bucketText(start record.Value) record.Value {
 	t := start.Time()
