@@ -2,7 +2,7 @@ package job
 
 import (
 	"cmp"
-	"errors"
+	"context"
 	"fmt"
 	"regexp"
 	"slices"
@@ -23,8 +23,10 @@ type stateful struct {
 	sides   []*component   // of a join
 	bounds  []record.Field // of a window: the start and the end
 	running bool           // it emits each change, and holds nothing back
-	open    atomic.Int64   // the results of the run's provisional batch
+	open    atomic.Int64   // the results of the run's provisional batch, or uncounted
 }
+
+const uncounted = -1
 
 // keepsState goes by the settings alone, so it is known before anything is added.
 func (c *component) keepsState() bool {
@@ -114,10 +116,11 @@ func (c *component) keyedInput(keys *keyed.Keys) keyed.Input {
 func (c *component) addResults(added keyed.Added, out record.Schema, r ranking) {
 	model, state := results{ranking: r, schema: out}, c.keyed
 	stream := txn.AddBatchBolt(c.t, c.name+"/results", added.Outcomes, func(gale.Task) (func(txn.Attempt) *results, error) {
-		state.open.Store(0)
+		state.open.Store(uncounted)
 		return func(a txn.Attempt) *results {
 			bolt := model
 			if a.Time.Provisional {
+				state.open.Store(0)
 				bolt.count = &state.open
 			}
 			return &bolt
@@ -155,12 +158,19 @@ func (c *component) checkState() {
 	}
 }
 
-// inJobTerms has an error of package state name the setting of a job file.
+// inJobTerms has the refusals of package state name the setting of a job file.
 func inJobTerms(err error) error {
-	if err == nil || !renamedBolt.MatchString(err.Error()) {
-		return err
+	switch e := err.(type) { //nolint:errorlint // it visits each error of the tree
+	case *txn.ChangeError:
+		e.Problem = renamedBolt.ReplaceAllString(e.Problem, `give it "state_name: $1"`)
+	case interface{ Unwrap() []error }:
+		for _, part := range e.Unwrap() {
+			_ = inJobTerms(part)
+		}
+	case interface{ Unwrap() error }:
+		_ = inJobTerms(e.Unwrap())
 	}
-	return errors.New(renamedBolt.ReplaceAllString(err.Error(), `give it "state_name: $1"`))
+	return err
 }
 
 var renamedBolt = regexp.MustCompile(`set Name to "([^"]*)" in its Func`)
@@ -187,12 +197,23 @@ func (c *component) noteOpen(where string) {
 		for _, bolt := range above {
 			if n := bolt.keyed.open.Load(); n > 0 {
 				counts = append(counts, fmt.Sprintf("%d of %q", n, bolt.name))
+			} else if n == uncounted && c.endedProvisionally() {
+				counts = append(counts, fmt.Sprintf("the last of %q", bolt.name))
 			}
 		}
 		if len(counts) == 0 {
 			return ""
 		}
 		return fmt.Sprintf(`Results that more input could change are still open, and not in %s: %s. If no more will come, "gale run --final" closes them for good.`, where, strings.Join(counts, ", "))
+	})
+}
+
+// endedProvisionally is for a run with no new input, which counts no open results.
+func (c *component) endedProvisionally() bool {
+	lanes, _ := c.job.Lanes(context.Background()) // the run has reported any fault of the store
+	return slices.ContainsFunc(lanes, func(lane txn.LaneState) bool {
+		t, _ := lane.Time()
+		return lane.Lane.Spout == c.stage && t.Provisional
 	})
 }
 

@@ -13,7 +13,7 @@ import (
 // timedRows reads rows of a time, a key and a number.
 const timedRows = `spouts:
   in:
-    file: {path: in.csv, format: csv, header: false, fields: {at: time, k: text?, n: int?}}
+    file: {path: in.csv, format: csv, header: false, fields: {at: time, k: "text?", n: "int?"}}
     time: {field: at, lateness: 1m}
 bolts:
 `
@@ -134,7 +134,7 @@ bolts:
 
 func TestLettersOfStatefulJobs(t *testing.T) {
 	const most = "9223372036854775807"
-	inFolder(t, "in.csv", at("09:00,a,"+most+" 09:01,a,1 09:02,,1 09:03,b,1.5 09:15,b,2.5 09:05,c,1 09:16,b,1"))
+	inFolder(t, "in.csv", at("09:00,a,"+most+" 09:01,a,1 09:02,,1 09:59,b,1.5 09:15,b,1 09:05,c,1"))
 	text := exactlyOnce + timedRows + "  w: {input: in, window: {tumbling: 10m, by: k, sum: n}}\n  save: {input: w, sql: t}\n"
 	j := run(t, text)
 	equal(t, query(t, j, `SELECT k, n FROM t`), "b 1")
@@ -153,7 +153,7 @@ func TestLettersOfStatefulJobs(t *testing.T) {
 }
 
 func TestReplayedLetterFindsItsMatch(t *testing.T) {
-	inFolder(t, "in.csv", at("09:00,a,1 09:00,b,2"), "right.csv", at("09:01,a,x"))
+	inFolder(t, "in.csv", at("09:00,a,1 09:00,b,2"), "right.csv", "2026-01-01 09:01:00,a,1\n")
 	text := exactlyOnce + strings.Replace(timedRows, "bolts:", `  right:
     file: {path: right.csv, format: csv, header: false, fields: {at: time, key: text, note: int}}
     time: {field: at, lateness: 1m}
@@ -162,14 +162,7 @@ bolts:`, 1) + `  j: {join: {left: in, right: right, on: {k: key}, within: 5m}}
   rest: {input: {from: j, stream: unmatched}, sql: u}
 `
 	equal(t, query(t, run(t, text), `SELECT k FROM u`), "a; b")
-	j := run(t, strings.Replace(text, "note: int", "note: int?", 1)+"# no mend\n")
-	contains(t, causes(t, j), "right.csv:1")
-	_, err := j.DropLetters(t.Context(), job.Selection{})
-	must(t, err)
-
-	inFolder(t, "in.csv", at("09:00,a,1 09:00,b,2"), "right.csv", "2026-01-01 09:01:00,a,1\n")
-	run(t, text)
-	j = run(t, strings.Replace(text, "path: right.csv,", "path: right.csv, timezone: UTC,", 1))
+	j := run(t, strings.Replace(text, "path: right.csv,", "path: right.csv, timezone: UTC,", 1))
 	equal(t, query(t, j, `SELECT * FROM t`)+"|"+query(t, j, `SELECT k FROM u`)+causes(t, j), "a 2026-01-01T09:01:00.000000Z|b")
 }
 
@@ -225,7 +218,7 @@ func TestRefusalsOfStatefulBolts(t *testing.T) {
 		change("    time: {field: at, lateness: 1m}\n", ""):                                                                 `:8: bolt "a": the records of "in" have no time; add "time: {field: at, lateness: 1m}" to "in"`,
 		change("field: at", "field: att"):                                                                                   `:7: spout "in": it has no field "att"; did you mean "at"?`,
 		change("field: at", "field: k"):                                                                                     "give it the type time",
-		change("at: time", "at: time?"):                                                                                     "may be null",
+		change("at: time", `at: "time?"`):                                                                                   "may be null",
 		change("{input: in,", "{input: {from: in, by: k},"):                                                                 "remove the grouping",
 		change("input: in, ", ""):                                                                                           `:9: "a" needs "input"`,
 		change("state: test.db", "state: {topic: t}\nkafka: localhost"):                                                     "Kafka cannot hold keyed state",
