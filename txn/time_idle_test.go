@@ -209,7 +209,7 @@ func TestAStopIsNotTheEndOfInput(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		d := newDiary()
 		d.finish = func(context.Context, txn.Attempt) error { time.Sleep(2 * time.Second); return nil }
-		stop := start(t, d.job(timed(txn.FromSlice([]int{20})), txn.Final()))
+		stop := start(t, d.job(timed(txn.FromSlice([]int{20})), txn.Final(), txn.BatchSize(9)))
 		time.Sleep(time.Second)
 		want(t, "stop", stop(), nil)
 		d.wantStory(t, "[20] 15")
