@@ -17,6 +17,7 @@ type adoption struct {
 	families   map[string][]*entry // by stem
 	shifting   map[string]bool     // the same
 	copied     map[string][]*File  // by name without the folder
+	former     map[string]*entry   // the last file that each path had
 }
 
 // adopt makes entries for the new files: those listed, and the unlisted generations of a rotation.
@@ -58,7 +59,7 @@ func (s *survey) adopt(generations []listed) error {
 }
 
 func (s *survey) newAdoption(fresh []listed) *adoption {
-	a := &adoption{s, map[string]*entry{}, map[Identity][]*entry{}, map[string][]*entry{}, map[string]bool{}, map[string][]*File{}}
+	a := &adoption{s, map[string]*entry{}, map[Identity][]*entry{}, map[string][]*entry{}, map[string]bool{}, map[string][]*File{}, map[string]*entry{}}
 	for _, file := range fresh {
 		// An earlier probe may show content that has since moved on, and that an entry has followed.
 		if delete(s.probes, file.path); file.info != nil {
@@ -68,6 +69,9 @@ func (s *survey) newAdoption(fresh []listed) *adoption {
 	}
 	for _, e := range slices.Concat(s.gone, s.entries) {
 		a.known[e.Path] = e
+		if last := a.former[e.origin()]; last == nil || last.ID < e.ID {
+			a.former[e.origin()] = e
+		}
 		if e.seen == nil || e.orphan {
 			continue
 		}
@@ -106,6 +110,7 @@ func (a *adoption) take(file listed, repeat bool) error {
 			a.waiting[file.path] = true
 			return nil
 		}
+		a.reportSavedOver(file)
 		a.attach(e, p)
 		if e.Origin = a.originOf(file.path); a.byPath[file.path] == nil {
 			e.Origin = cmp.Or(e.Origin, e.Link)

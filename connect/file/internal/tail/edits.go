@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 )
 
 var errRewritten = errors.New("the file was rewritten")
@@ -49,6 +50,19 @@ func (s *survey) hasMoreThan(e *entry, p *probe) bool {
 	return !bytes.HasPrefix(c.at(e.Mark.Offset, headSize), e.content.at(e.Mark.Offset, headSize))
 }
 
+// reportSavedOver is told of a new file. Rotation leaves the old one a name of its own,
+// where an editor removes it or keeps it as a backup. Then the new one may repeat its records.
+func (a *adoption) reportSavedOver(file listed) {
+	old := a.former[file.path]
+	if !a.Follow || old == nil || old.Gone || old.Mark.Lines == 0 {
+		return
+	}
+	if old.orphan && old.content != nil && unlinked(old.content.file) || backupOf(old.Path) == file.path {
+		a.Report(fileError(file.name, fmt.Errorf("the file was replaced, and no rotated copy was found: the new content is read from its start, "+
+			"so any of the old one's %d lines that it repeats count again; if it was edited, rebuild the results from the input", old.Mark.Lines)))
+	}
+}
+
 // sample keeps the checksums of the last records of a block.
 func (e *entry) sample(b *Block) {
 	for i := max(len(b.Records)-len(e.Last), 0); i < len(b.Records); i++ {
@@ -58,10 +72,14 @@ func (e *entry) sample(b *Block) {
 }
 
 // isEdit reports whether a file that has taken a followed one's place is another
-// version of it, and no new log: it is about as long, and has most of its last records.
+// version of it, and no new log: it is about as long, and has most of its last records or a table's first rows.
 func (s *survey) isEdit(e *entry, p *probe) bool {
 	if p.packed || p.info.Size() < e.Mark.reach()/2 {
 		return false
+	}
+	// Logs may share a banner, and tables a header. Half a head of rows is no accident.
+	if s.Table != nil && e.Layout != nil && e.Head.Length == headSize && p.beginsWith(e.Head) && e.Layout.rowsIn(p.head) {
+		return true
 	}
 	c, err := reopen(p.path, p.Identity)
 	if err != nil {
@@ -84,4 +102,13 @@ func (s *survey) isEdit(e *entry, p *probe) bool {
 		}
 	}
 	return needed == 0
+}
+
+// rowsIn reports whether the second half of a table's head is sure to be rows: its header ends in the first.
+func (l *Layout) rowsIn(head []byte) bool {
+	if len(l.Header) == 0 || l.Comments {
+		return false
+	}
+	last := l.Header[len(l.Header)-1]
+	return last != "" && len(strings.Join(l.Header, ",")) < headSize/4 && bytes.Contains(head[:headSize/2], []byte(last))
 }

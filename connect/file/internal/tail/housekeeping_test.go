@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/gale/gale/connect/file/internal/table"
 )
 
 func (w *world) put(name, text string) {
@@ -75,9 +77,13 @@ func TestHousekeeping(t *testing.T) {
 		steps []step
 		want  string
 	}{
-		"moved to another disk":          {[]step{transfer("in/1.csv", "in2/1.csv", true), together(remove("in"), read("in2"))}, ""},
-		"moved, and its time not kept":   {[]step{transfer("in/1.csv", "in2/1.csv", false), put("in2/1.csv", "b\n"), together(remove("in"), read("in2"))}, "b"},
-		"copied, and removed later":      {[]step{transfer("in/1.csv", "in2/1.csv", true), read("in2"), remove("in")}, ""},
+		"moved to another disk":        {[]step{transfer("in/1.csv", "in2/1.csv", true), together(remove("in"), read("in2"))}, ""},
+		"moved, and its time not kept": {[]step{transfer("in/1.csv", "in2/1.csv", false), put("in2/1.csv", "b\n"), together(remove("in"), read("in2"))}, "b"},
+		"copied, and removed later":    {[]step{transfer("in/1.csv", "in2/1.csv", true), read("in2"), remove("in")}, ""},
+		"copied without its time": {[]step{
+			together(put("in/2.csv", strings.Repeat("b\n", headSize)), func(w *world) { w.drain() }),
+			together(transfer("in/2.csv", "in2/2.csv", false), put("in2/2.csv", "c\n")), read("in2"), remove("in"),
+		}, "c"},
 		"moved, with a link left":        {[]step{transfer("in/1.csv", "disk/1.csv", false), together(remove("in"), func(w *world) { w.link("disk", "in") })}, ""},
 		"moved to a folder below":        {[]step{read("in/**"), transfer("in/1.csv", "1.csv", true), remove("in/1.csv"), transfer("1.csv", "in/old/1.csv", true)}, ""},
 		"away and back":                  {[]step{rename("in/1.csv", "1.csv"), put("in/2.csv", "a\n"), rename("1.csv", "in/3.csv")}, "a"},
@@ -203,6 +209,56 @@ func TestEditOfAFollowedFileIsRefused(t *testing.T) {
 		w.truncate("in/1.csv")
 		w.put("in/1.csv", "a\nx\ny\nz\n")
 		w.want("a x y z")
+	}
+}
+
+func TestFollowedFileThatIsSavedOverIsReported(t *testing.T) {
+	const edited = "a\nX\nY\nZ\n"
+	for name, c := range map[string]struct {
+		save    func(*world)
+		reports int
+	}{
+		"by renaming":      {func(w *world) { w.put("new", edited); w.rename("new", "in/1.csv") }, 1},
+		"removed first":    {func(w *world) { w.remove("in/1.csv"); w.want(""); w.put("in/1.csv", edited) }, 1},
+		"with a backup":    {func(w *world) { w.rename("in/1.csv", "in/1.csv~"); w.put("in/1.csv", edited) }, 1},
+		"while it is down": {func(w *world) { w.restart(); w.put("new", edited); w.rename("new", "in/1.csv") }, 1},
+		"rotated":          {func(w *world) { w.rename("in/1.csv", "in/1.csv.1"); w.put("in/1.csv", edited) }, 0},
+		"rotated away":     {func(w *world) { w.rename("in/1.csv", "1.csv"); w.put("in/1.csv", edited) }, 0},
+	} {
+		w := oldWorld(t, true, "in")
+		w.put("in/1.csv", "b\nc\nd\n")
+		w.want("a b c d")
+		c.save(w)
+		w.want("a X Y Z")
+		w.want("")
+		if len(w.reports) != c.reports || c.reports > 0 && !strings.Contains(w.reports[0], "read from its start") {
+			t.Errorf("%s: the reports are %q", name, w.reports)
+		}
+	}
+}
+
+func TestFollowedTableIsKnownByItsFirstRows(t *testing.T) {
+	w := newWorld(t, "1.csv")
+	w.config.Exact, w.config.Table = true, &table.Search{}
+	var rows strings.Builder
+	for i := range headSize / 4 {
+		fmt.Fprintf(&rows, "a,%d\n", i)
+	}
+	w.put("1.csv", "k,v\n"+rows.String())
+	w.restart()
+	w.want(rows.String())
+	w.put("new", "k,v\n"+rows.String()[:headSize]+strings.ReplaceAll(rows.String()[headSize:], "a", "b"))
+	w.rename("new", "1.csv")
+	for range 2 {
+		var block *Block
+		var err error
+		for w.reader.nextSurvey = (time.Time{}); err == nil && block == nil; {
+			block, err = w.reader.Next(1)
+		}
+		if !errors.Is(err, errRewritten) {
+			t.Errorf("the error is %v", err)
+		}
+		w.restart()
 	}
 }
 

@@ -170,10 +170,9 @@ func (s *survey) movedTo(e *entry, away bool, p *probe) bool {
 	file, was, now := s.byPath[p.path], unpackedName(e.Path), unpackedName(p.path)
 	sameName := strings.HasSuffix(was, string(filepath.Separator)+unpackedName(file.within))
 	sameLink := e.Link != "" && e.Link == file.link
-	if !away {
-		return sameTime && (sameName || sameLink)
-	}
 	switch large := e.Head.Length == headSize; {
+	case !away:
+		return sameTime && (sameName || sameLink) || large && sameName && !s.covers(&e.File) && !datedApart(was, now)
 	case sameTime && (large || filepath.Base(was) == filepath.Base(now)):
 		return true
 	case p.path == e.Path:

@@ -20,3 +20,9 @@ func identify(file *os.File) (id Identity) {
 
 // hasWriter cannot tell on these systems.
 func hasWriter(*os.File) bool { return false }
+
+// unlinked reports whether an open file is known to have no name left.
+func unlinked(file *os.File) bool {
+	var stat syscall.Stat_t
+	return syscall.Fstat(int(file.Fd()), &stat) == nil && stat.Nlink == 0
+}

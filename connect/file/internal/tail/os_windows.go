@@ -29,3 +29,9 @@ func identify(file *os.File) (id Identity) {
 
 // hasWriter cannot tell without locking a writer out.
 func hasWriter(*os.File) bool { return false }
+
+// unlinked reports whether an open file is known to have no name left.
+func unlinked(file *os.File) bool {
+	var info syscall.ByHandleFileInformation
+	return syscall.GetFileInformationByHandle(syscall.Handle(file.Fd()), &info) == nil && info.NumberOfLinks == 0
+}

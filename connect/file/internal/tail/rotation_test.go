@@ -298,6 +298,7 @@ func TestRotation(t *testing.T) {
 			w.write(".new", "a\nb\nd\n")
 			w.rename(".new", "app.log")
 			w.want("c a b d")
+			w.wantReport("count again")
 		},
 		"half a line waits": func(w *world, down func()) {
 			w.write("app.log", "c\r")
@@ -402,6 +403,7 @@ func TestRemovedFileIsReadToItsEnd(t *testing.T) {
 	w.remove("app.log")
 	w.write("app.log", "c\n")
 	w.want("b c")
+	w.wantReport("was replaced")
 	w.reader.entries[0].changed = time.Time{}
 	w.want("unended")
 	if w.want(""); len(w.reader.entries) != 1 || len(w.reader.open) != 1 || w.reports != nil {
