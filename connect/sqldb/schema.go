@@ -73,7 +73,9 @@ func (t *table) ensure(ctx context.Context, tx *sql.Tx) (err error) {
 	if t.found.Foreign && t.inBatches {
 		return errors.New("it is a foreign table, or a partition of it is, and commits apart from the batch; connect to the database that holds it")
 	}
-	if err := t.match(t.found.Columns); err != nil {
+	if err := t.match(t.found.Columns); err != nil && t.inBatches {
+		return fmt.Errorf("%w; or rebuild the results, which creates the table anew", err)
+	} else if err != nil {
 		return err
 	}
 	t.makePlan()

@@ -36,7 +36,8 @@ func (t *table) createStatement() string {
 	var parts []string
 	for _, f := range t.fields {
 		part := dialect.Quote(f.name) + " " + t.db.d.Types[f.kind]
-		if !f.nullable {
+		// Any other column may be given a NullIf later, and SQLite cannot drop the constraint.
+		if f.role == dialect.Key || f.count {
 			part += " NOT NULL"
 		}
 		parts = append(parts, part)
