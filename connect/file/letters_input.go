@@ -16,6 +16,10 @@ import (
 	"github.com/gale/gale/connect/file/internal/tail"
 )
 
+// ErrContinued matches the cause of a dead letter for a line that grew after [Source] had
+// committed its first part as a record. The results are wrong until they are made anew.
+var ErrContinued = tail.ErrContinued
+
 // Input is text that did not become a record, with what [Reread] needs. It can be stored as JSON.
 type Input struct {
 	Path  string `json:"path"`

@@ -19,7 +19,8 @@ const exitCodesHelp = `Exit codes:
   0    the input ended, or an endless job drained after a signal
   1    the run failed
   2    a mistake on the command line or in the job file; nothing was run
-  3    most records became dead letters, or any did with --fail-on-dead-letters
+  3    most records became dead letters, or any did with --fail-on-dead-letters;
+       or a half-written line was counted, and the results need a rebuild
   130  Ctrl-C came before the input's end, or twice (143 for SIGTERM)
   141  standard output was closed`
 

@@ -147,6 +147,11 @@ func (r *runCommand) conclude(ctx context.Context, j *job.Job, path string, err 
 			return exit
 		}
 	}
+	if summary.Outcome != report.Failed {
+		if wrong := r.halfCounted(j, path); wrong != nil {
+			exit = withCode(exitDeadLetters, wrong)
+		}
+	}
 	if stats.State != gale.StateNew && (!r.quiet || deadLetters > 0) {
 		if summary.Outcome != report.Failed { // their place may be what has failed
 			summary.Notes = append(summary.Notes, r.openLetters(j, path)...)

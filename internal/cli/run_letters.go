@@ -2,12 +2,15 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/gale/gale"
+	"github.com/gale/gale/connect/file"
 	"github.com/gale/gale/internal/cli/report"
 	"github.com/gale/gale/internal/health"
 	"github.com/gale/gale/job"
@@ -53,6 +56,37 @@ func mostlyLetters(stats gale.Stats) error {
 		}
 	}
 	return nil
+}
+
+// halfCounted returns an error for as long as a letter says that a line was counted
+// before it was whole. Unlike any other, it stands for a wrong result and not a missing one.
+func (r *runCommand) halfCounted(j *job.Job, path string) error {
+	if !j.Info().ExactlyOnce {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), countTimeout)
+	defer cancel()
+	var lines, ids []string
+	// The right to write letters is enough for a run, and the summary says if they cannot be read.
+	_ = j.Letters(ctx, job.Selection{Cause: file.ErrContinued.Error()}, func(l job.Letter) {
+		lines, ids = append(lines, l.Origin+" was counted while it was half written, so the results are wrong"), append(ids, l.ID)
+	})
+	if len(ids) == 0 {
+		return nil
+	}
+	path = shellWord(path)
+	if tables := j.Tables(); len(tables) > 0 {
+		command := "  gale state " + path + " --rebuild"
+		for _, table := range tables {
+			command += " --table " + shellWord(table)
+		}
+		lines = append(lines, "To count all the input again:", command)
+	}
+	lines = append(lines, "For results that you have corrected yourself:", "  gale letters drop "+path+" --id "+strings.Join(ids, ","))
+	if len(r.variables) > 0 {
+		lines = append(lines, "Give the same --set as here.")
+	}
+	return errors.New(strings.Join(lines, "\n"))
 }
 
 // openLetters returns what the summary says of the letters that are open, from this run and from earlier ones.
