@@ -140,7 +140,8 @@ func TestDeletedRowsAndTablesThatNothingReached(t *testing.T) {
 }
 
 // forgetShapes leaves the state as the first release wrote it.
-const forgetShapes = "DROP TABLE gale_shapes; DROP TABLE gale_filled; UPDATE gale_format SET version = 1"
+const forgetShapes = "DROP TABLE gale_shapes; DROP TABLE gale_filled; " +
+	"DROP TABLE gale_spaces; DROP TABLE gale_keys; DROP TABLE gale_items; DROP TABLE gale_undo; UPDATE gale_format SET version = 1"
 
 func TestStateWithNoShapeTakesItFromItsFirstRun(t *testing.T) {
 	inFolder(t, "1.csv", firstFile)

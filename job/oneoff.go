@@ -66,7 +66,10 @@ func (b *builder) spoolStdin() string {
 	b.spool = filepath.Join(b.scratch, "stdin")
 	b.job.resources = append(b.job.resources, func(ctx context.Context) (io.Closer, error) {
 		done := make(chan error, 1)
-		go func() { done <- copyTo(b.spool, os.Stdin) }() // a read of standard input cannot be interrupted
+		go func() { // a read of standard input cannot be interrupted
+			_, err := appendAll(b.spool, os.Stdin)
+			done <- err
+		}()
 		select {
 		case err := <-done:
 			return nil, err
@@ -81,41 +84,65 @@ func (b *builder) spoolStdin() string {
 // leaves the file as it was. The results of stateful bolts replace the file, and other records add to it.
 func (c *component) stageFile(path string) string {
 	staged, run := filepath.Join(c.scratch, fmt.Sprint("out-", slices.Index(c.all, c))), c.job.run
-	c.job.resources = append(c.job.resources, func(context.Context) (io.Closer, error) {
-		if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
-			return nil, err
+	replaces, had := len(c.belowState) > 0, int64(0)
+	c.job.resources = append(c.job.resources, func(context.Context) (_ io.Closer, err error) {
+		// What is there decides on a CSV file's header.
+		if info, missing := os.Stat(path); !replaces && missing == nil && info.Mode().IsRegular() {
+			had, err = appendFile(staged, path, 0)
+		} else {
+			had, err = appendAll(staged, io.MultiReader())
 		}
-		if info, err := os.Stat(path); len(c.belowState) > 0 || errors.Is(err, fs.ErrNotExist) || err == nil && !info.Mode().IsRegular() {
-			return nil, copyTo(staged, io.MultiReader())
-		}
-		return nil, copyFile(staged, path)
+		return nil, errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o777))
 	})
-	c.job.run = func(ctx context.Context) error {
+	c.job.run = func(ctx context.Context) (err error) {
 		if err := run(ctx); err != nil {
 			return err
 		}
-		return copyFile(path, staged)
+		if info, missing := os.Stat(path); replaces && missing == nil && info.Mode().IsRegular() {
+			err = replaceFile(path, staged, info.Mode().Perm())
+		} else {
+			_, err = appendFile(path, staged, had)
+		}
+		if err != nil {
+			return fmt.Errorf("job: bolt %q: %w", c.name, err)
+		}
+		return nil
 	}
 	return staged
 }
 
-func copyFile(to, from string) error {
-	f, err := os.Open(from)
+// replaceFile changes a file all at once, or not at all.
+func replaceFile(path, with string, mode fs.FileMode) error {
+	path, err := filepath.EvalSymlinks(path)
 	if err != nil {
-		return fmt.Errorf("job: %w", err)
+		return err
 	}
-	defer f.Close()
-	return copyTo(to, f)
+	next, err := os.CreateTemp(filepath.Dir(path), ".gale-*")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(next.Name())
+	_, err = appendFile(next.Name(), with, 0)
+	if err = errors.Join(err, next.Sync(), next.Close(), os.Chmod(next.Name(), mode)); err != nil {
+		return err
+	}
+	return os.Rename(next.Name(), path)
 }
 
-func copyTo(path string, from io.Reader) error {
-	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o666)
-	if err == nil {
-		_, err = io.Copy(f, from)
-		err = errors.Join(err, f.Close())
-	}
+func appendFile(to, from string, offset int64) (int64, error) {
+	f, err := os.Open(from)
 	if err != nil {
-		return fmt.Errorf("job: %w", err)
+		return 0, err
 	}
-	return nil
+	defer f.Close()
+	return appendAll(to, io.NewSectionReader(f, offset, 1<<62))
+}
+
+func appendAll(path string, from io.Reader) (int64, error) {
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666)
+	if err != nil {
+		return 0, err
+	}
+	n, err := io.Copy(f, from)
+	return n, errors.Join(err, f.Close())
 }

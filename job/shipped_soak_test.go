@@ -12,15 +12,21 @@ import (
 	"time"
 )
 
-var soakRecords = flag.Int("records", 1_000_000, "for each shipped job")
+var (
+	soakRecords = flag.Int("records", 1_000_000, "for each shipped job")
+	soakCommand = flag.String("gale", "", "the absolute `path` of the command to kill; by default it is built")
+)
 
 func TestShippedJobsAtFullSize(t *testing.T) { testShippedJobs(t, *soakRecords, postgresURL) }
 
 // TestShippedJobsThroughKills gives each run a little longer than the last, until one finishes.
 func TestShippedJobsThroughKills(t *testing.T) {
-	command := filepath.Join(t.TempDir(), "gale")
-	if output, err := exec.Command("go", "build", "-o", command, "../cmd/gale").CombinedOutput(); err != nil {
-		t.Fatalf("%v: %s", err, output)
+	command := *soakCommand
+	if command == "" {
+		command = filepath.Join(t.TempDir(), "gale")
+		if output, err := exec.Command("go", "build", "-o", command, "../cmd/gale").CombinedOutput(); err != nil {
+			t.Fatalf("%v: %s", err, output)
+		}
 	}
 	eachShippedJob(t, *soakRecords, func(t *testing.T, r shippedRun, compare func(*testing.T, shippedRun)) {
 		inFolder(t)

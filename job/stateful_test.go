@@ -210,6 +210,16 @@ func TestChangesToStatefulBolts(t *testing.T) {
 	equal(t, query(t, j, `SELECT m FROM t`), "2")
 }
 
+func TestTimeHoldsOnlyForTheBoltsBelowIt(t *testing.T) {
+	inFolder(t, "in.csv", at("09:30,a,1 09:00,a,3"))
+	j := run(t, exactlyOnce+strings.Replace(timedRows, "    time: {field: at, lateness: 1m}\n", "", 1)+`  timed: {input: in, filter: n > 0, time: {field: at, lateness: 1m}}
+  rows: {input: timed, sql: rows}
+  means: {input: in, aggregate: {by: k, avg: n, unbounded: true}}
+  save: {input: means, sql: t}
+`)
+	equal(t, query(t, j, `SELECT k, n FROM t`)+causes(t, j), "a 2")
+}
+
 func TestRefusalsOfStatefulBolts(t *testing.T) {
 	inFolder(t)
 	timed, count := exactlyOnce+timedRows+"  a: ", "{input: in, window: {tumbling: 1m, count: c}}"

@@ -32,9 +32,6 @@ type clock struct {
 
 // timeOf is zero for a record that does not get that far. The bolt that refuses it gives the cause.
 func (k *clock) timeOf(r record.Record) time.Time {
-	if k == nil {
-		return time.Time{}
-	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	for _, s := range k.steps {
@@ -107,7 +104,7 @@ func (b *builder) planLanes() {
 // spoutOutlet adds a spout whose messages become records, with stamps if it feeds a stateful bolt.
 // toRecord is nil if they are records already.
 func spoutOutlet[T, ID any](c *component, f feed[T, ID], schema record.Schema, toRecord func(T) record.Record) *outlet {
-	switch stamped := c.lane != nil && c.exact; {
+	switch stamped := c.needsStamps(); {
 	case !stamped && toRecord == nil:
 		return recordOutlet(any(addSpout(c, f)).(gale.Stream[record.Record]), schema)
 	case !stamped:
@@ -123,7 +120,7 @@ func spoutOutlet[T, ID any](c *component, f feed[T, ID], schema record.Schema, t
 		}
 	}
 	source := txn.Timed(f.batches, func(v T) time.Time {
-		if c.clock == nil {
+		if c.timing == nil {
 			return time.Time{}
 		}
 		return c.clock.timeOf(toRecord(v))
@@ -141,6 +138,13 @@ func spoutOutlet[T, ID any](c *component, f feed[T, ID], schema record.Schema, t
 	})
 	o.recordOf = func(value any) (record.Record, bool) { return recordIn(c.refused(value)) }
 	return o
+}
+
+// needsStamps is false for a spout with no time in a lane that has some, whose watermark it would hold back.
+func (c *component) needsStamps() bool {
+	return c.exact && c.lane != nil && (c.timing != nil || !slices.ContainsFunc(c.all, func(other *component) bool {
+		return other.lane == c.lane && other.timing != nil
+	}))
 }
 
 // laneOptions say where and how far a stamped spout commits.
