@@ -17,10 +17,10 @@ var (
 	soakCommand = flag.String("gale", "", "the absolute `path` of the command to kill; by default it is built")
 )
 
-func TestShippedJobsAtFullSize(t *testing.T) { testShippedJobs(t, *soakRecords, postgresURL) }
+func TestSoakShippedJobs(t *testing.T) { testShippedJobs(t, *soakRecords, postgresURL) }
 
-// TestShippedJobsThroughKills gives each run a little longer than the last, until one finishes.
-func TestShippedJobsThroughKills(t *testing.T) {
+// TestSoakShippedJobsThroughKills gives each run a little longer than the last, until one finishes.
+func TestSoakShippedJobsThroughKills(t *testing.T) {
 	command := *soakCommand
 	if command == "" {
 		command = filepath.Join(t.TempDir(), "gale")
