@@ -18,7 +18,8 @@ import (
 
 type fileSpoutSettings struct {
 	Path          []settings.Path `job:"path,required,short" doc:"A file, a folder, a glob, or - for standard input; or a list of them."`
-	Format        string          `job:"format" enum:"lines csv json" doc:"One of lines (the default, with the field line), csv with a header, and json with objects: one on each line, indented, or in an array."`
+	Format        string          `job:"format" enum:"lines csv json container" doc:"One of lines (the default, with the field line), csv with a header, json with objects (one on each line, indented, or in an array), and container for the logs of Docker and Kubernetes."`
+	RecordStart   string          `job:"record_start,pattern" doc:"A regular expression for the first line of a record. Other lines, such as those of a stack trace, go on with the record above."`
 	Follow        bool            `job:"follow" doc:"Keeps reading as files grow, appear and rotate."`
 	Positions     settings.Path   `job:"positions" doc:"At least once: a file that keeps the spout's place for the next run."`
 	Encoding      string          `job:"encoding" doc:"Of files without a byte order mark, such as windows-1252. The default is utf-8, and binary takes any bytes."`
@@ -37,6 +38,10 @@ func addFileSpout(c *component, s *fileSpoutSettings) {
 		return
 	}
 	c.refuse("is for the format csv", map[string]any{"delimiter": &s.Delimiter, "quotes": &s.Quotes, "header": &s.Header, "keep_totals": &s.KeepTotals})
+	if s.Format == "container" {
+		addContainerSpout(c, s, paths, options)
+		return
+	}
 	format := file.Lines()
 	if s.Format == "json" {
 		format = file.JSONText()
@@ -98,19 +103,23 @@ func (c *component) fileOptions(s *fileSpoutSettings) (options []file.Option) {
 	if s.Follow || s.Positions != "" {
 		c.continues(!s.Follow)
 	}
-	if s.Encoding != "" {
-		if _, err := htmlindex.Get(s.Encoding); err != nil && !slices.Contains([]string{"binary", "utf-32le", "utf-32be"}, strings.ToLower(s.Encoding)) {
-			c.complain(&s.Encoding, "unknown encoding %.40q; want one like utf-8, windows-1252, gb18030, shift_jis or binary", s.Encoding)
-		}
-		options = append(options, file.Encoding(s.Encoding))
-	}
 	if s.MaxRecordSize > 0 {
 		options = append(options, file.MaxRecordSize(int(s.MaxRecordSize)))
 	}
 	if s.KeepBlank {
 		options = append(options, file.KeepBlankLines())
 	}
-	return options
+	return slices.Concat(options, c.encoding(&s.Encoding), c.recordStart(s))
+}
+
+func (c *component) encoding(name *string) []file.Option {
+	if *name == "" {
+		return nil
+	}
+	if _, err := htmlindex.Get(*name); err != nil && !slices.Contains([]string{"binary", "utf-32le", "utf-32be"}, strings.ToLower(*name)) {
+		c.complain(name, "unknown encoding %.40q; want one like utf-8, windows-1252, gb18030, shift_jis or binary", *name)
+	}
+	return []file.Option{file.Encoding(*name)}
 }
 
 func addCSVSpout(c *component, s *fileSpoutSettings, paths []string, options []file.Option) {

@@ -32,6 +32,8 @@ func builtInBolts() []kind {
 	return []kind{
 		kindOf("parse", "Replaces a text field with the fields in it.", addParse),
 		kindOf("split", "Makes a record of each word or piece of a text field.", addSplit),
+		kindOf("explode", "Makes a record of each item of a JSON array.", addExplode),
+		kindOf("lookup", "Adds the columns of a key's row in a CSV file or a SQL table.", addLookup),
 		kindOf("filter", "Keeps the records for which an expression is true.", addFilter),
 		kindOf("map", "Sets each of these fields to the value of its expression.", addMap),
 		kindOf("aggregate", "Counts, sums and compares records by keys and by time.", addAggregate),

@@ -41,7 +41,7 @@ func (c *component) inheritOrder() {
 }
 
 func keepsPlaces(c *component) bool {
-	return c.kind != nil && slices.Contains([]string{"file", "kafka", "redis", "parse", "split", "filter", "map"}, c.kind.name)
+	return c.kind != nil && slices.Contains([]string{"file", "kafka", "redis", "parse", "split", "explode", "lookup", "filter", "map"}, c.kind.name)
 }
 
 // keepsLatest reports whether any bolt needs the places of the pieces of a record.

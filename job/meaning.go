@@ -105,6 +105,16 @@ func (t tracer) derive(c *component, field string) jobshape.Column {
 		return t.input(c, field)
 	case *aggregateSettings:
 		return t.aggregated(c, s, field)
+	case *explodeSettings:
+		if out.Slot < c.in.Width {
+			return t.input(c, field)
+		}
+		field = t.exploded(c, s, out)
+	case *lookupSettings:
+		if out.Slot < c.in.Width {
+			return t.input(c, field)
+		}
+		field = t.lookedUp(c, s, out)
 	case *parseSettings:
 		if out.Slot < c.in.Width {
 			return t.input(c, field)
@@ -210,9 +220,15 @@ func (t tracer) recordsOf(c *component) string {
 		}
 		slices.Sort(ways)
 		text := cmp.Or(strings.Join(ways, " and "), "the records")
-		if s, ok := c.own.(*splitSettings); ok {
+		switch s := c.own.(type) {
+		case *splitSettings:
 			text = t.pieces(c, s) + " of " + text
-		} else if c.keyed != nil {
+		case *explodeSettings:
+			text = t.itemsOf(c, s) + " of " + text
+		case *fileSpoutSettings:
+			text = cmp.Or(recordsIn(s), text)
+		}
+		if c.keyed != nil {
 			text = c.keyed.meaning + " of " + text
 		}
 		t.records[c] = shortened(text)
