@@ -22,16 +22,23 @@ var (
 	starterJob []byte
 	//go:embed starter/words.txt
 	starterInput []byte
+	//go:embed starter/windowed.yaml
+	windowedJob []byte
+	//go:embed starter/clicks.jsonl
+	windowedInput []byte
 )
 
 func newInit() *cobra.Command {
-	return &cobra.Command{
+	var windowed bool
+	cmd := &cobra.Command{
 		Use:   "init [FOLDER]",
 		Short: "Write a starter job",
-		Long: `Write a job that counts words, its sample input, and a schema for editors. If
-any of the files is there already, nothing is written.`,
+		Long: `Write a job that counts words, or with --windowed one that sums clicks up by the
+hour, with its sample input and a schema for editors.
+If any of the files is there already, nothing is written.`,
 		Example: `  gale init
-  gale init demo && gale run demo/job.yaml`,
+  gale init demo && gale run demo/job.yaml
+  gale init --windowed clicks`,
 		Args: cobra.MaximumNArgs(1),
 		ValidArgsFunction: func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
 			return nil, cobra.ShellCompDirectiveFilterDirs
@@ -44,18 +51,24 @@ any of the files is there already, nothing is written.`,
 			if ext := filepath.Ext(folder); ext == ".yaml" || ext == ".yml" {
 				return mistake(fmt.Errorf(`init takes a folder, and writes job.yaml in it; try "gale init %s"`, strings.TrimSuffix(folder, ext)))
 			}
-			return writeStarter(folder)
+			return writeStarter(folder, windowed)
 		},
 	}
+	cmd.Flags().BoolVar(&windowed, "windowed", false, "write a job with event time and windows")
+	return cmd
 }
 
-func writeStarter(folder string) error {
+func writeStarter(folder string, windowed bool) error {
+	purpose, definition, inputName, input := "a job that counts words", starterJob, "words.txt", starterInput
+	if windowed {
+		purpose, definition, inputName, input = "a job that sums clicks up by the hour", windowedJob, "clicks.jsonl", windowedInput
+	}
 	files := []struct {
 		path, purpose string
 		content       []byte
 	}{
-		{filepath.Join(folder, "job.yaml"), "a job that counts words", starterJob},
-		{filepath.Join(folder, "words.txt"), "its input", starterInput},
+		{filepath.Join(folder, "job.yaml"), purpose, definition},
+		{filepath.Join(folder, inputName), "its input", input},
 		{filepath.Join(folder, "job.schema.json"), "for completion in editors", new(job.Registry).Schema()},
 	}
 	if err := os.MkdirAll(folder, 0o777); err != nil {
