@@ -67,6 +67,7 @@ func (g *grouping) result(at any, f record.Field, column jobshape.Column) {
 }
 
 func (g *grouping) addMeasures(s *measures) {
+	g.keyed.grouping = g
 	for i := range s.By {
 		f, _ := g.field(&s.By[i])
 		g.plan.Keys.Keys = append(g.plan.Keys.Keys, f)

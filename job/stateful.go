@@ -18,12 +18,13 @@ import (
 
 // stateful is what is known of a bolt that keeps keyed state.
 type stateful struct {
-	columns map[string]jobshape.Column // what its results are made from
-	meaning string
-	sides   []*component   // of a join
-	bounds  []record.Field // of a window: the start and the end
-	running bool           // it emits each change, and holds nothing back
-	open    atomic.Int64   // the results of the run's provisional batch, or uncounted
+	columns  map[string]jobshape.Column // what its results are made from
+	meaning  string
+	grouping *grouping      // of a window or an aggregate
+	sides    []*component   // of a join
+	bounds   []record.Field // of a window: the start and the end
+	running  bool           // it emits each change, and holds nothing back
+	open     atomic.Int64   // the results of the run's provisional batch, or uncounted
 }
 
 const uncounted = -1

@@ -22,6 +22,8 @@ type stateCommand struct {
 	renameFrom      string
 	rebuild, accept bool
 	tables          []string
+	key, bolt       string
+	byKey           bool
 	console         *report.Console
 }
 
@@ -30,7 +32,8 @@ func newState(console *report.Console) *cobra.Command {
 	cmd := s.attach(&cobra.Command{
 		Use:   "state JOB.yaml",
 		Short: "Show how far a job has come, or bring its state in line with a change",
-		Long: `Show an exactly-once job's last committed txid and its positions in the input.
+		Long: `Show an exactly-once job's last committed txid and its positions in the input,
+and how much each bolt with state holds; or with --key, what is stored for one key.
 This is safe while the job runs. Give the same --set as for the run.
 
 A run is refused if the job has changed in a way that would give wrong totals.
@@ -45,10 +48,14 @@ Stop the job, and take one of these ways forward:
 that is read again is counted again.`,
 		Example: `  gale state job.yaml
   gale state job.yaml --set db=hits.db --format json
+  gale state job.yaml --key /docs
   gale state job.yaml --rename-from old-name
   gale state job.yaml --rebuild
   gale state job.yaml --reset`,
-		RunE: func(cmd *cobra.Command, args []string) error { return s.run(cmd.Context(), args[0]) },
+		RunE: func(cmd *cobra.Command, args []string) error {
+			s.byKey = cmd.Flags().Changed("key")
+			return s.run(cmd.Context(), args[0])
+		},
 	})
 	countArgs := cmd.Args
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
@@ -64,7 +71,9 @@ that is read again is counted again.`,
 	cmd.Flags().BoolVar(&s.rebuild, "rebuild", false, "make the tables anew for which a run is refused")
 	cmd.Flags().StringArrayVar(&s.tables, "table", nil, "with --rebuild, also the table of this `name`; repeat for more")
 	cmd.Flags().BoolVar(&s.accept, "accept", false, "let a refused job go on with its results as they are")
-	cmd.MarkFlagsMutuallyExclusive("reset", "rename-from", "rebuild", "accept")
+	cmd.Flags().StringVar(&s.key, "key", "", "show what is stored for this `key`: the values of its fields, between commas")
+	cmd.Flags().StringVar(&s.bolt, "bolt", "", "with --key, only in the bolt of this `name`")
+	cmd.MarkFlagsMutuallyExclusive("key", "reset", "rename-from", "rebuild", "accept")
 	return cmd
 }
 
@@ -72,6 +81,9 @@ func (s *stateCommand) run(ctx context.Context, path string) error {
 	mends := s.renameFrom != "" || s.rebuild || s.accept
 	if len(s.tables) > 0 && !s.rebuild {
 		return mistake(errors.New("--table names a table to rebuild; add --rebuild"))
+	}
+	if s.bolt != "" && !s.byKey {
+		return mistake(errors.New("--bolt says where to look for a key; add --key"))
 	}
 	if s.yes && !s.reset && !mends {
 		return mistake(errors.New("--yes confirms a reset; add --reset"))
@@ -93,11 +105,19 @@ func (s *stateCommand) run(ctx context.Context, path string) error {
 		}
 		return output(printableLines(lines))
 	}
+	if s.byKey {
+		return s.showKey(ctx, j)
+	}
 	lanes, err := j.Lanes(ctx)
 	if err != nil {
 		return failure(err)
 	}
-	state := storedState{j.Topology().Name(), j.Info().State, lanes}
+	state := storedState{job: j.Topology().Name(), store: j.Info().State, lanes: lanes}
+	if !s.reset { // which must also work on keys that are damaged
+		if state.bolts, err = j.Bolts(ctx); err != nil {
+			return failure(err)
+		}
+	}
 	switch {
 	case s.format == "json":
 		return state.printJSON()

@@ -10,6 +10,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/gale/gale/internal/cli/report"
+	"github.com/gale/gale/job"
 	"github.com/gale/gale/txn"
 )
 
@@ -17,6 +18,7 @@ import (
 type storedState struct {
 	job, store string
 	lanes      []txn.LaneState
+	bolts      []job.BoltState
 }
 
 type spoutState struct {
@@ -31,43 +33,40 @@ type laneState struct {
 	Open      []int64 `json:"open"`
 }
 
-// spouts groups the lanes, each of which repeats the positions of its spout.
+// spouts groups the lanes, each of which repeats the positions of its spouts.
 func (s storedState) spouts() []spoutState {
 	spouts := []spoutState{}
 	for _, lane := range s.lanes {
-		if len(spouts) == 0 || spouts[len(spouts)-1].Spout != lane.Lane.Spout {
-			spouts = append(spouts, spoutState{Spout: lane.Lane.Spout, Positions: map[string]json.RawMessage{}})
-		}
-		spout := &spouts[len(spouts)-1]
-		open := []int64{}
+		open, sources := []int64{}, lane.Sources()
 		for _, batch := range lane.Open {
 			open = append(open, batch.TxID)
 		}
-		spout.Lanes = append(spout.Lanes, laneState{lane.Lane.Partition, lane.TxID, open})
-		for partition, position := range lane.Positions {
-			if partition == "gale/letters" { // no place in the input
-				continue
+		for _, name := range slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq([]string{lane.Lane.Spout}, maps.Keys(sources))))) {
+			at := slices.IndexFunc(spouts, func(other spoutState) bool { return other.Spout == name })
+			if at < 0 {
+				at, spouts = len(spouts), append(spouts, spoutState{Spout: name, Positions: map[string]json.RawMessage{}})
 			}
-			if !json.Valid(position) {
-				position, _ = json.Marshal(string(position))
+			spouts[at].Lanes = append(spouts[at].Lanes, laneState{lane.Lane.Partition, lane.TxID, open})
+			for partition, position := range sources[name] {
+				if !json.Valid(position) {
+					position, _ = json.Marshal(string(position))
+				}
+				spouts[at].Positions[partition] = position
 			}
-			spout.Positions[partition] = position
+			delete(spouts[at].Positions, "gale/letters") // no place in the input
 		}
 	}
 	return spouts
 }
 
 func (s storedState) printJSON() error {
-	text, err := json.MarshalIndent(struct {
-		Version int          `json:"version"`
-		Job     string       `json:"job"`
-		Store   string       `json:"store"`
-		Spouts  []spoutState `json:"spouts"`
-	}{1, s.job, s.store, s.spouts()}, "", "  ")
-	if err != nil {
-		return failure(err)
-	}
-	return output(string(text) + "\n")
+	return outputJSON(struct {
+		Version int             `json:"version"`
+		Job     string          `json:"job"`
+		Store   string          `json:"store"`
+		Spouts  []spoutState    `json:"spouts"`
+		Bolts   []job.BoltState `json:"bolts"`
+	}{1, s.job, s.store, s.spouts(), append([]job.BoltState{}, s.bolts...)})
 }
 
 func (s storedState) text() string {
@@ -93,6 +92,11 @@ func (s storedState) text() string {
 			for _, place := range describePosition(partition, spout.Positions[partition]) {
 				line("    %s", place)
 			}
+		}
+	}
+	for _, bolt := range s.bolts {
+		for _, text := range describeBolt(bolt) {
+			line("%s", text)
 		}
 	}
 	return b.String()
