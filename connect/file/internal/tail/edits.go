@@ -8,6 +8,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"strings"
 )
 
 var errRewritten = errors.New("the file was rewritten")
@@ -63,11 +64,12 @@ func (a *adoption) reportSavedOver(file listed) {
 	}
 }
 
-// sample keeps the checksums of the last records of a block.
+// sample keeps the checksums of the first lines of a block's last records.
 func (e *entry) sample(b *Block) {
 	for i := max(len(b.Records)-len(e.Last), 0); i < len(b.Records); i++ {
 		copy(e.Last[:], e.Last[1:])
-		e.Last[len(e.Last)-1] = checksum(0, []byte(b.Raw(i)))
+		line, _, _ := strings.Cut(b.Raw(i), "\n")
+		e.Last[len(e.Last)-1] = checksum(0, []byte(strings.TrimSuffix(line, "\r")))
 	}
 }
 

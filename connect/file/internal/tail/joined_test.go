@@ -217,3 +217,20 @@ func TestJoinedRecordsResumeAtAnyOfABlock(t *testing.T) {
 		w.wantRecords(want[i:]...)
 	}
 }
+
+func TestEditAboveRecordsOfSeveralLinesIsRefused(t *testing.T) {
+	const rest = "2\n b\n3\n c\n4\n d\n5\n"
+	w := joinedWorld(t, true, false, `^\d`)
+	w.write("app.log", "1\n a\n"+rest)
+	w.wantRecords("1:1| a", "3:2| b", "5:3| c", "7:4| d")
+	w.truncate("app.log")
+	w.write("app.log", "1\n A\n"+rest)
+	w.restart()
+	b, err := w.reader.Next(1)
+	for b == nil && err == nil {
+		b, err = w.reader.Next(1)
+	}
+	if !errors.Is(err, errRewritten) {
+		t.Fatalf("got %v, want a refusal", err)
+	}
+}
