@@ -8,7 +8,6 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"strings"
 )
 
 var errRewritten = errors.New("the file was rewritten")
