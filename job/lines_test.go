@@ -3,6 +3,8 @@ package job_test
 import (
 	"strings"
 	"testing"
+
+	"github.com/gale/gale/job"
 )
 
 const traces = `spouts:
@@ -24,6 +26,8 @@ func TestStackTraces(t *testing.T) {
 	j = run(t, exactlyOnce+traces)
 	equal(t, query(t, j, "SELECT sum(one), max(length(line)) FROM entries")+", "+refused(t, j), "3 112, log in.log:28")
 	contains(t, openLetters(t, j)[0].Cause, "the rest of the record above")
+	equal(t, replay(t, j, job.Selection{}), "1 tried, 0 failed")
+	equal(t, query(t, j, "SELECT line FROM entries WHERE line LIKE 'at%'"), "at w")
 	refusal(t, exactlyOnce+edited(traces, `^\d{4}-`, `^\S`), "records that start at")
 }
 
