@@ -62,12 +62,12 @@ func inZone(fields []record.Field, options parse.Options) []record.Field {
 }
 
 func (p *parser) apply(in record.Record) (out record.Record, keep bool, err error) {
-	out, p.layout = p.slab.Widen(in, p.to), parse.Layout{Stored: in.Origin.Stored}
-	if p.from == 0 { // the new fields take the input's slots
+	out, p.layout = p.slab.New(p.to, in.Origin), parse.Layout{Stored: in.Origin.Stored}
+	out.Piece = in.Piece
+	if copy(out.Values[:p.from], in.Values); p.from == 0 { // the new fields take the input's slots
 		out.Origin.Raw = in.Row
 	}
 	values := out.Values[p.from:]
-	clear(values)
 	if err = p.extract(in, values, &p.layout); err == nil {
 		err = p.converter.Convert(values, &p.layout)
 	} else if errors.Is(err, parse.ErrNoRecord) {

@@ -132,7 +132,8 @@ func (r *batchReader[T]) Read(ctx context.Context, _ string, from batchPosition,
 			break
 		}
 		if part.Records == nil && len(block.Records) > 0 {
-			part.Records = make([]Record[T], 0, min(r.lastRecords, limit))
+			// With no room to spare, every other part would be copied for its last block.
+			part.Records = make([]Record[T], 0, min(r.lastRecords+r.lastRecords/16, limit))
 		}
 		r.add(&part, block)
 		txn.Extend(ctx)
