@@ -17,6 +17,7 @@ import (
 
 // Main runs the command with the given arguments, and returns its exit code.
 func Main(args []string) int {
+	paceCollector()
 	console := report.NewConsole(os.Stderr)
 	root := newRoot(console)
 	root.SetArgs(args)
