@@ -30,15 +30,18 @@ func First[T any](horizon time.Duration) state.Func[T, bool, T] {
 }
 
 // Last passes on the last event, once the watermark has passed the horizon. Its time is then the horizon's end.
-func Last[T any](horizon time.Duration) state.Func[T, *T, T] {
-	f := newFunc[T, *T]("last", horizon)
-	f.OnEvent = func(k *state.Key[*T, T], e event.Of[T]) error {
-		k.Value = &e.Value
+func Last[T any](horizon time.Duration) state.Func[T, []T, T] {
+	// The value is a list of one, since a pointer to a nil T would come back as nil.
+	f := newFunc[T, []T]("last", horizon)
+	f.OnEvent = func(k *state.Key[[]T, T], e event.Of[T]) error {
+		k.Value = append(k.Value[:0], e.Value)
 		k.SetFirstTimer(e.Time.Add(horizon) + 1)
 		return nil
 	}
-	f.OnTimer = func(k *state.Key[*T, T], t state.Timer) error {
-		k.EmitAt(t.At-1, *k.Value)
+	f.OnTimer = func(k *state.Key[[]T, T], t state.Timer) error {
+		for _, last := range k.Value {
+			k.EmitAt(t.At-1, last)
+		}
 		k.Value = nil
 		return nil
 	}

@@ -62,7 +62,13 @@ func (s Stamp) ComparePlace(other Stamp) int {
 
 // Child returns the stamp of value n, from 0, among those that come of this one.
 func (s Stamp) Child(n int) Stamp {
-	s.Piece = s.Piece*1021 + uint32(n)
+	const room = 1021
+	if n < room {
+		s.Piece = s.Piece*room + uint32(n)
+		return s
+	}
+	// Further ones would take the places of the next piece's children, so they go on at a far place.
+	s.Piece = (1<<31 | s.Piece*2654435761>>2) + uint32(n)
 	return s
 }
 

@@ -67,19 +67,29 @@ func newOwner[In, S, Out any](f *Func[In, S, Out], space txn.Space, stored []byt
 		return o, err
 	}
 	d := description{Version: descriptionVersion, Meaning: f.Meaning, Kinds: o.codec.layout.kinds, TTL: f.TTL, ByClock: f.ByClock}
+	var before description
+	if stored != nil {
+		if before, err = readDescription(stored); err != nil {
+			return o, err
+		}
+	}
+	// What has expired depends on the order, so it must be one that batches do not change.
+	if f.Order == AnyOrder && (f.TTL > 0 || before.Waiting != nil) {
+		if f = new(*f); f.ByClock {
+			f.Order = InSourceOrder
+		} else {
+			f.Order = InTimeOrder
+		}
+	}
 	if f.Order == InTimeOrder {
 		events, err := layoutOf(reflect.TypeFor[[]In]())
 		if err != nil {
-			return o, fmt.Errorf("InTimeOrder stores events, and %w", err)
+			return o, fmt.Errorf("InTimeOrder, or AnyOrder with a TTL, stores events, and %w", err)
 		}
 		d.Waiting = events.kinds
 	}
 	if stored != nil {
-		before, err := readDescription(stored)
-		if err == nil {
-			d, o.rewrite, err = d.following(before, o.codec.old)
-		}
-		if err != nil {
+		if d, o.rewrite, err = d.following(before, o.codec.old); err != nil {
 			return o, err
 		}
 	}
@@ -87,6 +97,7 @@ func newOwner[In, S, Out any](f *Func[In, S, Out], space txn.Space, stored []byt
 		o.description = nil
 	}
 	o.f, o.space, o.hashes, o.codec.generation = f, space, txn.OwnedBy(index, tasks), d.Generation
+	o.layout = o.codec.layout
 	o.cache.limit = cmp.Or(f.CacheBytes, defaultCacheBytes) / tasks
 	return o, err
 }

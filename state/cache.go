@@ -1,7 +1,7 @@
 package state
 
-// keyOverhead is about the memory that a cached key takes beside its bytes.
-const keyOverhead = 128
+// keyOverhead is about the memory that a cached key takes beside its bytes, in a map that has just grown.
+const keyOverhead = 176
 
 // cache keeps keys in two generations. When the young one has half the bytes allowed, the old one goes.
 type cache struct {

@@ -2,8 +2,10 @@ package state
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/gale/gale/event"
@@ -16,6 +18,13 @@ const (
 	maxInlineBytes = 2 << 10
 )
 
+// PostgreSQL indexes an item's name along with its key. One that is too long for that
+// is stored at the front of the value, and its row is named by hashedName and its hash.
+const (
+	maxNameBytes = 512
+	hashedName   = "\x01"
+)
+
 // waitingName is the collection of the events held by InTimeOrder. A field's path begins with a dot.
 const waitingName = "waiting"
 
@@ -25,7 +34,14 @@ type stored struct {
 	apart []namedTree // the collections whose items have rows of their own
 }
 
-func (s *stored) addItem(row txn.ItemRow) {
+func (s *stored) addItem(row txn.ItemRow) error {
+	if strings.HasPrefix(row.Name, hashedName) {
+		r := rowReader{rest: row.Value}
+		row.Name = string(r.bytes())
+		if row.Value = r.rest; r.damaged {
+			return errDamaged
+		}
+	}
 	collection, name, _ := strings.Cut(row.Name, "\x00")
 	t := findTree(s.apart, collection)
 	if t == nil {
@@ -33,6 +49,7 @@ func (s *stored) addItem(row txn.ItemRow) {
 		s.apart = append(s.apart, namedTree{collection, t})
 	}
 	t.load(name, row.Value)
+	return nil
 }
 
 // codec turns stored keys into values of type S and back, on one goroutine.
@@ -98,6 +115,19 @@ func (c *codec[S]) fill(encoded []byte, pointer reflect.Value, l *layout) error 
 	return nil
 }
 
+// checkItems decodes all of a value's items, for a caller who could not be given an error later.
+func (c *codec[S]) checkItems(value *S) (err error) {
+	for _, f := range c.layout.collections {
+		if t := *f.rootOf(reflect.ValueOf(value).Elem()); t != nil && err == nil {
+			t.items.Scan(func(_ string, it *item) bool {
+				err = it.decode(reflect.New(f.item).Interface())
+				return err == nil
+			})
+		}
+	}
+	return err
+}
+
 // encode returns the key as it is to be stored, and adds the changes of its items.
 // The row is that of before, if it has not changed.
 func (c *codec[S]) encode(key string, before stored, value *S, h *header, waiting *tree, changes *txn.KeyChanges) (after stored, err error) {
@@ -105,9 +135,13 @@ func (c *codec[S]) encode(key string, before stored, value *S, h *header, waitin
 	c.trees = c.trees[:0]
 	for _, f := range c.layout.collections {
 		if t := *f.rootOf(v); t.len() > 0 {
+			if i := slices.IndexFunc(c.trees, func(other namedTree) bool { return other.tree == t }); i >= 0 {
+				return after, fmt.Errorf("value%s and value%s share their items; copy them one by one, or clear the field that they came from", c.trees[i].name, f.name)
+			}
 			c.trees = append(c.trees, namedTree{f.name, t})
 		}
 	}
+	keepsEmpty := c.layout.nilable && len(c.trees) > 0 // so that an empty map does not come back nil
 	if waiting.len() > 0 {
 		c.trees = append(c.trees, namedTree{waitingName, waiting})
 	}
@@ -131,7 +165,7 @@ func (c *codec[S]) encode(key string, before stored, value *S, h *header, waitin
 			after.apart = append(after.apart, t)
 		}
 	}
-	if c.value.Reset(); !isEmpty(v) {
+	if c.value.Reset(); keepsEmpty || !isEmpty(v) {
 		if err := encoding.MarshalToBuffer(value, &c.value); err != nil {
 			return after, err
 		}
@@ -146,7 +180,11 @@ func (c *codec[S]) encode(key string, before stored, value *S, h *header, waitin
 }
 
 func (t namedTree) row(key, name string, value []byte) txn.ItemRow {
-	return txn.ItemRow{Key: key, Name: t.name + "\x00" + name, Value: value}
+	if name = t.name + "\x00" + name; len(name) > maxNameBytes {
+		hash := sha256.Sum256([]byte(name))
+		return txn.ItemRow{Key: key, Name: hashedName + string(hash[:]), Value: append(appendBytes(nil, name), value...)}
+	}
+	return txn.ItemRow{Key: key, Name: name, Value: value}
 }
 
 // store encodes the items that have changed, and writes them if they are apart.

@@ -29,7 +29,7 @@ type Func[In, S, Out any] struct {
 	TTL time.Duration
 	// ByClock gives events the time at which their batch was read, in place of their own.
 	ByClock bool
-	// CacheBytes bounds the memory that all tasks keep between batches. The default is 64 MiB.
+	// CacheBytes bounds the memory that all tasks keep between batches. The default is 32 MiB.
 	CacheBytes int
 
 	// Name is what the state is stored under. The default is the bolt's name.
@@ -55,6 +55,7 @@ const (
 	InTimeOrder
 	// AnyOrder delivers a batch's events as they arrive, and then its timers. It is
 	// the fastest, and right for a function whose results do not depend on the order.
+	// With a TTL they would, so it then works as InTimeOrder.
 	AnyOrder
 )
 
@@ -64,7 +65,7 @@ type Timer struct {
 	ByClock bool // it was set with SetClockTimer
 }
 
-const defaultCacheBytes = 64 << 20
+const defaultCacheBytes = 32 << 20
 
 func (f *Func[In, S, Out]) check() error {
 	switch {

@@ -1,19 +1,26 @@
 package state
 
-import "github.com/gale/gale/event"
+import (
+	"slices"
+	"strings"
+
+	"github.com/gale/gale/event"
+)
 
 const blockEvents = 1 << 10
 
 // inbox holds one attempt's events until its commit phase, chained by key.
 type inbox[In any] struct {
-	keys   []string // in the order of their arrival
-	index  map[string]int32
-	chains []chain
+	keys   []chain
+	index  map[string]int32 // in keys
 	blocks []*[blockEvents]link[In]
 	count  int32
 }
 
-type chain struct{ first, last int32 }
+type chain struct {
+	key         string
+	first, last int32
+}
 
 type link[In any] struct {
 	event event.Of[In]
@@ -29,14 +36,19 @@ func (b *inbox[In]) add(key string, e event.Of[In]) {
 	}
 	b.at(i).event = e
 	if k, known := b.index[key]; known {
-		b.at(b.chains[k].last).next, b.chains[k].last = i, i
+		b.at(b.keys[k].last).next, b.keys[k].last = i, i
 		return
 	}
 	if b.index == nil {
 		b.index = map[string]int32{}
 	}
 	b.index[key] = int32(len(b.keys))
-	b.keys, b.chains = append(b.keys, key), append(b.chains, chain{i, i})
+	b.keys = append(b.keys, chain{key, i, i})
+}
+
+// sort puts the keys in the store's order, so that a batch passes over the store once. Nothing is added afterwards.
+func (b *inbox[In]) sort() {
+	slices.SortFunc(b.keys, func(x, y chain) int { return strings.Compare(x.key, y.key) })
 }
 
 func (b *inbox[In]) has(key string) bool {
@@ -44,8 +56,8 @@ func (b *inbox[In]) has(key string) bool {
 	return known
 }
 
-func (b *inbox[In]) appendEvents(events []event.Of[In], key int) []event.Of[In] {
-	for l := b.at(b.chains[key].first); ; l = b.at(l.next) {
+func (b *inbox[In]) appendEvents(events []event.Of[In], key chain) []event.Of[In] {
+	for l := b.at(key.first); ; l = b.at(l.next) {
 		if events = append(events, l.event); l.next == 0 {
 			return events
 		}
@@ -60,5 +72,5 @@ func (b *inbox[In]) reset() {
 	}
 	clear(b.index)
 	clear(b.keys)
-	b.keys, b.chains, b.count = b.keys[:0], b.chains[:0], 0
+	b.keys, b.count = b.keys[:0], 0
 }

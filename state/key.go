@@ -36,6 +36,7 @@ func (k *Key[S, Out]) Watermark() event.Time { return k.watermark }
 func (k *Key[S, Out]) Clock() event.Time { return k.clock }
 
 // Emit sends a value with the time of the event or the timer in hand.
+// The value must share no memory with one that a later call changes.
 func (k *Key[S, Out]) Emit(v Out) {
 	k.output = append(k.output, event.Of[Out]{Value: v, Stamp: k.stamp.Child(k.emits)})
 	k.emits++

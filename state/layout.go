@@ -18,10 +18,12 @@ var collectionType = reflect.TypeFor[collection]()
 type layout struct {
 	kinds       map[string]string // by the path of each part, such as ".Pages[].Title"
 	collections []collectionField
+	nilable     bool // a slice or map in it can be empty without being nil
 }
 
 type collectionField struct {
 	name  string
+	item  reflect.Type
 	index []int // none if the value is itself the collection
 }
 
@@ -74,6 +76,7 @@ func (l *layout) walk(t reflect.Type, path string, index []int, within map[refle
 	within[t] = path
 	defer delete(within, t)
 	l.kinds[path] = t.Kind().String()
+	l.nilable = l.nilable || index != nil && (t.Kind() == reflect.Slice || t.Kind() == reflect.Map)
 	switch kind := t.Kind(); {
 	case isCollection(t):
 		if index == nil {
@@ -83,8 +86,9 @@ func (l *layout) walk(t reflect.Type, path string, index []int, within map[refle
 		if len(index) == 0 {
 			index = nil
 		}
-		l.collections = append(l.collections, collectionField{path, index})
-		return l.walk(reflect.New(t).Interface().(collection).itemType(), path+"[]", nil, within)
+		item := reflect.New(t).Interface().(collection).itemType()
+		l.collections = append(l.collections, collectionField{path, item, index})
+		return l.walk(item, path+"[]", nil, within)
 	case encodesItself(t) && !borrowsEncoding(t):
 		l.kinds[path] = "encoded by its own methods"
 		if t.PkgPath() != "main" {
@@ -131,6 +135,11 @@ func (l *layout) walkFields(t reflect.Type, path string, index []int, within map
 		}
 	}
 	return nil
+}
+
+// isVacant reports whether a value, which must be addressable, takes no room in the store.
+func (l *layout) isVacant(v reflect.Value) bool {
+	return isEmpty(v) && !slices.ContainsFunc(l.collections, func(f collectionField) bool { return (*f.rootOf(v)).len() > 0 })
 }
 
 // isEmpty reports whether a value holds nothing but zeros, and lists and maps with no item.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 
 	"github.com/gale/gale"
@@ -14,6 +15,7 @@ import (
 // so their order is free. It has no goroutine, clock or I/O.
 type machine[In, S, Out any] struct {
 	f       *Func[In, S, Out]
+	layout  *layout
 	key     Key[S, Out]
 	waiting Timeline[In]
 	time    event.Batch
@@ -119,8 +121,12 @@ func (m *machine[In, S, Out]) advance(watermark event.Time) (err error) {
 func (m *machine[In, S, Out]) deliver(e event.Of[In]) error {
 	k := &m.key
 	m.expire(e.Time)
+	if e.Time < k.newest && len(k.timers)+len(k.clockTimers) == 0 && m.isVacant() {
+		k.newest = e.Time // as if a batch had ended, and the key had gone
+	}
 	k.newest, k.stamp, k.emits, k.firing = max(k.newest, e.Time), e.Stamp, 0, nil
 	err := m.f.OnEvent(k, e)
+	m.dropEmpty()
 	if errors.Is(err, gale.ErrPermanent) {
 		m.letters = append(m.letters, letterOf(e.Value, err))
 		return nil
@@ -140,6 +146,7 @@ func (m *machine[In, S, Out]) fire(t Timer, stampAt event.Time) error {
 	m.expire(stampAt)
 	k.stamp, k.emits, k.firing = k.keyStamp(max(stampAt, m.time.Before)), 0, &t
 	err := m.f.OnTimer(k, t)
+	m.dropEmpty()
 	switch {
 	case k.mistake != nil:
 		err, k.mistake = gale.Permanent(k.mistake), nil
@@ -148,6 +155,17 @@ func (m *machine[In, S, Out]) fire(t Timer, stampAt event.Time) error {
 		return nil
 	}
 	return err
+}
+
+func (m *machine[In, S, Out]) isVacant() bool {
+	return m.layout.isVacant(reflect.ValueOf(&m.key.Value).Elem())
+}
+
+// dropEmpty makes a value that takes no room the zero value, as the end of a batch would.
+func (m *machine[In, S, Out]) dropEmpty() {
+	if m.layout.nilable && m.isVacant() {
+		m.key.Value = *new(S)
+	}
 }
 
 // expiry is the first time at which the key's value is gone, or Never.

@@ -57,7 +57,16 @@ type turn struct {
 
 func hashOf(key string) uint64 { return gale.StringKey(key).Hash() }
 
-func (o *owner[In, S, Out]) finish(now turn, time event.Batch, input *inbox[In], out outside[Out]) error {
+func (o *owner[In, S, Out]) finish(now turn, time event.Batch, input *inbox[In], out outside[Out]) (err error) {
+	defer func() {
+		switch p := recover().(type) {
+		case nil:
+		case damagedItem:
+			err = gale.Permanent(fmt.Errorf("key %.60q: %w", o.key.Name, p.error))
+		default:
+			panic(p)
+		}
+	}()
 	o.outside, o.key.ctx = out, out.ctx
 	o.key.output, o.letters, o.changes = o.key.output[:0], nil, txn.KeyChanges{}
 	o.start(time)
@@ -65,6 +74,9 @@ func (o *owner[In, S, Out]) finish(now turn, time event.Batch, input *inbox[In],
 	o.last = turn{}
 	if err := o.open(warm); err != nil {
 		return err
+	}
+	if len(input.keys) > pageKeys {
+		input.sort()
 	}
 	for first := 0; first < len(input.keys); first += pageKeys {
 		if err := o.runEvents(input, first, min(first+pageKeys, len(input.keys))); err != nil {
@@ -102,7 +114,8 @@ func (o *owner[In, S, Out]) runEvents(input *inbox[In], from, to int) error {
 	states := make([]stored, len(keys))
 	var missing []string
 	places := map[string]int{}
-	for i, key := range keys {
+	for i, chain := range keys {
+		key := chain.key
 		var known bool
 		if states[i], known = o.cache.take(key); !known {
 			missing, places[key] = append(missing, key), i
@@ -120,9 +133,9 @@ func (o *owner[In, S, Out]) runEvents(input *inbox[In], from, to int) error {
 			return err
 		}
 	}
-	for i, key := range keys {
-		o.events = input.appendEvents(o.events[:0], from+i)
-		if err := o.runKey(key, states[i], o.events, false); err != nil {
+	for i, chain := range keys {
+		o.events = input.appendEvents(o.events[:0], chain)
+		if err := o.runKey(chain.key, states[i], o.events, false); err != nil {
 			return err
 		}
 	}
@@ -143,13 +156,18 @@ func (o *owner[In, S, Out]) load(tx txn.KeyedTx, rows []txn.KeyRow, place func(k
 	}
 	items, err := tx.Items(o.ctx, o.space, large)
 	for _, item := range items {
-		place(item.Key).addItem(item)
+		if err := place(item.Key).addItem(item); err != nil {
+			return gale.Permanent(fmt.Errorf("key %.60q: %w", item.Key, err))
+		}
 	}
 	return err
 }
 
 // runDue runs the keys that have no event but something due.
 func (o *owner[In, S, Out]) runDue(input *inbox[In]) (err error) {
+	if o.time.Provisional && o.f.OnTimer == nil && o.f.Order != InTimeOrder {
+		return nil // only expiry can be due, and that emits nothing
+	}
 	// A provisional batch writes nothing, so the store still shows the keys that it has run.
 	fresh := func(row txn.KeyRow) bool { return !o.time.Provisional || !input.has(row.Key) }
 	if o.rewrite && !o.time.Provisional {

@@ -41,9 +41,13 @@ func Read[S any](ctx context.Context, from txn.Store, topology, name, key string
 	}
 	s := stored{row: row.Value}
 	for _, item := range items {
-		s.addItem(item)
+		if err := s.addItem(item); err != nil {
+			return value, false, err
+		}
 	}
 	c.generation = d.Generation
-	_, err = c.decode(s, &value, new(header))
+	if _, err = c.decode(s, &value, new(header)); err == nil {
+		err = c.checkItems(&value)
+	}
 	return value, err == nil, err
 }

@@ -4,12 +4,10 @@ import (
 	"fmt"
 
 	"github.com/tidwall/btree"
-
-	"github.com/gale/gale"
 )
 
 // itemOverhead is about the memory that an item takes beside its bytes.
-const itemOverhead = 112
+const itemOverhead = 144
 
 // tree holds the items of one collection. Between batches they are only bytes, so
 // what a function reads is the same whether it comes from the cache or the store.
@@ -88,12 +86,22 @@ func (t *tree) remove(name string) {
 	}
 }
 
-// valueOf decodes an item when it is first used. It panics if that fails, which ends the run.
+func (it *item) decode(pointer any) error {
+	if err := decoding.Unmarshal(it.encoded, pointer); err != nil {
+		return fmt.Errorf("%w: %w", errDamaged, err)
+	}
+	return nil
+}
+
+// damagedItem is the panic that carries an item's error out through the user's function, to the owner.
+type damagedItem struct{ error }
+
+// valueOf decodes an item when it is first used.
 func valueOf[V any](t *tree, it *item) *V {
 	if it.value == nil {
 		v := new(V)
-		if err := decoding.Unmarshal(it.encoded, v); err != nil {
-			panic(gale.Permanent(fmt.Errorf("%w: %w", errDamaged, err)))
+		if err := it.decode(v); err != nil {
+			panic(damagedItem{err})
 		}
 		it.value, t.opened = v, append(t.opened, it)
 	}

@@ -52,7 +52,7 @@ func AddSpout[T any](t *gale.Topology, name string, store Store, source Source[T
 
 // BatchSize fixes the most records in a batch. With 0, the default, batches
 // start at 64 records and grow while they take under a second to process, up to
-// 1,048,576.
+// 1,048,576, or 32,768 in a lane with keyed state.
 func BatchSize(records int) gale.SpoutOption {
 	return txnrun.NewOption(func(s *txnrun.Settings) { s.BatchSize = records }, records >= 0,
 		fmt.Sprintf("batch size is %d, want 1 or more, or 0 to let gale choose", records))

@@ -32,9 +32,19 @@ func recoverBatches(state Stored) (contents []*content, err error) {
 	return contents, nil
 }
 
+// maxStatefulBatch bounds the memory of the open batches, whose records a stateful bolt holds until each commits.
+const maxStatefulBatch = 1 << 15
+
+func (l *lane) batchLimit() int {
+	if c := l.coordinator; len(c.spaces) > 0 && c.settings.BatchSize == 0 {
+		return min(l.sizer.Size(), maxStatefulBatch)
+	}
+	return l.sizer.Size()
+}
+
 // plan gets a txid its content: that which an earlier run stored, or new input.
 func (l *lane) plan(txid int64, leave <-chan struct{}) {
-	g := &gathering{lane: l, time: l.time, txid: txid, positions: maps.Clone(l.positions), limit: l.sizer.Size(), turn: int(txid), parts: map[string]*part{}}
+	g := &gathering{lane: l, time: l.time, txid: txid, positions: maps.Clone(l.positions), limit: l.batchLimit(), turn: int(txid), parts: map[string]*part{}}
 	g.again, g.owed = txid <= l.opened, txid == l.begun
 	for _, b := range l.pipeline.Planned() {
 		b.Content.content.applyTo(g.positions)
