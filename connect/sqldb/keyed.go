@@ -133,12 +133,24 @@ func (b *batchTx) Describe(ctx context.Context, space txn.Space, description []b
 
 // Rows implements [txn.KeyedTx].
 func (b *batchTx) Rows(ctx context.Context, space txn.Space, keys []string) ([]txn.KeyRow, error) {
-	return selectKeys(ctx, b, space, keys, keyFields, keyColumns+" FROM wanted CROSS JOIN gale_keys AS k")
+	return selectKeys(ctx, b, space, keys, keyFields, keyColumns+" FROM gale_keys AS k")
 }
 
 // Items implements [txn.KeyedTx].
 func (b *batchTx) Items(ctx context.Context, space txn.Space, keys []string) ([]txn.ItemRow, error) {
-	return selectKeys(ctx, b, space, keys, itemFields, "k.key, k.name, k.value FROM wanted CROSS JOIN gale_items AS k")
+	return selectKeys(ctx, b, space, keys, itemFields, "k.key, k.name, k.value FROM gale_items AS k")
+}
+
+// plansByStatistics is true of PostgreSQL. It has none of a space that is new or grows fast, takes that for
+// tiny, and would go through all of it for each page of keys. So the statements leave it no such plan.
+func (b *batchTx) plansByStatistics() bool { return b.db.d.Arrays != nil }
+
+// isWanted is the condition for a space's rows whose keys are in the table wanted.
+func (b *batchTx) isWanted(space int64) string {
+	if b.plansByStatistics() {
+		return fmt.Sprintf("space = %d AND key = ANY (ARRAY(SELECT key FROM wanted))", space)
+	}
+	return fmt.Sprintf("space = %d AND key IN (SELECT key FROM wanted)", space)
 }
 
 func selectKeys[R any](ctx context.Context, b *batchTx, space txn.Space, keys []string, fields func(*R) []any, selection string) (all []R, err error) {
@@ -147,7 +159,7 @@ func selectKeys[R any](ctx context.Context, b *batchTx, space txn.Space, keys []
 		values = append(values, []byte(key))
 	}
 	err = b.inSpace(ctx, space, func(id int64) error {
-		statement := bulkStatement{"WITH wanted (key) AS (", fmt.Sprintf(") SELECT %s WHERE k.space = %d AND k.key = wanted.key", selection, id)}
+		statement := bulkStatement{"WITH wanted (key) AS (", fmt.Sprintf(") SELECT %s WHERE %s", selection, b.isWanted(id))}
 		return b.inBulk(ctx, statement, []string{b.db.d.Types[dialect.Bytes]}, values, func(q dialect.Querier, statement string, args []any) error {
 			rows, err := query(ctx, q, fields, statement, args...)
 			all = append(all, rows...)
@@ -174,7 +186,15 @@ func (b *batchTx) Scan(ctx context.Context, space txn.Space, scan txn.KeyScan) (
 		case scan.After != nil:
 			where += " AND key > $1"
 		}
-		rows, err = query(ctx, b.tx, keyFields, fmt.Sprintf("SELECT %s FROM gale_keys AS k WHERE %s ORDER BY %s LIMIT %d", keyColumns, where, order, scan.Limit), args...)
+		sorting := func(setting string) {
+			if err == nil && b.plansByStatistics() {
+				_, err = b.tx.ExecContext(ctx, "SET LOCAL enable_sort TO "+setting)
+			}
+		}
+		if sorting("off"); err == nil {
+			rows, err = query(ctx, b.tx, keyFields, fmt.Sprintf("SELECT %s FROM gale_keys AS k WHERE %s ORDER BY %s LIMIT %d", keyColumns, where, order, scan.Limit), args...)
+		}
+		sorting("DEFAULT")
 		return err
 	})
 	return rows, err
@@ -207,10 +227,14 @@ func (b *batchTx) Write(ctx context.Context, space txn.Space, changes txn.KeyCha
 				err = b.execInBulk(ctx, bulkStatement{before, after}, types, values)
 			}
 		}
-		exec("WITH gone (key) AS (", fmt.Sprintf(") DELETE FROM gale_keys WHERE space = %d AND key IN (SELECT key FROM gone)", id), gone, bytes)
+		exec("WITH wanted (key) AS (", ") DELETE FROM gale_keys WHERE "+b.isWanted(id), gone, bytes)
 		exec("INSERT INTO gale_keys ", " ON CONFLICT (space, key) DO UPDATE SET value = excluded.value, due = excluded.due, wake = excluded.wake",
 			rows, number, bytes, number, bytes, number, number)
-		exec("WITH gone (key, name) AS (", fmt.Sprintf(") DELETE FROM gale_items WHERE space = %d AND (key, name) IN (SELECT key, name FROM gone)", id), deleted, bytes, bytes)
+		which := fmt.Sprintf("space = %d", id)
+		if b.plansByStatistics() {
+			which = b.isWanted(id)
+		}
+		exec("WITH wanted (key, name) AS (", ") DELETE FROM gale_items WHERE "+which+" AND (key, name) IN (SELECT key, name FROM wanted)", deleted, bytes, bytes)
 		exec("INSERT INTO gale_items ", " ON CONFLICT (space, key, name) DO UPDATE SET value = excluded.value", items, number, bytes, bytes, bytes)
 		return err
 	})

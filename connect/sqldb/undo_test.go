@@ -65,6 +65,19 @@ func TestNextBatchUndoesAProvisionalOne(t *testing.T) {
 	})
 }
 
+func TestUndoInATableWithoutRowIDs(t *testing.T) {
+	db := onSQLite.fresh(t)
+	exec(t, db, "CREATE TABLE words (id BLOB PRIMARY KEY DEFAULT (randomblob(16)), word TEXT) WITHOUT ROWID")
+	words := []string{"a", "a", "b", "c"}
+	for _, n := range []int{1, 3, 4} {
+		topology := gale.New("t", gale.Logger(slog.New(slog.DiscardHandler)))
+		in := txn.AddSpout(topology, "in", marking{db, n == 3}, txn.FromSlice(words[:n]))
+		txn.AddCommitter(topology, "insert", in.Shuffle(), sqldb.Insert(db, "words", sqldb.Text("word", func(w string) string { return w })))
+		must(t, topology.Run(t.Context()))
+	}
+	wantRows(t, db, "SELECT word FROM words ORDER BY 1", "a", "c")
+}
+
 func TestUndoVersion1(t *testing.T) {
 	text, err := os.ReadFile("testdata/undo-v1.txt")
 	must(t, err)

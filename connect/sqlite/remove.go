@@ -3,6 +3,7 @@ package sqlite
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"strings"
 
@@ -23,13 +24,24 @@ func spell(columns []dialect.Column) string {
 
 // remove looks from the newest row back, so it seldom reads more than it deletes.
 func remove(ctx context.Context, q dialect.Querier, table dialect.Table, spelling string, counts map[string]int) error {
-	rows, err := q.QueryContext(ctx, fmt.Sprintf("SELECT _rowid_, %s FROM %s ORDER BY _rowid_ DESC", spelling, table.SQL))
+	// A table WITHOUT ROWID tells its rows apart by its primary key.
+	key, err := dialect.Select(ctx, q, func(c *dialect.Column) []any { return []any{&c.Name} },
+		`SELECT c.name FROM pragma_table_list($1) t, pragma_table_info($1) c WHERE t.wr AND c.pk`, table.Name)
 	if err != nil {
 		return err
 	}
-	var ids []string
+	identity, order := "_rowid_", " ORDER BY _rowid_ DESC"
+	if len(key) > 0 {
+		identity, order = spell(key), ""
+	}
+	rows, err := q.QueryContext(ctx, fmt.Sprintf("SELECT %s, %s FROM %s%s", identity, spelling, table.SQL, order))
+	if err != nil {
+		return err
+	}
+	ids := []any{}
 	for len(counts) > 0 && err == nil && rows.Next() {
-		var id, spelled string
+		var id any
+		var spelled string
 		if err = rows.Scan(&id, &spelled); counts[spelled] > 0 {
 			if ids, counts[spelled] = append(ids, id), counts[spelled]-1; counts[spelled] == 0 {
 				delete(counts, spelled)
@@ -39,6 +51,9 @@ func remove(ctx context.Context, q dialect.Querier, table dialect.Table, spellin
 	if err := cmp.Or(err, rows.Err(), rows.Close()); err != nil {
 		return err
 	}
-	_, err = q.ExecContext(ctx, "DELETE FROM "+table.SQL+" WHERE _rowid_ IN (SELECT value FROM json_each(?))", "["+strings.Join(ids, ",")+"]")
+	list, err := json.Marshal(ids)
+	if err == nil {
+		_, err = q.ExecContext(ctx, "DELETE FROM "+table.SQL+" WHERE "+identity+" IN (SELECT value FROM json_each(?))", string(list))
+	}
 	return err
 }
