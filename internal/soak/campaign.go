@@ -47,6 +47,8 @@ type campaign struct {
 	duration  time.Duration
 	only      int
 	onlyEdits bool
+	onlyState bool
+	postgres  string // a database's URL, if PostgreSQL is installed
 	parallel  int
 	patience  time.Duration
 	diskKind  diskKind
@@ -66,13 +68,14 @@ func (c *campaign) run() (err error) {
 	c.counts = tally{}
 	start := time.Now()
 	var running sync.WaitGroup
+	general := !c.onlyEdits && !c.onlyState
 	for number := 1; number <= longLived; number++ {
-		if !c.onlyEdits && (c.only == 0 || c.only == number) {
+		if general && (c.only == 0 || c.only == number) {
 			running.Go(func() { c.try(number) })
 		}
 	}
 	var started atomic.Int64
-	for i := 0; i < c.parallel && !c.onlyEdits && (c.only == 0 || c.only > longLived); i++ {
+	for i := 0; i < c.parallel && general && (c.only == 0 || c.only > longLived); i++ {
 		running.Go(func() {
 			for time.Since(start) < c.duration {
 				if c.only == 0 {
@@ -83,7 +86,7 @@ func (c *campaign) run() (err error) {
 			}
 		})
 	}
-	if c.only == 0 || c.onlyEdits {
+	if general && c.only == 0 || c.onlyEdits {
 		running.Go(func() {
 			for number := 1; number == 1 || time.Since(start) < c.duration; number++ {
 				if !c.tryEdits(cmp.Or(c.only, number)) && c.only > 0 {
@@ -91,6 +94,19 @@ func (c *campaign) run() (err error) {
 				}
 			}
 		})
+	}
+	for first := 1; first <= 2 && (general && c.only == 0 || c.onlyState); first++ {
+		if first == 2 && c.postgres == "" {
+			fmt.Fprintln(c.out, "PostgreSQL is not installed, so the even stateful trials are left out")
+		} else if c.only == 0 || c.only%2 == first%2 {
+			running.Go(func() {
+				for turn := first; turn == first || time.Since(start) < c.duration; turn += 2 {
+					if !c.tryState(cmp.Or(c.only, turn), turn) && c.only > 0 {
+						return
+					}
+				}
+			})
+		}
 	}
 	running.Wait()
 
@@ -150,6 +166,32 @@ func (c *campaign) tryEdits(number int) (passed bool) {
 		c.failures++
 		fmt.Fprintf(c.out, "FAIL edits trial %d: %v\n%s\nfiles: %s\nagain: go run ./internal/soak -edits -seed %d -trial %d -duration %v\n",
 			number, err, strings.Join(t.history, "\n"), t.dir, c.seed, number, c.duration)
+	}
+	return err == nil
+}
+
+// tryState runs an odd trial on SQLite, and an even one on PostgreSQL.
+func (c *campaign) tryState(number, turn int) (passed bool) {
+	t := &stateTrial{dice: newDice(c.seed, fmt.Sprint("state", number)), patience: c.patience, counts: tally{}}
+	t.order.Name = fmt.Sprint("t", turn)
+	if number%2 == 0 {
+		t.order.Postgres, t.counts["trials, stateful, on PostgreSQL"] = c.postgres, 1
+	} else {
+		t.counts["trials, stateful, on SQLite"] = 1
+	}
+	var err error
+	if t.order.Dir, err = os.MkdirTemp(c.dir, fmt.Sprint("state", number, "-")); err == nil {
+		err = t.run()
+	}
+	if err == nil {
+		err = os.RemoveAll(t.order.Dir)
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.counts.add(t.counts); err != nil {
+		c.failures++
+		fmt.Fprintf(c.out, "FAIL stateful trial %d: %v\nfiles: %s\nagain: go run ./internal/soak -state -seed %d -trial %d -duration %v\n",
+			number, err, t.order.Dir, c.seed, number, c.duration)
 	}
 	return err == nil
 }

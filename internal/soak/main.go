@@ -12,21 +12,29 @@ import (
 	"os"
 	"os/exec"
 	"time"
+
+	"github.com/gale/gale/internal/testservice"
 )
 
 // The program starts copies of itself, and tells each its role in this variable.
 const (
 	roleVariable = "GALE_SOAK_ROLE"
 	roleWorker   = "worker"  // runs one life of a topology
+	roleState    = "state"   // the same for a stateful trial
 	roleProbe    = "probe"   // finds out whether a tmpfs can be mounted
 	roleMounter  = "mounter" // runs the campaign in a mount namespace of its own
 )
+
+// postgresVariable gives the mounter the URL of the database that was made for it.
+const postgresVariable = "GALE_SOAK_POSTGRES"
 
 func main() {
 	var err error
 	switch role := os.Getenv(roleVariable); role {
 	case roleWorker:
 		err = work(os.Stdin, os.Stdout)
+	case roleState:
+		err = workOnState(os.Stdin, os.Stdout)
 	case roleProbe:
 		err = probeTmpfs()
 	default:
@@ -49,14 +57,31 @@ func soak(args []string, mayMount bool, out io.Writer) error {
 	flags.IntVar(&c.parallel, "parallel", 2, "trials at a time, beside the two long-lived ones")
 	flags.DurationVar(&c.patience, "patience", time.Minute, "how long without progress is a hang")
 	flags.BoolVar(&c.onlyEdits, "edits", false, "run only the trials that edit job files")
+	flags.BoolVar(&c.onlyState, "state", false, "run only the stateful trials")
 	mount := flags.Bool("tmpfs", true, "mount a tmpfs for each trial, where that is permitted")
 	_ = flags.Parse(args) // it exits
 	if flags.NArg() > 0 || c.duration <= 0 || c.patience <= 0 || c.parallel < 1 || c.only < 0 {
 		return errors.New("it takes only flags, and their values must be positive; see -help")
 	}
+	// The server is started out here, since it cannot run as the root of a namespace.
+	if mayMount {
+		c.postgres = os.Getenv(postgresVariable)
+	} else if c.onlyState || !c.onlyEdits && c.only == 0 {
+		server, err := testservice.StartPostgres(testservice.Config{})
+		if err == nil {
+			defer server.Close()
+			c.postgres, err = server.NewDatabase()
+		}
+		if err != nil && !errors.Is(err, testservice.ErrNotInstalled) {
+			return err
+		}
+	}
 	if mayMount {
 		c.diskKind = tmpfsDisk
-	} else if *mount && !c.onlyEdits && canMount() {
+	} else if *mount && !c.onlyEdits && !c.onlyState && canMount() {
+		if err := os.Setenv(postgresVariable, c.postgres); err != nil {
+			return err
+		}
 		return runMounter(args, out)
 	}
 	if c.seed == 0 {

@@ -26,7 +26,7 @@ func TestShortSoak(t *testing.T) {
 	if err := soak([]string{"-duration", "2s", "-seed", "1"}, false, &out); err != nil {
 		t.Fatalf("%v\n%s", err, &out)
 	}
-	for _, want := range []string{"seed 1: no violation", "trial 1, long-lived", "trial 2, long-lived", `[1-9]\d*  ` + countResults, `[1-9]\d*  ` + countLives} {
+	for _, want := range []string{"seed 1: no violation", "trial 1, long-lived", "trial 2, long-lived", `[1-9]\d*  ` + countResults, `[1-9]\d*  ` + countLives, `[1-9]\d*  ` + countStateRows} {
 		if !regexp.MustCompile(want).MatchString(out.String()) {
 			t.Errorf("the summary lacks %q:\n%s", want, &out)
 		}
@@ -61,6 +61,14 @@ func TestEachCheckCanFail(t *testing.T) {
 				t.Errorf("the trial ended with %v, want %v", err, c.want)
 			}
 		})
+	}
+}
+
+func TestForgottenStateIsCaught(t *testing.T) {
+	t.Parallel()
+	trial := &stateTrial{dice: newDice(1, "state"), patience: time.Minute, counts: tally{}, order: stateOrder{Name: "t", Dir: t.TempDir()}, forget: true}
+	if err := trial.run(); !errors.Is(err, errWrongRow) {
+		t.Errorf("the trial ended with %v, want %v", err, errWrongRow)
 	}
 }
 
