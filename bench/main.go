@@ -34,6 +34,7 @@ type settings struct {
 }
 
 func main() {
+	workIfAsked()
 	var s settings
 	flag.StringVar(&s.suites, "suite", "", "run only these comma-separated `names`, of "+strings.Join(suiteNames(), ", ")+"; race is all that begin so")
 	flag.IntVar(&s.rounds, "rounds", 7, "measured runs of each contender")
