@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -65,7 +66,7 @@ func rawOf(row []byte, items []txn.ItemRow) (*Raw, error) {
 	value, trees, err := readRow(row, &h, nil)
 	var s stored
 	for _, item := range items {
-		s.addItem(item)
+		err = cmp.Or(err, s.addItem(item))
 	}
 	raw := &Raw{value, h.timers, h.clockTimers, map[string][]RawItem{}}
 	for _, t := range slices.Concat(trees, s.apart) {
