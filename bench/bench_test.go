@@ -11,7 +11,7 @@ import (
 
 	"github.com/gale/gale"
 	"github.com/gale/gale/bench/internal/work"
-	"github.com/gale/gale/internal/testservice"
+	"github.com/gale/gale/internal/test/testservice"
 )
 
 var tiny = settings{rounds: 1, megabytes: 0.05, seed: 1}

@@ -8,7 +8,7 @@ import (
 
 	"github.com/gale/gale/connect/kafka"
 	"github.com/gale/gale/internal/kafka/conn"
-	"github.com/gale/gale/internal/testservice"
+	"github.com/gale/gale/internal/test/testservice"
 )
 
 // broker is a suite's Kafka, whose topics all have the same number of partitions.

@@ -18,7 +18,7 @@ import (
 	"runtime/pprof"
 	"strings"
 
-	"github.com/gale/gale/internal/testservice"
+	"github.com/gale/gale/internal/test/testservice"
 )
 
 type settings struct {

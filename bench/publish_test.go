@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gale/gale/internal/testservice"
+	"github.com/gale/gale/internal/test/testservice"
 )
 
 // invented gives gale the figure ours in each of a suite's panels, and one peer the figure 2.

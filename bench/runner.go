@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/gale/gale/bench/internal/race"
-	"github.com/gale/gale/internal/testservice"
+	"github.com/gale/gale/internal/test/testservice"
 )
 
 //go:embed runners/java

@@ -25,7 +25,7 @@ import (
 	"github.com/gale/gale/connect/postgres"
 	"github.com/gale/gale/connect/sqldb"
 	"github.com/gale/gale/internal/backoff"
-	"github.com/gale/gale/internal/testservice"
+	"github.com/gale/gale/internal/test/testservice"
 	"github.com/gale/gale/txn"
 )
 

@@ -7,8 +7,8 @@ import (
 
 	"github.com/gale/gale"
 	"github.com/gale/gale/bench/internal/work"
-	"github.com/gale/gale/internal/stormtest"
-	"github.com/gale/gale/internal/testservice"
+	"github.com/gale/gale/internal/test/stormtest"
+	"github.com/gale/gale/internal/test/testservice"
 	"github.com/gale/gale/multilang"
 )
 

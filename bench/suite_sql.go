@@ -17,7 +17,7 @@ import (
 	"github.com/gale/gale/connect/postgres"
 	"github.com/gale/gale/connect/sqldb"
 	"github.com/gale/gale/connect/sqlite"
-	"github.com/gale/gale/internal/testservice"
+	"github.com/gale/gale/internal/test/testservice"
 	"github.com/gale/gale/txn"
 )
 

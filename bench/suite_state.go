@@ -14,7 +14,7 @@ import (
 
 	"github.com/gale/gale/bench/internal/race"
 	"github.com/gale/gale/connect/sqldb"
-	"github.com/gale/gale/internal/testservice"
+	"github.com/gale/gale/internal/test/testservice"
 	"github.com/gale/gale/state"
 )
 

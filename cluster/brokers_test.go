@@ -16,8 +16,8 @@ import (
 	"github.com/gale/gale"
 	"github.com/gale/gale/cluster"
 	"github.com/gale/gale/connect/kafka"
-	"github.com/gale/gale/internal/kafkatest"
-	"github.com/gale/gale/internal/testservice"
+	"github.com/gale/gale/internal/test/kafkatest"
+	"github.com/gale/gale/internal/test/testservice"
 	"github.com/gale/gale/txn"
 )
 

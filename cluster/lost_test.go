@@ -12,7 +12,7 @@ import (
 	"github.com/gale/gale/cluster"
 	"github.com/gale/gale/connect/kafka"
 	"github.com/gale/gale/connect/sqldb"
-	"github.com/gale/gale/internal/kafkatest"
+	"github.com/gale/gale/internal/test/kafkatest"
 	"github.com/gale/gale/txn"
 )
 

@@ -17,7 +17,7 @@ import (
 
 	"github.com/gale/gale"
 	"github.com/gale/gale/cluster"
-	"github.com/gale/gale/internal/kafkatest"
+	"github.com/gale/gale/internal/test/kafkatest"
 )
 
 // hoarder holds its tuples until it is told to drain, or has many.

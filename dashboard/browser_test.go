@@ -21,7 +21,7 @@ import (
 	"github.com/chromedp/chromedp/kb"
 
 	"github.com/gale/gale"
-	"github.com/gale/gale/internal/testservice"
+	"github.com/gale/gale/internal/test/testservice"
 )
 
 var screenshots = flag.String("screenshots", "", "save the page, in each size and colour scheme, to this `folder`")

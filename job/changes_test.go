@@ -10,7 +10,7 @@ import (
 	goredis "github.com/redis/go-redis/v9"
 
 	"github.com/gale/gale/connect/sqlite"
-	"github.com/gale/gale/internal/testservice"
+	"github.com/gale/gale/internal/test/testservice"
 	"github.com/gale/gale/job"
 	"github.com/gale/gale/txn"
 )

@@ -12,8 +12,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/gale/gale"
-	"github.com/gale/gale/internal/kafkatest"
-	"github.com/gale/gale/internal/testservice"
+	"github.com/gale/gale/internal/test/kafkatest"
+	"github.com/gale/gale/internal/test/testservice"
 	"github.com/gale/gale/job"
 	"github.com/gale/gale/multilang"
 )

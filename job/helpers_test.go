@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/gale/gale/connect/sqldb"
-	"github.com/gale/gale/internal/testservice"
+	"github.com/gale/gale/internal/test/testservice"
 	"github.com/gale/gale/job"
 )
 

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/gale/gale/connect/postgres"
-	"github.com/gale/gale/internal/testservice"
+	"github.com/gale/gale/internal/test/testservice"
 	"github.com/gale/gale/job"
 )
 

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/gale/gale/connect/sqlite"
-	"github.com/gale/gale/internal/testservice"
+	"github.com/gale/gale/internal/test/testservice"
 	"github.com/gale/gale/job"
 )
 

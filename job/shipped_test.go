@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/gale/gale/connect/sqlite"
-	"github.com/gale/gale/internal/testservice"
+	"github.com/gale/gale/internal/test/testservice"
 	"github.com/gale/gale/job"
 )
 

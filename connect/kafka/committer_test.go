@@ -14,7 +14,7 @@ import (
 
 	"github.com/gale/gale"
 	"github.com/gale/gale/connect/kafka"
-	"github.com/gale/gale/internal/kafkatest"
+	"github.com/gale/gale/internal/test/kafkatest"
 	"github.com/gale/gale/txn"
 )
 

@@ -14,7 +14,7 @@ import (
 	"github.com/gale/gale"
 	"github.com/gale/gale/connect/kafka"
 	"github.com/gale/gale/connect/letter"
-	"github.com/gale/gale/internal/kafkatest"
+	"github.com/gale/gale/internal/test/kafkatest"
 )
 
 func letterFixture(t *testing.T, version int) string {

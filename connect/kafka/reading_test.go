@@ -10,7 +10,7 @@ import (
 
 	"github.com/gale/gale"
 	"github.com/gale/gale/connect/kafka"
-	"github.com/gale/gale/internal/kafkatest"
+	"github.com/gale/gale/internal/test/kafkatest"
 )
 
 // These tests hold for the spout and for the batch source alike.

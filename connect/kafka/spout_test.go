@@ -16,7 +16,7 @@ import (
 	"github.com/gale/gale"
 	"github.com/gale/gale/connect/kafka"
 	"github.com/gale/gale/galetest"
-	"github.com/gale/gale/internal/kafkatest"
+	"github.com/gale/gale/internal/test/kafkatest"
 )
 
 func conform(t *testing.T, c *kafkatest.Cluster, finite bool, tasks int) {

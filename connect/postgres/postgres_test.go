@@ -11,7 +11,7 @@ import (
 	"github.com/gale/gale"
 	"github.com/gale/gale/connect/postgres"
 	"github.com/gale/gale/connect/sqldb"
-	"github.com/gale/gale/internal/testservice"
+	"github.com/gale/gale/internal/test/testservice"
 )
 
 // helpers are programs that the test binary can run as, by the name of an environment variable.

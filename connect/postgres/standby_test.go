@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/gale/gale/connect/sqldb"
-	"github.com/gale/gale/internal/testservice"
+	"github.com/gale/gale/internal/test/testservice"
 )
 
 // Three workers count into one row. The primary crashes among their commits, and its synchronous standby takes over.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/gale/gale"
 	"github.com/gale/gale/connect/sqlite"
-	"github.com/gale/gale/internal/testservice"
+	"github.com/gale/gale/internal/test/testservice"
 	"github.com/gale/gale/txn"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"github.com/gale/gale"
 	"github.com/gale/gale/galetest"
-	"github.com/gale/gale/internal/testservice"
+	"github.com/gale/gale/internal/test/testservice"
 )
 
 func TestSpoutConformance(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 
 	"github.com/gale/gale"
 	"github.com/gale/gale/connect/sqldb"
-	"github.com/gale/gale/internal/testservice"
+	"github.com/gale/gale/internal/test/testservice"
 )
 
 var numbers = []sqldb.Column[int64]{sqldb.Int("n", itself[int64])}

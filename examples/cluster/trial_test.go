@@ -21,8 +21,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/gale/gale/internal/backoff"
-	"github.com/gale/gale/internal/kafkatest"
-	"github.com/gale/gale/internal/testservice"
+	"github.com/gale/gale/internal/test/kafkatest"
+	"github.com/gale/gale/internal/test/testservice"
 )
 
 const (

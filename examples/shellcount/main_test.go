@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gale/gale/internal/testservice"
+	"github.com/gale/gale/internal/test/testservice"
 )
 
 func wantCounts(t *testing.T, summary string, command ...string) {

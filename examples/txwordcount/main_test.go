@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"github.com/gale/gale/connect/sqldb"
-	"github.com/gale/gale/internal/testservice"
+	"github.com/gale/gale/internal/test/testservice"
 )
 
 // The test binary is also the program, so that the tests kill a real process.

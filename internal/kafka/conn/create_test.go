@@ -11,7 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/gale/gale/internal/kafka/conn"
-	"github.com/gale/gale/internal/kafkatest"
+	"github.com/gale/gale/internal/test/kafkatest"
 )
 
 func TestOwnTopicsAreAsSafeAsTheClusterAllows(t *testing.T) {

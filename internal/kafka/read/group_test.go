@@ -8,7 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/gale/gale/internal/kafkatest"
+	"github.com/gale/gale/internal/test/kafkatest"
 )
 
 // The client's id is empty here, and so is not the one under which the claim was made.

@@ -5,7 +5,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/gale/gale/internal/kafkatest"
+	"github.com/gale/gale/internal/test/kafkatest"
 )
 
 func TestMoveForAnEarlierAssignmentIsUndone(t *testing.T) {

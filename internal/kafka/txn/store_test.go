@@ -13,7 +13,7 @@ import (
 
 	"github.com/gale/gale"
 	"github.com/gale/gale/internal/kafka/conn"
-	"github.com/gale/gale/internal/kafkatest"
+	"github.com/gale/gale/internal/test/kafkatest"
 	"github.com/gale/gale/txn"
 )
 

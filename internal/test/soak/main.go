@@ -13,7 +13,7 @@ import (
 	"os/exec"
 	"time"
 
-	"github.com/gale/gale/internal/testservice"
+	"github.com/gale/gale/internal/test/testservice"
 )
 
 // The program starts copies of itself, and tells each its role in this variable.

@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gale/gale/internal/stormtest"
-	"github.com/gale/gale/internal/testservice"
+	"github.com/gale/gale/internal/test/stormtest"
+	"github.com/gale/gale/internal/test/testservice"
 )
 
 var seed = flag.Uint64("seed", 1, "of the scenarios that are run on Storm and on gale")

@@ -13,7 +13,7 @@ import (
 
 	"github.com/gale/gale"
 	"github.com/gale/gale/galetest"
-	"github.com/gale/gale/internal/stormtest"
+	"github.com/gale/gale/internal/test/stormtest"
 )
 
 type tuple struct{ key, path string }

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/gale/gale/internal/stormtest"
+	"github.com/gale/gale/internal/test/stormtest"
 )
 
 // scenario is a part of a topology that touches no other. Its components' names start with its own.

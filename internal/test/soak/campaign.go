@@ -145,7 +145,7 @@ func (c *campaign) try(number int) (passed bool) {
 	}
 	if err != nil {
 		c.failures++
-		fmt.Fprintf(c.out, "FAIL trial %d: %v\n%v\nfiles: %s\nagain: go run ./internal/soak -seed %d -trial %d -duration %v -tmpfs=%v\n",
+		fmt.Fprintf(c.out, "FAIL trial %d: %v\n%v\nfiles: %s\nagain: go run ./internal/test/soak -seed %d -trial %d -duration %v -tmpfs=%v\n",
 			number, err, t.design(), t.dir, c.seed, number, c.duration, c.diskKind == tmpfsDisk)
 	}
 	return err == nil
@@ -164,7 +164,7 @@ func (c *campaign) tryEdits(number int) (passed bool) {
 	defer c.mu.Unlock()
 	if c.counts.add(t.counts); err != nil {
 		c.failures++
-		fmt.Fprintf(c.out, "FAIL edits trial %d: %v\n%s\nfiles: %s\nagain: go run ./internal/soak -edits -seed %d -trial %d -duration %v\n",
+		fmt.Fprintf(c.out, "FAIL edits trial %d: %v\n%s\nfiles: %s\nagain: go run ./internal/test/soak -edits -seed %d -trial %d -duration %v\n",
 			number, err, strings.Join(t.history, "\n"), t.dir, c.seed, number, c.duration)
 	}
 	return err == nil
@@ -190,7 +190,7 @@ func (c *campaign) tryState(number, turn int) (passed bool) {
 	defer c.mu.Unlock()
 	if c.counts.add(t.counts); err != nil {
 		c.failures++
-		fmt.Fprintf(c.out, "FAIL stateful trial %d: %v\nfiles: %s\nagain: go run ./internal/soak -state -seed %d -trial %d -duration %v\n",
+		fmt.Fprintf(c.out, "FAIL stateful trial %d: %v\nfiles: %s\nagain: go run ./internal/test/soak -state -seed %d -trial %d -duration %v\n",
 			number, err, t.order.Dir, c.seed, number, c.duration)
 	}
 	return err == nil

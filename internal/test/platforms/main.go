@@ -22,7 +22,7 @@ import (
 func main() {
 	log.SetFlags(0)
 	if len(os.Args) < 2 {
-		log.Fatal("usage: go run ./internal/platforms GOOS/GOARCH...")
+		log.Fatal("usage: go run ./internal/test/platforms GOOS/GOARCH...")
 	}
 	for _, platform := range os.Args[1:] {
 		if err := check(platform); err != nil {

@@ -1,6 +1,6 @@
 // Withkafka runs a command beside one Kafka broker, which the tests of all packages then share:
 //
-//	go run ./internal/testservice/withkafka go test ./...
+//	go run ./internal/test/testservice/withkafka go test ./...
 package main
 
 import (
@@ -9,7 +9,7 @@ import (
 	"os"
 	"os/exec"
 
-	"github.com/gale/gale/internal/testservice"
+	"github.com/gale/gale/internal/test/testservice"
 )
 
 func main() {

@@ -15,8 +15,8 @@ import (
 	"testing"
 
 	"github.com/gale/gale"
-	"github.com/gale/gale/internal/stormtest"
-	"github.com/gale/gale/internal/testservice"
+	"github.com/gale/gale/internal/test/stormtest"
+	"github.com/gale/gale/internal/test/testservice"
 	"github.com/gale/gale/multilang"
 )
 
@@ -184,7 +184,7 @@ func TestGoComponentsInStorm(t *testing.T) {
 		t.Fatal(err)
 	}
 	example := filepath.Join(t.TempDir(), "stormsplit")
-	if output, err := exec.Command("go", "build", "-o", example, "../../examples/stormsplit").CombinedOutput(); err != nil {
+	if output, err := exec.Command("go", "build", "-o", example, "../../../examples/stormsplit").CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}
 	want, counts, totals := map[string]int64{}, map[string]int{}, 0

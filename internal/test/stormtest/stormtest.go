@@ -10,7 +10,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/gale/gale/internal/testservice"
+	"github.com/gale/gale/internal/test/testservice"
 )
 
 //go:embed java
