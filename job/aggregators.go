@@ -34,7 +34,7 @@ func (a *batchAggregate) Execute(ctx context.Context, in record.Record, out *emi
 		return nil
 	}
 	if err := a.plan.Check(in); err != nil {
-		return reject(ctx, out, a.in, in, err)
+		return reject(ctx, out, in, err)
 	}
 	if a.singly {
 		out.Emit(a.table.Single(in, &a.slab))

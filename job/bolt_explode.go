@@ -81,7 +81,7 @@ func (e *exploder) Execute(ctx context.Context, in record.Record, out *emitter) 
 	}
 	clear(e.items)
 	if e.items = e.items[:0]; err != nil {
-		return reject(ctx, out, e.in, in, fmt.Errorf("field %q: %w", e.array.Name, err))
+		return reject(ctx, out, in, fmt.Errorf("field %q: %w", e.array.Name, err))
 	}
 	return nil
 }

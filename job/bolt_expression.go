@@ -31,7 +31,7 @@ func (f filter) apply(in record.Record) (record.Record, bool, error) {
 func (f filter) Execute(ctx context.Context, in record.Record, out *emitter) error {
 	_, keep, err := f.apply(in)
 	if err != nil {
-		return reject(ctx, out, f.in, in, err)
+		return reject(ctx, out, in, err)
 	}
 	if keep {
 		out.Emit(in)
@@ -75,7 +75,7 @@ func addMap(c *component, s *mapSettings) {
 func (m *mapper) Execute(ctx context.Context, in record.Record, out *emitter) error {
 	r, _, err := m.apply(in)
 	if err != nil {
-		return reject(ctx, out, m.in, in, err)
+		return reject(ctx, out, in, err)
 	}
 	out.Emit(r)
 	return nil

@@ -140,7 +140,7 @@ func (l *lookupBolt) Execute(ctx context.Context, in record.Record, out *emitter
 	}
 	r, err := l.find(version, in)
 	if err != nil {
-		return reject(ctx, out, l.in, in, err)
+		return reject(ctx, out, in, err)
 	}
 	out.Emit(r)
 	return nil

@@ -28,7 +28,7 @@ type rejects struct {
 func lettersOf(stage string) string { return stage + "/dead-letters" }
 
 // reject makes a dead letter of the record that a bolt was given.
-func reject(ctx context.Context, out gale.AnyEmitter, _ record.Schema, r record.Record, cause error) error {
+func reject(ctx context.Context, out gale.AnyEmitter, r record.Record, cause error) error {
 	if _, inBatch := txn.AttemptOf(ctx); inBatch {
 		return txn.Reject(ctx, out, gale.DeadLetter{Stream: gale.DefaultStream, Origin: r.Origin.String(), Value: refusedRecord{r}, Cause: cause})
 	}

@@ -54,7 +54,7 @@ func (g *keyGuard) Execute(ctx context.Context, in record.Record, out *emitter) 
 		if taken, err := g.hasRow(ctx, in); err != nil {
 			return err
 		} else if taken {
-			return reject(ctx, out, g.in, in, errMayBeOlder)
+			return reject(ctx, out, in, errMayBeOlder)
 		}
 		g.free[string(key)] = true
 	}

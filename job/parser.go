@@ -79,7 +79,7 @@ func (p *parser) apply(in record.Record) (out record.Record, keep bool, err erro
 func (p *parser) Execute(ctx context.Context, in record.Record, out *emitter) error {
 	r, keep, err := p.apply(in)
 	if err != nil {
-		return reject(ctx, out, p.in, in, err)
+		return reject(ctx, out, in, err)
 	}
 	if keep {
 		out.Emit(r)

@@ -55,7 +55,7 @@ func SpaceOf(task gale.Task, name string) Space {
 func StateChanged(task gale.Task, problem error) error {
 	p, pass := preparationOf(task), passOf(task.Context())
 	if p == nil || pass.survey == nil && pass.spouts == nil {
-		return &ChangeError{Problem: problem.Error(), CanRebuild: true, OnlyRebuild: true}
+		return &ChangeError{Problem: fmt.Sprintf("bolt %q: %v", task.Component, problem), CanRebuild: true, OnlyRebuild: true}
 	}
 	levels, _ := txnrun.Levels(task.Plan())
 	spout := levels[task.Component].Spout

@@ -51,7 +51,7 @@ func TestStateOfSeveralLanes(t *testing.T) {
 			},
 		}
 	}
-	got := storedState{"job", "x.db", []txn.LaneState{lane("a", 3, txn.OpenBatch{TxID: 4}), lane("b", 9)}}.text()
+	got := storedState{job: "job", store: "x.db", lanes: []txn.LaneState{lane("a", 3, txn.OpenBatch{TxID: 4}), lane("b", 9)}}.text()
 	want := `job in x.db
   spout in, lane a: txid 3, 1 open batch
   spout in, lane b: txid 9

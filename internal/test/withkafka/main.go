@@ -1,6 +1,6 @@
 // Withkafka runs a command beside one Kafka broker, which the tests of all packages then share:
 //
-//	go run ./internal/test/testservice/withkafka go test ./...
+//	go run ./internal/test/withkafka go test ./...
 package main
 
 import (
