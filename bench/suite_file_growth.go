@@ -20,10 +20,9 @@ import (
 	"github.com/gale/gale/txn"
 )
 
-const (
-	positionBytes metric = "bytes of positions for one more line"
-	linesPerFile         = 100
-)
+const positionBytes metric = "bytes of positions for one more line"
+
+const linesPerFile = 100
 
 func init() {
 	register(suite{

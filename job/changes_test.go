@@ -43,7 +43,7 @@ func execute(t *testing.T, statement string) {
 	must(t, err)
 }
 
-func refusal(t *testing.T, text string, words string, options ...job.Option) (*job.Job, *txn.ChangeError) {
+func refusal(t *testing.T, text string, words string, options ...job.Option) (*job.Job, txn.ChangeError) {
 	t.Helper()
 	j, err := load(t, text, options...)
 	must(t, err)
@@ -53,7 +53,7 @@ func refusal(t *testing.T, text string, words string, options ...job.Option) (*j
 		t.Fatalf("got the error %v, want a refusal", err)
 	}
 	contains(t, change.Problem, words)
-	return j, change
+	return j, *change
 }
 
 func addSecondFile(t *testing.T) { must(t, os.WriteFile("2.csv", []byte(secondFile), 0o600)) }

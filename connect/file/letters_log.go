@@ -156,7 +156,7 @@ func (f *letterLog) rewrite(keep func(*letter.Letter) bool) error {
 	if err != nil {
 		return err
 	}
-	defer os.Remove(next.Name()) //nolint:errcheck // it has been renamed, unless there is an error already
+	defer os.Remove(next.Name()) // it has been renamed, unless there is an error already
 	w := bufio.NewWriter(next)
 	var encodeErr error
 	err = f.eachOpen(func(l *letter.Letter, line string) {

@@ -29,7 +29,7 @@ type undoStep struct {
 	Added []string
 }
 
-var undoDecoding, _ = cbor.DecOptions{IntDec: cbor.IntDecConvertSigned, UTF8: cbor.UTF8DecodeInvalid, MaxArrayElements: 1<<31 - 1}.DecMode()
+var undoDecoding, _ = cbor.DecOptions{IntDec: cbor.IntDecConvertSignedOrFail, UTF8: cbor.UTF8DecodeInvalid, MaxArrayElements: 1<<31 - 1}.DecMode()
 
 func (*gatherer[T]) CanUndo()     {}
 func (*combiner[T]) CanUndo()     {}

@@ -46,14 +46,12 @@ type tupleKeeper interface {
 	describe(held.Ref) failedTuple
 }
 
-//nolint:unused // called through tupleKeeper
 func (d *manualDriver[In]) drop(ref held.Ref) {
 	if i := ref.Index(); i < len(d.values) {
 		d.values[i] = keptTuple[In]{}
 	}
 }
 
-//nolint:unused // called through tupleKeeper
 func (d *manualDriver[In]) describe(ref held.Ref) failedTuple {
 	if i := ref.Index(); i < len(d.values) && d.values[i].source != nil {
 		return failedTuple{source: d.values[i].source, value: d.values[i].value, history: d.values[i].history}

@@ -229,6 +229,8 @@ func (e bufferedEmitter[T]) emit(ctx context.Context, c *content, out *gale.Emit
 }
 
 // emitBuffers emits the task's parts: their letters itself, and their records with emit.
+//
+//nolint:unused // its callers are called through Emitter[T]
 func emitBuffers(ctx context.Context, task gale.Task, c *content, out gale.AnyEmitter, emit func(buffer any) error) error {
 	for _, p := range c.Parts {
 		if p.number%task.Count != task.Index {

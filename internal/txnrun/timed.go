@@ -51,7 +51,6 @@ func Timed[T any](source Source[T], at func(T) time.Time, timing Timing) Source[
 
 type timeOf[T any] func(T) time.Time
 
-//nolint:unused // called through stamper
 func (at timeOf[T]) time(records any, i int) event.Time {
 	if at == nil || i >= len(records.([]T)) {
 		return noTime
@@ -59,7 +58,6 @@ func (at timeOf[T]) time(records any, i int) event.Time {
 	return instant(at(records.([]T)[i]))
 }
 
-//nolint:unused // called through stamper
 func (at timeOf[T]) stamp(p *part, next func(int) (*judge, int, error)) error {
 	last := &p.buffers[len(p.buffers)-1]
 	records := (*last).([]T)

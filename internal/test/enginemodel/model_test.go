@@ -113,7 +113,7 @@ func (w *world) run(t *testing.T) {
 
 // lostResults reports whether the run ended by itself, and only missed tuples from a Drain, which bolts fail like any other.
 func (w *world) lostResults(err error) bool {
-	all, joined := err.(interface{ Unwrap() []error }) //nolint:errorlint // each of Run's errors must match
+	all, joined := err.(interface{ Unwrap() []error }) // each of Run's errors must match
 	return joined && w.now() < w.giveUp && !slices.ContainsFunc(all.Unwrap(), func(err error) bool { return !errors.Is(err, gale.ErrLost) })
 }
 

@@ -210,7 +210,7 @@ func (j *joiner) gather(first line) (record Record, rest stream, ok bool) {
 		l, whole := j.line(at)
 		if !whole {
 			rest.closed = true
-			return record, rest, at == len(j.text) && (j.final || j.Quiet) && !(last.Partial && j.Unfinished)
+			return record, rest, at == len(j.text) && (j.final || j.Quiet) && (!last.Partial || !j.Unfinished)
 		}
 		j.peeked, at = l, l.next
 		switch {

@@ -51,9 +51,10 @@ func value(text []byte, start int, state State, mend bool) (end int, _ State) {
 		case place == afterBackslash:
 			place = inQuotes
 		case place == inQuotes:
-			if c == '"' {
+			switch c {
+			case '"':
 				place = inField
-			} else if c == '\\' {
+			case '\\':
 				place = afterBackslash
 			}
 			continue

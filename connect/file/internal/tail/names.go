@@ -18,8 +18,6 @@ var (
 	digitRun       = regexp.MustCompile(`[0-9]+`)
 )
 
-func hidden(path string) bool { return strings.HasPrefix(filepath.Base(path), ".") }
-
 // stem returns app.log for app.log.2.gz.
 func stem(path string) string { return rotationNumber.ReplaceAllString(unpackedName(path), "") }
 
