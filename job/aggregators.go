@@ -21,7 +21,6 @@ var errHeavy = errors.New("the sums come near the limit of 64 bits")
 
 // batchAggregate emits the groups of one batch.
 type batchAggregate struct {
-	in       record.Schema
 	plan     *tally.Plan
 	table    *tally.Table
 	lastSize *int // groups in the task's last batch

@@ -41,7 +41,7 @@ func addAggregate(c *component, s *aggregateSettings) {
 		stream = txn.AddBatchBolt(c.t, c.name, c.input(nil), func(gale.Task) (func(txn.Attempt) *batchAggregate, error) {
 			lastSize := new(int)
 			return func(attempt txn.Attempt) *batchAggregate {
-				return &batchAggregate{in: c.in, plan: plan, table: tally.New(plan, *lastSize), lastSize: lastSize, singly: attempt.Singly}
+				return &batchAggregate{plan: plan, table: tally.New(plan, *lastSize), lastSize: lastSize, singly: attempt.Singly}
 			}, nil
 		}, c.parallelism())
 		c.collectRejects(stream, c.in)

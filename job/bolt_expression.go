@@ -10,7 +10,6 @@ import (
 )
 
 type filter struct {
-	in        record.Schema
 	condition formula.Formula
 }
 
@@ -20,7 +19,7 @@ func addFilter(c *component, source *settings.Expression) {
 		c.complain(source, "the filter's expression is %v, want one that is true or false", condition.Type)
 	}
 	c.refusePartial()
-	addTransform(c, c.in, func() filter { return filter{c.in, condition} })
+	addTransform(c, c.in, func() filter { return filter{condition} })
 }
 
 func (f filter) apply(in record.Record) (record.Record, bool, error) {
