@@ -71,6 +71,10 @@ type ComponentStats struct {
 	RecentDeadLetters []DeadLetterStats // the last 10, oldest first
 	// Lanes describes a coordinator's batches.
 	Lanes []LaneStats
+
+	// From [Task.Report].
+	State    *StateStats // nil for a component without keyed state
+	Outboxes []OutboxStats
 }
 
 // TaskStats describes one task.
@@ -136,10 +140,26 @@ type LaneStats struct {
 	Open      []BatchStats
 
 	// The rest is for a lane with event time.
-	Watermark time.Time // committed; zero before there is one
-	HeldBy    string    // what keeps it from moving on: a spout, or as in "clicks: b.log" its partition or file
-	Quiet     []string  // the spouts whose sources have fallen quiet
-	Late      int64     // records, in the batches committed in this run
+	Watermark time.Time       // committed; zero before there is one
+	HeldBy    string          // what keeps it from moving on: a spout, or as in "clicks: b.log" its partition or file
+	Quiet     []string        // the spouts whose sources have fallen quiet
+	Late      int64           // records, in the batches committed in this run
+	Lateness  []LatenessStats // for each spout with event time
+}
+
+// LatenessStats says how much lateness would have let a spout's late records count.
+type LatenessStats struct {
+	Spout    string
+	Allowed  time.Duration
+	Records  int64         // the late ones that more lateness would have saved
+	Max, Sum time.Duration // of the lateness that each needed
+	Steps    []LateStep    // rising
+}
+
+// LateStep is how many of the late records would have counted with some lateness.
+type LateStep struct {
+	Lateness time.Duration
+	Records  int64
 }
 
 // BatchStats describes a batch that is not committed yet.
@@ -161,6 +181,9 @@ func newComponentStats(from engine.ComponentStats) ComponentStats {
 	}
 	for _, t := range c.Tasks {
 		c.add(t)
+	}
+	for _, r := range from.Reports {
+		r.(Report).addTo(&c)
 	}
 	if coordinator, ok := from.Coordinator.(interface{ Describe(*ComponentStats) }); ok {
 		coordinator.Describe(&c)

@@ -31,6 +31,7 @@ type (
 		Oldest                []PendingMessage
 		RecentDeadLetters     []DeadLetterStats
 		Coordinator           Coordinator // the instance, if it is one
+		Reports               []any       // by task, and then by key
 	}
 	TaskStats struct {
 		Emitted, Acked, Failed, Skipped, Pending int64
@@ -168,6 +169,9 @@ func (t *Task) stats(c *ComponentStats) TaskStats {
 	}
 	t.reports.Lock()
 	s.Gauges = maps.Clone(t.gauges)
+	for _, key := range slices.Sorted(maps.Keys(t.reported)) {
+		c.Reports = append(c.Reports, t.reported[key])
+	}
 	if s.Pending > 0 {
 		c.Oldest = append(c.Oldest, t.spout.oldest...)
 	}
@@ -175,6 +179,17 @@ func (t *Task) stats(c *ComponentStats) TaskStats {
 	t.reports.Unlock()
 	c.Coordinator = valueOr(t.coordinator.Load(), nil)
 	return s
+}
+
+// Report publishes a gale.Report, or withdraws one.
+func (t *Task) Report(key string, report any) {
+	t.reports.Lock()
+	defer t.reports.Unlock()
+	if report == nil {
+		delete(t.reported, key)
+	} else {
+		put(&t.reported, key, report)
+	}
 }
 
 func (t *Task) hung() string {

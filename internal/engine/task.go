@@ -73,8 +73,9 @@ type Task struct {
 	dry          atomic.Bool // a spout that has no new input
 	down         atomic.Pointer[error]
 	lastDown     atomic.Int64 // when the last outage ended
-	reports      sync.Mutex   // guards gauges, spout and taskCalls
+	reports      sync.Mutex   // guards gauges, reported, spout and taskCalls
 	gauges       map[string]float64
+	reported     map[string]any
 	spout        spoutReport
 	taskCalls    []taskCall
 	hasTaskCalls atomic.Bool
