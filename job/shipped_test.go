@@ -53,7 +53,7 @@ func newSample(t *testing.T, n int) sample {
 	const firstOrder = 1<<53 + 1
 	var ordered []int64
 	for i := range n {
-		add("clicks", `{"visitor":%q,"page":%q`, near(i), fmt.Sprint("v", random.IntN(int(1200_000/step))), []string{"/", "/a", "/B", "/é", "/a,b", "/z"}[random.IntN(6)])
+		add("clicks", `{"bytes":512,"visitor":%q,"page":%q`, near(i), fmt.Sprint("v", random.IntN(int(1200_000/step))), []string{"/", "/a", "/B", "/é", "/a,b", "/z"}[random.IntN(6)])
 		if i%2 == 0 {
 			ordered = append(ordered, near(i))
 			add("orders", `{"order":%d,"account":%q`, ordered[i/2], firstOrder+i/2, fmt.Sprint("a", random.IntN(20)))
@@ -76,6 +76,10 @@ var shippedJobs = map[string]struct {
 	inputs  map[string]string
 	queries [][2]string
 }{
+	"pages": {map[string]string{"input": "clicks"}, [][2]string{{
+		`SELECT minute, page, clicks, bytes FROM pages`,
+		`SELECT strftime('%Y-%m-%dT%H:%M:00Z', ms / 1000, 'unixepoch'), b, count(*), 512 * count(*) FROM clicks WHERE ms NOT NULL GROUP BY 1, 2`,
+	}}},
 	"sessions": {map[string]string{"input": "clicks"}, [][2]string{{
 		`SELECT visitor, MS(first_click), MS(last_click), clicks FROM sessions`,
 		`WITH marked AS (SELECT a, ms, coalesce(ms - lag(ms) OVER (PARTITION BY a ORDER BY ms) > 1800000, 1) AS opens FROM timely_clicks),
@@ -175,7 +179,7 @@ func appendTo(t *testing.T, path, text string) {
 // tuned returns the job with a parallelism for each bolt, and a batch size for each spout.
 func (r shippedRun) tuned(tasks, batch int) string {
 	text := regexp.MustCompile(`(?m)^    (input|join):`).ReplaceAllString(r.text, fmt.Sprintf("    parallelism: %d\n$0", tasks))
-	return strings.ReplaceAll(text, "    time: {", fmt.Sprintf("    parallelism: %d\n    batch_size: %d\n    time: {", tasks, batch))
+	return strings.ReplaceAll(text, "    file:\n", fmt.Sprintf("    parallelism: %d\n    batch_size: %d\n    file:\n", tasks, batch))
 }
 
 func testShippedJobs(t *testing.T, n int, postgres func(*testing.T) string) {
