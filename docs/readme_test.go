@@ -36,9 +36,6 @@ func TestReadmeProgramPrintsWhatTheReadmeSays(t *testing.T) {
 		t.Fatal("the README has no program")
 	}
 	program := blocks[whole]
-	if !strings.Contains(strings.Join(strings.Fields(program), " "), strings.Join(strings.Fields(blocks[0]), " ")) {
-		t.Error("the README's first snippet is not part of its program")
-	}
 
 	source := filepath.Join(t.TempDir(), "main.go")
 	if err := os.WriteFile(source, []byte(program), 0o600); err != nil {

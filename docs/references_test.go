@@ -17,7 +17,7 @@ func pages(t *testing.T) []string {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return append(pages, "../README.md")
+	return append(pages, "../README.md", "../CONTRIBUTING.md", "../CHANGELOG.md")
 }
 
 var (
@@ -62,6 +62,9 @@ func TestNamesAreInTheAPI(t *testing.T) {
 	}
 	qualified := regexp.MustCompile(`\b([a-z]+)(\.[A-Z]\w*)+`)
 	for _, page := range pages(t) {
+		if page == "../CHANGELOG.md" { // it names what is gone
+			continue
+		}
 		text := readFile(t, page)
 		code := append(fenced(text, "go"), codeSpan.FindAllString(codeBlock.ReplaceAllString(text, ""), -1)...)
 		for _, match := range qualified.FindAllStringSubmatch(strings.Join(code, "\n"), -1) {

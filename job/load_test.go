@@ -161,7 +161,7 @@ func TestSchemaIsCurrent(t *testing.T) {
 
 // The manual's jobs are loaded, and those that are followed by their input and output are run.
 func TestManual(t *testing.T) {
-	manual := strings.ReplaceAll(content(t, "../docs/jobs.md")+content(t, "../docs/values.md")+content(t, "../docs/analytics.md"), "\r", "")
+	manual := strings.ReplaceAll(content(t, "../docs/jobs.md")+content(t, "../docs/values.md")+content(t, "../docs/state.md"), "\r", "")
 	examples := regexp.MustCompile("(?s)```yaml\n(.*?)```(?:\n\n```text in.txt\n(.*?)```\n\n```text out.txt\n(.*?)```)?").FindAllStringSubmatch(manual, -1)
 	ran := 0
 	for _, example := range examples {

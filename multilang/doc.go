@@ -20,7 +20,7 @@
 //   - [Values], where the fields are known only at run time;
 //   - any other type, for a tuple of one value.
 //
-// The manual, with limits and the differences from Storm, is docs/multilang.md.
+// The manual, with limits and the differences from Storm, is docs/storm.md.
 package multilang
 
 // Values is a tuple's values in order. Those that come from another process are

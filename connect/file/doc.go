@@ -11,5 +11,5 @@
 // by copying and truncating, and by compression. Data that is really gone is
 // reported with [gale.Task.ReportError].
 //
-// The manual, with limits and stored formats, is docs/files.md.
+// The manual, with the limits, is docs/files.md.
 package file

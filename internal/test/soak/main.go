@@ -1,6 +1,6 @@
 // Command soak runs random topologies in child processes, through failures,
 // kills and a full disk, and compares their results with an offline answer.
-// docs/soak.md says what it checks.
+// CONTRIBUTING.md says what it checks.
 package main
 
 import (

@@ -9,7 +9,7 @@ import (
 )
 
 func TestMigrationGuidePrintsWhatItSays(t *testing.T) {
-	guide := readFile(t, "migrating.md")
+	guide, _, _ := strings.Cut(readFile(t, "storm.md"), "## Storm's names")
 	source := filepath.Join(t.TempDir(), "main.go")
 	if err := os.WriteFile(source, []byte(strings.Join(fenced(guide, "go"), "\n")), 0o600); err != nil {
 		t.Fatal(err)
