@@ -48,7 +48,7 @@ func newLayout(t *gale.Topology, app string, options []Option) (*layout, error) 
 			l.origins[c.Name] = []string{c.Name}
 		case gale.KindCoordinator:
 		case gale.KindBatchSpout:
-			if !l.require(!txnrun.NeedsOneLane(t, c.Name), "spout %q has event time or shares a lane, and workers commit apart; run the topology in one process, with its Run method", c.Name) {
+			if timed, _ := txnrun.Traits(t, c.Name); !l.require(!timed && txnrun.HostOf(t, c.Name) == c.Name, "spout %q has event time or shares a lane, and workers commit apart; run the topology in one process, with its Run method", c.Name) {
 				return nil, errors.Join(l.mistakes...)
 			}
 			l.origins[c.Name], l.stages[c.Name] = []string{c.Name + "/coordinator"}, c.Name

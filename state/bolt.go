@@ -23,7 +23,7 @@ const maxKeyBytes = 2000
 // of the batch spout upstream, which must be a [txn.KeyedStore]. It runs in the
 // commit phase, and so do the bolts below it. Its dead letters are on [txn.DeadLetters].
 func Add[In, S, Out any](t *gale.Topology, name string, in Input[In], f Func[In, S, Out], options ...gale.BoltOption) gale.Stream[event.Of[Out]] {
-	return txn.AddCommitter(t, name, in.input, func(task gale.Task) (func(txn.Attempt) *bolt[In, S, Out], error) {
+	return txn.AddStatefulBolt(t, name, in.input, func(task gale.Task) (func(txn.Attempt) *bolt[In, S, Out], error) {
 		space := txn.SpaceOf(task, cmp.Or(f.Name, name))
 		store, err := txn.UseState(task, space)
 		if err != nil {
@@ -40,7 +40,7 @@ func Add[In, S, Out any](t *gale.Topology, name string, in Input[In], f Func[In,
 		if errors.As(err, new(changeError)) {
 			return nil, txn.StateChanged(task, err)
 		}
-		shared := &taskState[In, S, Out]{model: model, owners: map[txn.Lane]*owner[In, S, Out]{}}
+		shared := &taskState[In, S, Out]{task: task, model: model, owners: map[txn.Lane]*owner[In, S, Out]{}}
 		return func(a txn.Attempt) *bolt[In, S, Out] { return &bolt[In, S, Out]{shared, a, shared.takeInbox()} }, err
 	}, options...)
 }
@@ -104,6 +104,7 @@ func newOwner[In, S, Out any](f *Func[In, S, Out], space txn.Space, stored []byt
 
 // taskState outlasts a task's attempts.
 type taskState[In, S, Out any] struct {
+	task   gale.Task
 	model  owner[In, S, Out]
 	owners map[txn.Lane]*owner[In, S, Out]
 	spare  *inbox[In]
@@ -136,7 +137,15 @@ func (b *bolt[In, S, Out]) FinishBatch(ctx context.Context, out *gale.Emitter[ev
 	a := b.attempt
 	o := b.owners[a.Lane]
 	if o == nil {
+		hashes, some := txn.OwnedIn(b.task, a.Lane)
+		if !some && len(b.inbox.keys) == 0 {
+			b.spare = b.inbox
+			return nil
+		}
 		o = new(b.model)
+		// The lanes of a cluster share the task's cache as they do its keys.
+		o.cache.limit = int(float64(o.cache.limit) * (float64(hashes.To-hashes.From) + 1) / (float64(o.hashes.To-o.hashes.From) + 1))
+		o.hashes = hashes
 		b.owners[a.Lane] = o
 	}
 	err := o.finish(turn{a.Lineage, a.ID / 1_000_000, a.TxID}, a.Time, b.inbox, outside[Out]{

@@ -18,6 +18,27 @@ type Undoable interface {
 	CanUndo()
 }
 
+// AddStatefulBolt is [AddCommitter] for a bolt that calls [UseState]. Its input is grouped by
+// gale.StringKey of the keys of its state. On a cluster that input crosses, so that one lane owns a key.
+func AddStatefulBolt[In, Out any, B BatchBolt[In, Out]](t *gale.Topology, name string, in gale.Input[In], prepare func(gale.Task) (func(Attempt) B, error), options ...gale.BoltOption) gale.Stream[Out] {
+	txnrun.SetStateful(t, name)
+	return AddCommitter(t, name, in, prepare, options...)
+}
+
+// OwnedIn returns the hashes of the keys that a task of a stateful bolt owns in a lane, and false if it owns none.
+func OwnedIn(task gale.Task, lane Lane) (Hashes, bool) {
+	own, all := OwnedBy(task.Index, task.Count), keysOf(task, lane)
+	own = Hashes{max(own.From, all.From), min(own.To, all.To)}
+	return own, own.From <= own.To
+}
+
+func keysOf(task gale.Task, lane Lane) Hashes {
+	if place := txnrun.StageOf(task.Context(), lane.Spout).Place; place != nil {
+		return OwnedBy(place(lane.Partition))
+	}
+	return OwnedBy(0, 1)
+}
+
 // UseState, called in a stateful bolt's prepare, returns the store of the bolt's lane.
 // The lane then makes a batch, with or without input, whenever a key of the space has work due.
 // Return its error: it says why the topology cannot keep keyed state, and what to change.
@@ -26,8 +47,8 @@ func UseState(task gale.Task, space Space) (KeyedStore, error) {
 	if p == nil {
 		return nil, errors.New("txn: UseState works only in the prepare function of a batch bolt or a committer")
 	}
-	if txnrun.Clustered(task) {
-		return nil, errors.New("txn: it keeps keyed state, which cluster.Run cannot share among workers; run the topology in one process, with its Run method")
+	if _, marked := txnrun.Traits(p.results.topology, task.Component); !marked && txnrun.Clustered(task) {
+		return nil, errors.New("txn: it keeps keyed state, and cluster.Run must know that to give each key one owner; add it with txn.AddStatefulBolt")
 	}
 	levels, _ := txnrun.Levels(task.Plan())
 	spout := levels[task.Component].Spout
@@ -36,8 +57,8 @@ func UseState(task gale.Task, space Space) (KeyedStore, error) {
 		return nil, fmt.Errorf("txn: it keeps keyed state, and the store of the spout %q, a %T, cannot hold that; give the spout a SQLite or PostgreSQL store, or txn.NewMemoryStore()", spout, p.results.storeOf(spout))
 	}
 	p.results.noteState(task.Component, spout, false)
-	txnrun.AddSpace(p.results.topology, task, spout, func(ctx context.Context) (due, wake event.Time, err error) {
-		return store.Earliest(ctx, space, OwnedBy(0, 1))
+	txnrun.AddSpace(p.results.topology, task, spout, func(ctx context.Context, partition string) (due, wake event.Time, err error) {
+		return store.Earliest(ctx, space, keysOf(task, Lane{Spout: spout, Partition: partition}))
 	})
 	return store, nil
 }

@@ -65,7 +65,7 @@ type LaneTime struct {
 
 // Time returns the lane's time, which is the zero value in a lane without any.
 func (s LaneState) Time() (LaneTime, error) {
-	t, err := txnrun.TimeOf(s.Positions)
+	t, err := txnrun.TimeOf(s.Positions, s.Lane.Partition)
 	if err != nil {
 		return LaneTime{}, fmt.Errorf("txn: lane %q: %w", s.Lane, err)
 	}

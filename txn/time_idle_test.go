@@ -234,7 +234,7 @@ func TestUseStateRefusesWhatCannotKeepIt(t *testing.T) {
 		d.timers(event.Never, event.Never)
 		events := txn.FromSlice([]event.Of[int]{{Value: 1}})
 		clustered := context.WithValue(t.Context(), txnrun.OneOwnerKey{}, func(string) error { return nil })
-		wantError(t, d.job(events).Run(clustered), `bolt "events"`, "cluster.Run", "in one process")
+		wantError(t, d.job(events).Run(clustered), `bolt "events"`, "cluster.Run", "txn.AddStatefulBolt")
 		d.store = newDatabase()
 		wantError(t, runJob(t, d.job(events)), `bolt "events"`, "SQLite or PostgreSQL")
 		want(t, "epoch", stateOf(t, d.store).Epoch, 0)

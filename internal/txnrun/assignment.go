@@ -14,7 +14,7 @@ import (
 type assigned interface{ Released(partition string) }
 
 // followAssignment keeps one lane for each partition that the source lists.
-func (c *coordinator) followAssignment(source assigned) {
+func (c *coordinator) followAssignment(m *member) {
 	who := new(int)
 	defer c.setOutage(who, nil)
 	assign.Loop[string]{
@@ -22,7 +22,7 @@ func (c *coordinator) followAssignment(source assigned) {
 			if isClosed(c.stopping) || c.ctx.Err() != nil {
 				return nil, io.EOF
 			}
-			listed, err := c.input.partitions(c.ctx, c.stopping)
+			listed, err := m.list(c.ctx, c.stopping)
 			if errors.Is(err, gale.ErrOutage) {
 				c.setOutage(who, err)
 				return nil, err
@@ -35,14 +35,14 @@ func (c *coordinator) followAssignment(source assigned) {
 			return listed, err
 		},
 		Run:      c.runAssigned,
-		Released: func(partition string, ending bool) { c.release(source, partition, ending) },
+		Released: func(partition string, ending bool) { c.release(m, partition, ending) },
 	}.Follow()
 }
 
 // release keeps the lane in the stats only if the run is ending.
-func (c *coordinator) release(source assigned, partition string, ending bool) {
-	c.fail(c.input.alone(c.ctx, func() error {
-		source.Released(partition)
+func (c *coordinator) release(m *member, partition string, ending bool) {
+	c.fail(m.alone(c.ctx, func() error {
+		m.reader.instance().(assigned).Released(m.local(partition))
 		return nil
 	}))
 	if !ending {

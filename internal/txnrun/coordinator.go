@@ -29,7 +29,9 @@ type coordinator struct {
 	topology  string // as the lanes name it
 	input     *input
 	meeting   *meeting
+	own       *member
 	members   []*member // of its lanes, its own source first
+	stage     Stage
 	spaces    []Earliest
 	keepsTime bool
 	schedule  *schedule
@@ -82,7 +84,8 @@ func newCoordinator(task gale.Task, spout Spout, meeting *meeting, opaque bool, 
 	}
 	c.input = newInput(r, task.MessageTimeout)
 	c.ctx, c.cancel = context.WithCancelCause(task.Context())
-	c.members = []*member{{c.input, traits, spout.Name, spout.guest(), spout.Inputs}}
+	c.own = &member{c.input, traits, spout.Name, spout.guest(), spout.Inputs}
+	c.members, c.stage = []*member{c.own}, StageOf(task.Context(), spout.Name)
 	meeting.join(c)
 	return c, nil
 }
@@ -176,8 +179,12 @@ func (c *coordinator) runLanes() {
 		c.fail(err)
 	} else if c.topology, err = c.spout.Start(c.ctx, c.task, c.stopping); err != nil || c.topology == "" {
 		c.fail(err)
-	} else if source, ok := c.input.reader.instance().(assigned); ok {
-		c.followAssignment(source)
+	} else if _, ok := c.input.reader.instance().(assigned); ok {
+		var following sync.WaitGroup
+		for _, m := range c.members {
+			following.Go(func() { c.followAssignment(m) })
+		}
+		following.Wait()
 	} else {
 		c.fail(c.newLane("", false).run(c.stopping))
 	}

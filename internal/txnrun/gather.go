@@ -57,7 +57,7 @@ func (g *gathering) seal(end ending) *content {
 	c := &g.content
 	c.seal(g.positions)
 	for _, m := range g.lane.coordinator.members[1:] {
-		if c.moved() {
+		if c.moved() && !g.lane.assigned { // lanes share no position
 			c.set(guestName(m.guest), encodeOwn(storedGuest{timeVersion, m.inputs}), g.positions)
 		}
 	}
@@ -107,6 +107,7 @@ func (g *gathering) read(ctx context.Context, hurry <-chan struct{}) (c *content
 			}
 			left := time.Until(closes)
 			if eof || left <= 0 || g.room() <= 0 || hurried || errors.Is(err, errOverdue) || g.time.stale() {
+				g.time.follow(ctx)
 				return g.seal(goesOn), eof, nil
 			}
 			wait = min(wait, left)
@@ -167,7 +168,12 @@ type target struct {
 // targets lists the partitions in the order of reading. With open, some source has listed none and may yet.
 func (g *gathering) targets(ctx context.Context, hurry <-chan struct{}) (all []target, open bool, outage error) {
 	if g.lane.assigned {
-		return []target{{name: g.lane.id.Partition}}, false, nil
+		c, name := g.lane.coordinator, g.lane.id.Partition
+		source := slices.Index(c.members, c.memberOf(name))
+		if g.time != nil {
+			g.time.list(source, []string{name}, nil)
+		}
+		return []target{{source: source, name: name}}, false, nil
 	}
 	for i, m := range g.lane.coordinator.members {
 		names, err := m.list(ctx, hurry)

@@ -12,8 +12,8 @@ import (
 // maxIdleGap is the longest that timers wait to share a batch with later ones.
 const maxIdleGap = 200 * time.Millisecond
 
-// Earliest is txn.KeyedStore.Earliest, for all keys of one space.
-type Earliest func(context.Context) (due, wake event.Time, err error)
+// Earliest is txn.KeyedStore.Earliest, for the keys of one space that a lane has.
+type Earliest func(ctx context.Context, partition string) (due, wake event.Time, err error)
 
 // timers is the earliest work in the lane's keyed state.
 type timers struct{ due, wake event.Time }
@@ -22,6 +22,9 @@ type timers struct{ due, wake event.Time }
 // Only committed state can say, and it stays as it is until this batch commits.
 func (g *gathering) called(ctx context.Context, hurry <-chan struct{}) (now bool, wait time.Duration, err error) {
 	k, l := g.time, g.lane
+	if k.follow(ctx); k.owesMark(g.positions) {
+		return true, 0, nil
+	}
 	if k.stored.Closed || l.lastTxID.Load() != g.txid-1 {
 		return false, maxIdlePoll, nil
 	}
@@ -29,7 +32,7 @@ func (g *gathering) called(ctx context.Context, hurry <-chan struct{}) (now bool
 		t := timers{event.Never, event.Never}
 		for _, earliest := range l.coordinator.spaces {
 			err := l.persist(ctx, hurry, besideCommit, func(ctx context.Context) error {
-				due, wake, err := earliest(ctx)
+				due, wake, err := earliest(ctx, l.id.Partition)
 				if err == nil {
 					t = timers{min(t.due, due), min(t.wake, wake)}
 				}
@@ -93,7 +96,7 @@ func (g *gathering) finish(ctx context.Context, hurry <-chan struct{}) (*content
 		return g.seal(endsForGood), nil
 	case g.owed:
 		return g.seal(goesOn), nil
-	case ends && k.stored.Provisional != g.txid-1:
+	case ends && !l.assigned && k.stored.Provisional != g.txid-1:
 		return g.seal(endsForNow), nil
 	}
 	return nil, nil

@@ -158,14 +158,14 @@ func (l *lane) start(leave <-chan struct{}) (claimed bool, err error) {
 	l.pipeline = batch.NewPipeline[*openBatch](state.TxID, c.rules)
 	var moves []Move
 	for partition, position := range state.Positions {
-		if !l.assigned || partition == l.id.Partition {
+		if l.owns(partition) {
 			l.positions[partition] = position
 			moves = append(moves, Move{Partition: partition, To: position})
 		}
 	}
 	l.tellSource(moves)
 	l.lastTxID.Store(state.TxID)
-	l.startTime()
+	l.startTime(state.Positions)
 	return true, nil
 }
 

@@ -15,6 +15,7 @@ type meeting struct {
 	hosts        map[string]string // of each batch spout; most are their own
 	order        []string          // in which the spouts were added
 	timed        map[string]bool
+	stateful     map[string]bool // by bolt
 	coordinators map[string]*coordinator
 	spaces       map[string]space // by bolt
 }
@@ -26,7 +27,7 @@ type space struct {
 }
 
 func newMeeting() *meeting {
-	return &meeting{hosts: map[string]string{}, timed: map[string]bool{}, coordinators: map[string]*coordinator{}, spaces: map[string]space{}}
+	return &meeting{hosts: map[string]string{}, timed: map[string]bool{}, stateful: map[string]bool{}, coordinators: map[string]*coordinator{}, spaces: map[string]space{}}
 }
 
 // HostOf returns the spout whose lane a batch spout commits in, or "" if there is no such batch spout.
@@ -36,14 +37,6 @@ func (m *meeting) hostOf(spout string) string {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.hosts[spout]
-}
-
-// NeedsOneLane reports whether a batch spout is timed, or a guest.
-func NeedsOneLane(t *gale.Topology, spout string) bool {
-	m := meetingOf(t)
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return m.timed[spout] || m.hosts[spout] != spout
 }
 
 func (m *meeting) addSpout(spout, host string, timed bool) {

@@ -3,7 +3,6 @@ package txnrun
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"net/url"
@@ -153,20 +152,21 @@ func (c *coordinator) check(positions map[string][]byte, open []*content) (err e
 			check(m.Partition, m.To)
 		}
 	}
-	return cmp.Or(err, c.checkGuests(positions))
+	return cmp.Or(err, c.checkGuests(positions), c.checkCrossing(positions))
 }
 
 // checkGuests refuses a new guest that may be an old one under another name.
 func (c *coordinator) checkGuests(positions map[string][]byte) error {
 	var gone []jobshape.Spout
-	for _, guest := range slices.Sorted(maps.Keys(SourcePositions(positions))) {
+	known := SourcePositions(positions)
+	for _, guest := range slices.Sorted(maps.Keys(known)) {
 		if name := guestName(guest); guest != "" && c.memberOf(name+"/") == nil {
 			stored, _ := decodeOwn[storedGuest](name, positions[name]) // checked already
 			gone = append(gone, jobshape.Spout{Name: jobshape.Name{Spout: guest}, Shape: jobshape.Shape{Inputs: stored.Inputs}})
 		}
 	}
 	for _, m := range c.members[1:] {
-		if former := jobshape.Likeliest(slices.Clone(gone), m.inputs); len(former) > 0 && positions[guestName(m.guest)] == nil {
+		if former := jobshape.Likeliest(slices.Clone(gone), m.inputs); len(former) > 0 && positions[guestName(m.guest)] == nil && known[m.guest] == nil {
 			return fmt.Errorf("spout %q would read its input from the start, and %q, which has left the lane, may have counted that input already; give it its old name, or count all input again", m.guest, former[0].Spout)
 		}
 	}
@@ -178,7 +178,7 @@ func (c *coordinator) gatherMembers() error {
 	guests, spaces := c.meeting.of(c.spout.Name)
 	c.spaces = spaces
 	for _, g := range guests {
-		c.members = append(c.members, g.members[0])
+		c.members = append(c.members, g.own)
 		c.rules.Opaque, c.settings.Final = c.rules.Opaque || g.rules.Opaque, c.settings.Final || g.settings.Final
 		if own, host := g.settings, c.settings; own.BatchSize != host.BatchSize && own.BatchSize != defaultSettings.BatchSize ||
 			own.Interval != host.Interval && own.Interval != defaultSettings.Interval || own.MaxOpen != host.MaxOpen && own.MaxOpen != defaultSettings.MaxOpen {
@@ -186,9 +186,6 @@ func (c *coordinator) gatherMembers() error {
 		}
 	}
 	timed := slices.ContainsFunc(c.members, func(m *member) bool { return m.timing != nil })
-	c.keepsTime = timed || len(spaces) > 0
-	if (c.keepsTime || len(guests) > 0) && slices.ContainsFunc(c.members, func(m *member) bool { _, ok := m.reader.instance().(assigned); return ok }) {
-		return errors.New("each partition of the source is a lane of its own, and time, keyed state and txn.InLaneOf need one lane; read the source in one process")
-	}
-	return nil
+	c.keepsTime = timed || len(spaces) > 0 || len(c.stage.From) > 0
+	return c.checkAssigned()
 }

@@ -43,6 +43,7 @@ type sourceTime struct {
 	numbers    uint32                    // that partitions have
 	newest     event.Time                // in any of them
 
+	alone  bool // the lane has one of its partitions, so only a later stage knows when all are quiet
 	listed []*partitionTime
 	known  bool      // listed is up to date
 	live   bool      // it has been read to its end, and has not ended
@@ -190,7 +191,7 @@ func (s *sourceTime) watermark(clock event.Time) (h hold, quiet bool) {
 		return h, false
 	}
 	h.at, quiet = behind(s.newest, s.Lateness), s.ended.IsZero()
-	if at := behind(clock, s.Lateness); quiet && s.timing.FollowClock && at > h.at {
+	if at := behind(clock, s.Lateness); quiet && s.timing.FollowClock && !s.alone && at > h.at {
 		h.at, h.byClock = at, true
 	}
 	return h, quiet

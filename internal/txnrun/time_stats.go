@@ -13,12 +13,15 @@ type holdStats struct {
 	quiet []string
 }
 
-func (l *lane) startTime() {
+// startTime takes the positions of all the spout's lanes.
+func (l *lane) startTime(all map[string][]byte) {
 	c := l.coordinator
-	stored, _ := TimeOf(l.positions) // checked already
+	stored, _ := TimeOf(all, l.id.Partition) // checked already
 	if l.provisional = stored.Provisional; c.keepsTime {
 		l.time = newTimekeeper(c.members, c.settings.Final && c.spout.MayClose(c.ctx))
-		l.stats.Watermark = Shown(stored.Watermark)
+		if l.stats.Watermark = Shown(stored.Watermark); l.assigned {
+			l.time.share = l.newShare(l.time, all)
+		}
 	}
 }
 

@@ -13,12 +13,21 @@ import (
 // A lane's time is stored among its positions, so it commits with them in any store:
 //
 //	gale/time                 the LaneTime
+//	gale/time/lane/PARTITION  that of one partition's lane
 //	gale/time/0/PARTITION     a partition's track
 //	gale/time/ID/PARTITION    that of one of its divisions
 const (
-	timeName    = "gale/time"
-	timeVersion = 1
+	timeName       = "gale/time"
+	laneTimePrefix = timeName + "/lane/"
+	timeVersion    = 1
 )
+
+func timeNameOf(partition string) string {
+	if partition == "" {
+		return timeName
+	}
+	return laneTimePrefix + partition
+}
 
 // LaneTime is a lane's time after some batch.
 type LaneTime struct {
@@ -31,6 +40,8 @@ type LaneTime struct {
 	Closed      bool  `json:"closed,omitempty"`
 	// Sources are by the name of their spout, or "" for the lane's own.
 	Sources map[string]storedSource `json:"sources,omitempty"`
+	// Marks has the latest from each lane before the crossing that it reads.
+	Marks map[string]Mark `json:"marks,omitempty"`
 }
 
 type storedSource struct {
@@ -43,6 +54,7 @@ type batchTime struct {
 	Clock     event.Time `json:"clock"`
 	Before    event.Time `json:"before"`
 	Watermark event.Time `json:"watermark"`
+	Mark      *Mark      `json:"mark,omitempty"`
 
 	provisional bool
 }
@@ -54,12 +66,13 @@ func (t *batchTime) batch() event.Batch {
 	return event.Batch{Clock: t.Clock, Before: t.Before, Watermark: t.Watermark, Provisional: t.provisional}
 }
 
-// TimeOf reads a lane's time from its positions. Its Version is 0 if none is stored.
-func TimeOf(positions map[string][]byte) (LaneTime, error) {
-	if positions[timeName] == nil {
+// TimeOf reads the time of a partition's lane, or with "" of the one lane. Its Version is 0 if none is stored.
+func TimeOf(positions map[string][]byte, partition string) (LaneTime, error) {
+	name := timeNameOf(partition)
+	if positions[name] == nil {
 		return LaneTime{Clock: event.BeginningOfTime, Watermark: event.BeginningOfTime}, nil
 	}
-	return decodeOwn[LaneTime](timeName, positions[timeName])
+	return decodeOwn[LaneTime](name, positions[name])
 }
 
 // decodeOwn reads a position that the lane keeps for itself.
@@ -97,8 +110,10 @@ func parseTrackName(name string) (partition string, division uint32, ok bool) {
 func checkOwn(name string, stored []byte) (own bool, err error) {
 	if _, _, isTrack := parseTrackName(name); isTrack {
 		_, err = decodeOwn[track](name, stored)
-	} else if name == timeName {
+	} else if name == timeName || strings.HasPrefix(name, laneTimePrefix) {
 		_, err = decodeOwn[LaneTime](name, stored)
+	} else if name == CrossingNote {
+		_, err = decodeOwn[storedNote](name, stored)
 	} else if isOwn(name) {
 		_, err = decodeOwn[storedGuest](name, stored)
 	}
@@ -107,5 +122,5 @@ func checkOwn(name string, stored []byte) (own bool, err error) {
 
 func isOwn(name string) bool {
 	guest, isGuest := strings.CutPrefix(name, guestPrefix)
-	return isGuest && !strings.Contains(guest, "/") || name == timeName || strings.HasPrefix(name, timeName+"/")
+	return isGuest && !strings.Contains(guest, "/") || name == timeName || name == CrossingNote || strings.HasPrefix(name, timeName+"/")
 }

@@ -17,6 +17,7 @@ import (
 type timekeeper struct {
 	sources []*sourceTime // as the coordinator's members
 	final   bool
+	share   *share // nil in a lane that has all partitions
 
 	next    int64    // the txid that it is ready for, or 0
 	stored  LaneTime // before that batch
@@ -50,9 +51,15 @@ func (k *timekeeper) begin(txid int64, positions map[string][]byte) (err error) 
 }
 
 func (k *timekeeper) load(positions map[string][]byte) (err error) {
-	*k = timekeeper{sources: k.sources, final: k.final, changed: map[*strand]bool{}, woken: event.Never}
-	if k.stored, err = TimeOf(positions); err != nil {
+	*k = timekeeper{sources: k.sources, final: k.final, share: k.share, changed: map[*strand]bool{}, woken: event.Never}
+	if k.stored, err = TimeOf(positions, k.partition()); err != nil {
 		return err
+	}
+	if s := k.share; s != nil {
+		if s.told, s.followed = nil, (time.Time{}); k.stored.Version == 0 {
+			k.stored = s.first
+			k.stored.Sources = maps.Clone(s.first.Sources)
+		}
 	}
 	k.clock = k.stored.Clock
 	if k.stored.Sources == nil {
@@ -93,10 +100,20 @@ func (k *timekeeper) load(positions map[string][]byte) (err error) {
 		}
 	}
 	for _, s := range k.sources {
-		s.numbers = numbers[s]
+		if s.numbers = numbers[s]; k.share != nil {
+			s.numbers, s.alone = k.share.number, true
+		}
 		s.eachStrand(func(strand *strand) { strand.heard = cmp.Or(heard[strand.key], strand.heard) })
 	}
 	return nil
+}
+
+// partition is that of the lane.
+func (k *timekeeper) partition() string {
+	if k.share == nil {
+		return ""
+	}
+	return k.share.lane.Partition
 }
 
 func (s *sourceTime) eachStrand(f func(*strand)) {
@@ -166,6 +183,7 @@ func (k *timekeeper) read(source int, part *part, began time.Time, readErr error
 		return nil
 	}
 	k.tick()
+	k.hear(part)
 	if err := k.stamp(p, part); err != nil {
 		return err
 	}
@@ -218,9 +236,10 @@ func (k *timekeeper) stamp(p *partitionTime, part *part) error {
 // A source that has ended keeps its watermark too, since the next run may find more in it.
 // It lets go if there is to be no next run, or this one is seen to have no end.
 func (k *timekeeper) watermark() (h hold, quiet []string) {
-	endless := slices.ContainsFunc(k.sources, func(s *sourceTime) bool { return s.live && s.ended.IsZero() })
+	sources := k.holders()
+	endless := slices.ContainsFunc(sources, func(s *sourceTime) bool { return s.live && s.ended.IsZero() })
 	h, released := hold{at: event.Never}, hold{at: event.BeginningOfTime}
-	for _, s := range k.sources {
+	for _, s := range sources {
 		if s.timing == nil {
 			continue
 		}
@@ -255,20 +274,21 @@ func (k *timekeeper) seal(txid int64, c *content, positions map[string][]byte, e
 	k.tick()
 	c.Version = metadataVersion
 	c.Time, c.late = &batchTime{Clock: k.clock, Before: k.before(), Watermark: event.EndOfTime, provisional: end == endsForNow}, k.late
+	h, _ := k.watermark()
 	switch after := &k.stored; {
 	case end == endsForNow:
 		after.Provisional = txid
-	case end == endsForGood || after.Closed:
+	case end == endsForGood || after.Closed || h.at == event.EndOfTime:
 		after.Closed, after.HeldBy, after.Provisional = true, "", 0
 	default:
-		h, _ := k.watermark()
 		after.Watermark, after.HeldBy = max(after.Watermark, h.at), h.String()
 		if c.Time.Watermark = after.Watermark; !k.detoured() {
 			after.Provisional = 0
 		}
 	}
 	k.stored.Version, k.stored.Clock = timeVersion, k.clock
-	c.set(timeName, encodeOwn(k.stored), positions)
+	c.set(timeNameOf(k.partition()), encodeOwn(k.stored), positions)
+	k.tell(c, positions)
 	for s := range k.changed {
 		c.set(s.key, encodeOwn(s.track), positions)
 	}
@@ -298,7 +318,7 @@ func (k *timekeeper) restamp(txid int64, c *content, positions map[string][]byte
 		return false, err
 	}
 	if c.Time != nil {
-		then, _ := TimeOf(after)
+		then, _ := TimeOf(after, k.partition())
 		k.clock, k.pinned = c.Time.Clock, true
 		for _, s := range k.sources {
 			if stored, ok := then.Sources[s.guest]; ok {

@@ -2,6 +2,7 @@ package read
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"io"
 
@@ -57,6 +58,28 @@ func (l *Lanes[T]) Partitions(context.Context) (names []string, _ error) {
 		return nil, io.EOF
 	}
 	return names, nil
+}
+
+// AllPartitions lists those of every member. It is safe for concurrent use.
+func (l *Lanes[T]) AllPartitions() []string {
+	names, _ := l.Batches.Partitions(context.Background()) // it asks no broker
+	return names
+}
+
+// Unread asks the brokers which partitions go on after their stored positions. It is safe for concurrent use.
+func (l *Lanes[T]) Unread(ctx context.Context, positions map[string][]byte) (names []string, _ error) {
+	c := l.consumer
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	ends, err := conn.ListOffsets(ctx, c.admin, c.endEdge(), c.config.Topics...)
+	for name, stored := range positions {
+		var at Position
+		partition, _ := conn.ParsePartition(name)
+		if end, known := ends[partition]; !known || json.Unmarshal(stored, &at) != nil || at.Offset < end {
+			names = append(names, name)
+		}
+	}
+	return names, err
 }
 
 // Released implements [txn.Assigned].
