@@ -86,3 +86,10 @@ func (errorTypes) AsPanic(err error) (stack []byte, ok bool) {
 	}
 	return nil, false
 }
+
+func (errorTypes) BoltOf(err error) string {
+	if b, ok := errors.AsType[*BoltError](err); ok {
+		return b.Bolt
+	}
+	return ""
+}

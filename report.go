@@ -8,7 +8,8 @@ import (
 	"github.com/gale/gale/internal/engine"
 )
 
-// A Report is figures that a task adds to its component's stats: a [StateStats] or an [OutboxStats].
+// A Report is figures that a task adds to its component's stats: a [StateStats],
+// an [OutboxStats] or a [MissingInput].
 type Report interface{ addTo(*ComponentStats) }
 
 // Report publishes r in place of the task's last report with the same key, such as a lane's
@@ -75,3 +76,8 @@ type OutboxStats struct {
 }
 
 func (o OutboxStats) addTo(c *ComponentStats) { c.Outboxes = append(c.Outboxes, o) }
+
+// MissingInput names what a spout waits for and does not find, such as a path that matches no file.
+type MissingInput []string
+
+func (m MissingInput) addTo(c *ComponentStats) { c.Missing = append(c.Missing, m...) }

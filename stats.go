@@ -31,13 +31,14 @@ type Stats struct {
 	Elapsed    time.Duration
 	Components []ComponentStats // in the order of the [Plan]
 	Edges      []EdgeStats
+	Err        error // what Run has returned, once the state is StateStopped
 }
 
 // Stats returns a snapshot of the current run, or of the last. It does not disturb the tasks.
 func (t *Topology) Stats() Stats {
 	s := t.engine().Stats()
 	edges := each(s.Edges, func(e engine.EdgeStats) EdgeStats { return EdgeStats{newEdgePlan(e.EdgePlan), e.Sent} })
-	return Stats{t.Name(), RunState(s.State), s.Started, s.Elapsed, each(s.Components, newComponentStats), edges}
+	return Stats{t.Name(), RunState(s.State), s.Started, s.Elapsed, each(s.Components, newComponentStats), edges, s.Err}
 }
 
 // Component returns the stats of the named component, or zeros if there is none.
@@ -71,13 +72,16 @@ type ComponentStats struct {
 	RecentDeadLetters []DeadLetterStats // the last 10, oldest first
 	// Lanes describes a coordinator's batches.
 	Lanes []LaneStats
+	// Records counts those of a coordinator's spout, in whichever lanes they commit.
+	Records RecordStats
 
 	// From [Task.Report].
 	State    *StateStats // nil for a component without keyed state
 	Outboxes []OutboxStats
+	Missing  MissingInput
 }
 
-// TaskStats describes one task.
+// TaskStats describes one task. A batch's signals to a bolt count only in Failed.
 type TaskStats struct {
 	Emitted int64 // calls to emit, retries included
 	Acked   int64 // messages for a spout, tuples for a bolt
@@ -125,9 +129,17 @@ type PendingMessage struct {
 
 // DeadLetterStats is a dead letter without its value.
 type DeadLetterStats struct {
-	Time   time.Time
-	Origin string
-	Cause  string
+	Time      time.Time
+	Origin    string
+	Cause     string
+	Component string // that refused it
+}
+
+// RecordStats counts a batch spout's records in this run.
+type RecordStats struct {
+	Committed int64
+	Failed    int64 // in attempts that failed
+	Open      int64 // in batches that are not committed yet
 }
 
 // LaneStats describes one sequence of transactional batches.
@@ -142,6 +154,7 @@ type LaneStats struct {
 	// The rest is for a lane with event time.
 	Watermark time.Time       // committed; zero before there is one
 	HeldBy    string          // what keeps it from moving on: a spout, or as in "clicks: b.log" its partition or file
+	NextDue   time.Time       // the watermark that closes the next window or fires the next timer; known while input is awaited
 	Quiet     []string        // the spouts whose sources have fallen quiet
 	Late      int64           // records, in the batches committed in this run
 	Lateness  []LatenessStats // for each spout with event time

@@ -18,7 +18,9 @@ func TestALaneHasTheLeastWatermarkOfItsSources(t *testing.T) {
 		stop := start(t, job)
 		time.Sleep(2 * time.Minute)
 		d.wantStory(t, "[50 20] 15")
-		want(t, "stats", laneStats(job), []gale.LaneStats{{
+		lanes := laneStats(job)
+		lanes[0].Lateness = nil // TestLatenessStats has it
+		want(t, "stats", lanes, []gale.LaneStats{{
 			Name: "job/in", Committed: 1, Commits: 1, Records: 3, Watermark: minute(15), HeldBy: "other", Quiet: []string{"in", "other"}, Late: 1,
 		}})
 		want(t, "the letter's component", d.letters()[0].Component, "other")

@@ -76,5 +76,6 @@ func readerConfig[T any](s settings, format Format[T], paths []string, task gale
 		Patterns: paths, Follow: s.follow, Charset: cs, MaxSize: s.maxSize, KeepBlank: s.keepBlank,
 		Table: format.table, JSON: format.json, Start: s.start, Container: format.unwrap != nil,
 		Logger: loggerOf(task), Report: task.ReportError,
+		Unmatched: func(patterns []string) { task.Report("missing", gale.MissingInput(patterns)) },
 	}, nil
 }

@@ -29,7 +29,7 @@ import (
 // Under [txn.Timed] each file keeps its own time, as a partition does.
 func Source[T any](paths []string, format Format[T], options ...Option) txn.Source[Record[T]] {
 	settings, paths := newSettings(options), slices.Clone(paths)
-	prepare := func(task gale.Task) (*batchReader[T], error) {
+	prepare := func(task gale.Task) (*watchedReader[T], error) {
 		config, err := readerConfig(settings, format, paths, task)
 		if err != nil {
 			return nil, err
@@ -44,8 +44,10 @@ func Source[T any](paths []string, format Format[T], options ...Option) txn.Sour
 		}
 		config.Stored, config.Exact, config.Follow = true, true, config.Follow && !reading.ToEnd
 		config.Unfinished = settings.follow
-		r.reader, err = tail.Open(task.Context(), config, nil)
-		return r, err
+		if r.reader, err = tail.Open(task.Context(), config, nil); err != nil {
+			return nil, err
+		}
+		return watch(r), nil
 	}
 	inputs := make([]string, len(paths))
 	for i, path := range paths {

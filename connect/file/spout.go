@@ -63,6 +63,7 @@ func (s *spout[T]) Next(_ context.Context, out *gale.SpoutOutput[Record[T], ID])
 			return err
 		}
 		s.current, s.next = p, 0
+		p.begin()
 		s.start(p.Block)
 	}
 	p, from := s.current, s.next
@@ -87,8 +88,11 @@ func (s *spout[T]) Next(_ context.Context, out *gale.SpoutOutput[Record[T], ID])
 }
 
 func (s *spout[T]) Ack(id ID) {
-	if id.block.ack(id.index) {
-		s.feed.finish(id.block)
+	switch p := id.block; {
+	case p.ack(id.index):
+		s.feed.finish(p)
+	case p.open == p.showAt:
+		s.feed.finishPart(p.advance())
 	}
 }
 

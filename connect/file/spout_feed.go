@@ -210,9 +210,20 @@ func (f *feed) finish(p *openBlock) {
 	if p.acked != nil {
 		f.progress.remove(p)
 	}
-	f.openBytes, f.open, f.done = f.openBytes-len(p.Text), f.open-p.Weight, f.done+p.Weight
+	f.openBytes, f.open, f.done = f.openBytes-len(p.Text), f.open-p.Weight+p.shown, f.done+p.Weight-p.shown
 	f.publish()
 	signal(f.freed)
+}
+
+// finishPart counts some bytes of an open block as done.
+func (f *feed) finishPart(bytes int64) {
+	if bytes == 0 {
+		return
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.open, f.done = f.open-bytes, f.done+bytes
+	f.publish()
 }
 
 func (f *feed) publish() { setGauges(f.task, f.finite, f.done, f.open+f.unread) }

@@ -2,6 +2,7 @@ package file
 
 import (
 	"sync/atomic"
+	"time"
 
 	"github.com/gale/gale/connect/file/internal/tail"
 )
@@ -13,6 +14,10 @@ type openBlock struct {
 	// These belong to the task that emits it.
 	open  int
 	acked []bool // nil unless positions are kept
+	// A block that takes long shows its progress in steps.
+	began  time.Time
+	showAt int   // when so many are open
+	shown  int64 // of its Weight
 
 	finished       atomic.Int32 // records, from the first on without a gap
 	earlier, later *openBlock   // the file's other open blocks
@@ -30,6 +35,26 @@ func (p *openBlock) ack(i int) bool {
 	}
 	p.open--
 	return p.open == 0
+}
+
+const (
+	progressSteps = 100
+	slowBlock     = 100 * time.Millisecond
+)
+
+func (p *openBlock) begin() { p.began, p.showAt = time.Now(), p.open-1 }
+
+// advance returns how many more of the block's bytes to show as done. While
+// the block is new it shows none, and the steps grow, so that a fast job takes few.
+func (p *openBlock) advance() (bytes int64) {
+	done := len(p.Records) - p.open
+	if time.Since(p.began) < slowBlock {
+		p.showAt = p.open - min(3*done, max(len(p.Records)/4, 1))
+		return 0
+	}
+	bytes = p.Weight*int64(done)/int64(len(p.Records)) - p.shown
+	p.showAt, p.shown = p.open-max(len(p.Records)/progressSteps, 1), p.shown+bytes
+	return bytes
 }
 
 // progress knows how far each file is finished: up to its first open record, or

@@ -136,6 +136,20 @@ func TestBatchLagCountsWhatIsNotCommitted(t *testing.T) {
 	j.untilLag(0)
 }
 
+func TestBatchLagCountsPartitionsThatAreNotReadYet(t *testing.T) {
+	t.Parallel()
+	c, _ := kafkatest.Fake(t)
+	topic, store := filled(c, 2, 30), txn.NewMemoryStore()
+	first, second := newJob(t), newJob(t)
+	first.fromBatches(store, kafka.Source(at(c), []string{topic}, number), func([]int) error { return nil })
+	first.start().untilCount(30)
+	first.stop()
+	c.Produce(kafkatest.Numbers(topic, 2, 30, 42)...)
+	second.fromBatches(store, kafka.Source(at(c), []string{topic}, number), func([]int) error { return nil })
+	second.Pause()
+	second.start().untilLag(12)
+}
+
 func TestBatchDeadLettersReachATopic(t *testing.T) {
 	onBoth(t, func(t *testing.T, c *kafkatest.Cluster) {
 		topic, letters, j := filled(c, 1, 2), c.Topic(1), newJob(t)

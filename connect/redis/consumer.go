@@ -249,18 +249,22 @@ func (c *consumer) sendAcks(ctx context.Context) error {
 // beat shows that the consumer lives. Gauges add up over tasks, so only the first reports the group's lag.
 func (c *consumer) beat(ctx context.Context) error {
 	var total int64
+	var missing gale.MissingInput
 	for _, m := range c.streams {
 		if err := m.beat(ctx); err != nil {
 			return err
 		}
 		if c.task.Index == 0 {
-			lag, err := m.lag(ctx)
+			lag, added, err := m.lag(ctx)
 			if err != nil {
 				return err
 			}
-			total += lag
+			if total += lag; added == 0 {
+				missing = append(missing, inputName(m.stream))
+			}
 		}
 	}
 	c.task.SetGauge(gale.GaugeLag, float64(total))
+	c.task.Report("missing", missing)
 	return nil
 }

@@ -184,10 +184,10 @@ func (m *membership) beat(ctx context.Context) error {
 	return err
 }
 
-func (m *membership) lag(ctx context.Context) (int64, error) {
+func (m *membership) lag(ctx context.Context) (unfinished, added int64, _ error) {
 	reply, err := m.client.run(ctx, lagScript, []string{m.stream}, m.group)
 	if err != nil {
-		return 0, inStream(m.stream, err)
+		return 0, 0, inStream(m.stream, err)
 	}
-	return reply[0].(int64), nil
+	return reply[0].(int64), reply[1].(int64), nil
 }

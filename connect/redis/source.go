@@ -21,7 +21,7 @@ func Source[T any](url string, streams []string, decode func(Entry) (T, error), 
 	s, streams := newSettings(options), slices.Clone(streams)
 	inputs := make([]string, len(streams))
 	for i, stream := range streams {
-		inputs[i] = "redis stream " + stream
+		inputs[i] = inputName(stream)
 	}
 	return txn.Partitioned(func(task gale.Task) (*source[T], error) {
 		if err := checkInput(streams, decode != nil); err != nil {
@@ -40,8 +40,9 @@ func Source[T any](url string, streams []string, decode func(Entry) (T, error), 
 			r.startGroup = s.startGroup
 		}
 		for _, name := range streams {
-			r.streams[name] = &progress{size: 16, committed: -1}
+			r.streams[name] = &progress{size: 16}
 		}
+		r.lag = watchLag(client, task, streams)
 		return r, nil
 	}).Named(inputs...)
 }
@@ -79,12 +80,12 @@ type source[T any] struct {
 	names      []string
 	streams    map[string]*progress
 	losses     losses
+	lag        *lagWatch
 }
 
 type progress struct {
-	end              string
-	size             int   // of the next read
-	added, committed int64 // entries; committed is -1 until known
+	end  string
+	size int // of the next read
 }
 
 func (s *source[T]) Partitions(ctx context.Context) ([]string, error) {
@@ -141,10 +142,7 @@ func (s *source[T]) Read(ctx context.Context, stream string, from position, limi
 	if len(read.entries) > 0 {
 		p.size = fitting(len(read.entries), read.bytes)
 	}
-	if p.added = read.added; p.committed < 0 {
-		p.committed = read.seen - int64(len(read.entries))
-	}
-	s.reportLag()
+	s.lag.read(stream, read)
 	s.decodeInto(&part, read.entries, read.bytes)
 	part.End = position{positionVersion, read.id, read.seen}
 	if read.ended && s.readToEnd {
@@ -192,17 +190,13 @@ func (s *source[T]) decodeInto(part *txn.Part[T, position], entries []Entry, byt
 }
 
 func (s *source[T]) Committed(_ context.Context, stream string, at position) error {
-	if p, stillRead := s.streams[stream]; stillRead {
-		p.committed = at.Seen
-		s.reportLag()
-	}
+	s.lag.committed(stream, at.Seen)
 	return nil
 }
 
-func (s *source[T]) reportLag() {
-	var lag int64
-	for _, p := range s.streams {
-		lag += max(p.added-max(p.committed, 0), 0)
-	}
-	s.task.SetGauge(gale.GaugeLag, float64(lag))
+func (s *source[T]) Close() error {
+	s.lag.stop()
+	err := s.client.Close()
+	s.lag.watching.Wait()
+	return err
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -49,6 +50,19 @@ func TestSourceRereadsAnOpenBatch(t *testing.T) {
 	if lag, ok := sourceStats(second).Gauges[gale.GaugeLag]; !ok || lag != 0 {
 		t.Fatalf("gauges %v, want a lag of 0", sourceStats(second).Gauges)
 	}
+}
+
+func TestAPausedSourceSeesItsStreamsGrow(t *testing.T) {
+	t.Parallel()
+	s := sharedServer(t)
+	stream, mistyped := s.fill(s.key("a"), 0, 10), s.key("mistyped")
+	topology := s.counting(s.URL(), txn.NewMemoryStore(), Source(s.URL(), []string{stream, mistyped}, number), 1)
+	running := galetest.Start(t, topology)
+	running.Until(func() bool { return sourceStats(topology).Records.Committed == 10 })
+	topology.Pause()
+	running.Until(func() bool { return slices.Equal(sourceStats(topology).Missing, []string{"redis stream " + mistyped}) })
+	s.fill(stream, 10, 35)
+	running.Until(func() bool { return sourceStats(topology).Gauges[gale.GaugeLag] == 25 })
 }
 
 func TestSourceRefusesAnOpenBatchThatLostEntries(t *testing.T) {

@@ -52,6 +52,8 @@ func (c *client) startStream(ctx context.Context, stream, group string, readToEn
 	return noEnd, err
 }
 
+func inputName(stream string) string { return "redis stream " + stream }
+
 func inStream(stream string, err error) error { return fmt.Errorf("%w (stream %q)", err, stream) }
 
 // stretch is the result of read.lua, which explains the counts.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"sync/atomic"
 	"time"
 
 	"github.com/gale/gale"
@@ -32,20 +33,36 @@ func arrived(start time.Time, perSecond float64) int64 {
 	return int64(perSecond * (s + 2.5*(1-math.Cos(s/5))))
 }
 
+// showLag measures on a goroutine of its own, since a source grows while its spout is paused or full.
+func showLag(task gale.Task, lag func() int64) {
+	go func() {
+		for ticks := time.Tick(200 * time.Millisecond); ; {
+			select {
+			case <-ticks:
+				task.SetGauge(gale.GaugeLag, float64(lag()))
+			case <-task.Context().Done():
+				return
+			}
+		}
+	}()
+}
+
+const ordersPerSecond = 680
+
 type orderSpout struct {
-	task    gale.Task
 	start   time.Time
 	emitted int64
+	acked   atomic.Int64
 }
 
 func newOrderSpout(task gale.Task) (*orderSpout, error) {
-	return &orderSpout{task: task, start: time.Now()}, nil
+	s := &orderSpout{start: time.Now()}
+	showLag(task, func() int64 { return arrived(s.start, ordersPerSecond) - s.acked.Load() })
+	return s, nil
 }
 
 func (s *orderSpout) Next(_ context.Context, out *gale.SpoutOutput[order, string]) error {
-	lag := arrived(s.start, 680) - s.emitted
-	s.task.SetGauge(gale.GaugeLag, float64(lag))
-	for range min(lag, int64(out.Room())) {
+	for range min(arrived(s.start, ordersPerSecond)-s.emitted, int64(out.Room())) {
 		s.emitted++
 		customer := "wholesaler"
 		if rand.IntN(2) == 0 {
@@ -57,7 +74,7 @@ func (s *orderSpout) Next(_ context.Context, out *gale.SpoutOutput[order, string
 	return nil
 }
 
-func (*orderSpout) Ack(string)         {}
+func (s *orderSpout) Ack(string)       { s.acked.Add(1) }
 func (*orderSpout) Fail(string, error) {}
 
 func validate(_ context.Context, o order, out *gale.Emitter[order]) error {

@@ -49,7 +49,11 @@ func (d *basicDriver[In, O]) setUnanchored(root ledger.Root) { d.task.box.SetRoo
 func (d *basicDriver[In, O]) publish() {
 	if t := d.task; d.from >= 0 {
 		unacked := t.failed.Load() + t.skipped.Load()
-		t.acked.Add(uint64(d.next-d.from) - (unacked - d.unacked))
+		if d.hasSignals() {
+			t.signalsDone.Add(int64(d.next - d.from))
+		} else {
+			t.acked.Add(uint64(d.next-d.from) - (unacked - d.unacked))
+		}
 		d.from, d.unacked = -1, unacked
 	}
 }

@@ -106,6 +106,15 @@ func (c *cursor[In]) currentSource() *Source { return &c.sources()[c.first().Edg
 // sources lists, by edge, where the chunk's tuples came from.
 func (c *cursor[In]) sources() []Source { return c.chunk.From.([]Source) }
 
+// hasSignals reports whether the chunk is a coordinator's.
+func (c *cursor[In]) hasSignals() bool {
+	if !c.scoped {
+		return false
+	}
+	from := c.task.run.byName[c.sources()[0].Component]
+	return from != nil && from.isCoordinator()
+}
+
 // injection returns what was injected into the bolt, if anything, shielded from a coordinator's signals.
 func (c *cursor[In]) injection() func(any) error {
 	r := c.task.run
@@ -158,6 +167,8 @@ func (c *cursor[In]) cancelled() bool {
 
 // skipRun passes over the rest of the current run.
 func (c *cursor[In]) skipRun() {
-	c.task.skipped.Add(uint64(c.end() - c.next))
+	if !c.hasSignals() {
+		c.task.skipped.Add(uint64(c.end() - c.next))
+	}
 	c.next = c.end()
 }

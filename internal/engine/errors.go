@@ -34,6 +34,8 @@ type ErrorTypes interface {
 	Panic(value any, stack []byte) error
 	// AsPanic returns the stack of the panic that err is or wraps.
 	AsPanic(err error) (stack []byte, ok bool)
+	// BoltOf returns the bolt that err blames, or "".
+	BoltOf(err error) string
 }
 
 // Mark returns an error that reads like err, and also matches as. Mark(nil) is nil.

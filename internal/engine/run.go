@@ -32,7 +32,8 @@ func (t *Topology) Run(ctx context.Context) error {
 		return fmt.Errorf("gale: topology %q is already running; wait for Run to return", t.name)
 	}
 	defer func() { r.ended.Store(new(r.clock())) }()
-	return r.supervise(ctx)
+	r.result = r.supervise(ctx)
+	return r.result
 }
 
 // run is one execution of a graph.
@@ -60,6 +61,7 @@ type run struct {
 	handlerTurn chan struct{} // held during a call to a dead-letter handler
 	unfinished  atomic.Int64  // messages failed at the deadline
 	ended       atomic.Pointer[time.Duration]
+	result      error // set before ended
 
 	mu      sync.Mutex
 	errs    []error

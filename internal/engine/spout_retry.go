@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -161,11 +162,12 @@ func (b *pendingMessages[ID]) dropRetries() {
 }
 
 func (b *pendingMessages[ID]) publishDeadLetter(letter DeadLetter) {
+	refuser := cmp.Or(b.run.topology.errors.BoltOf(letter.Cause), b.node.Name)
 	b.node.deadLetters.Add(1)
 	b.reports.Lock()
 	defer b.reports.Unlock()
 	recent := append(b.spout.deadLetters, DeadLetterStats{
-		Time: time.Now(), Origin: fmt.Sprintf("%.*s", longestID, letter.Origin), Cause: letter.Cause.Error(),
+		Time: time.Now(), Origin: fmt.Sprintf("%.*s", longestID, letter.Origin), Cause: letter.Cause.Error(), Component: refuser,
 	})
 	b.spout.deadLetters = recent[max(len(recent)-recentErrors, 0):]
 }

@@ -16,6 +16,7 @@ type Stats struct {
 	State      string
 	Started    time.Time
 	Elapsed    time.Duration
+	Err        error
 	Components []ComponentStats
 	Edges      []EdgeStats
 }
@@ -57,8 +58,8 @@ type (
 		Holders []string
 	}
 	DeadLetterStats struct {
-		Time          time.Time
-		Origin, Cause string
+		Time                     time.Time
+		Origin, Cause, Component string
 	}
 )
 
@@ -91,6 +92,9 @@ func (t *Topology) Stats() Stats {
 	}
 	now, before := r.read()
 	s := Stats{State: r.state(), Started: r.started, Elapsed: valueOr(r.ended.Load(), now.at)}
+	if s.State == "stopped" {
+		s.Err = r.result
+	}
 	for _, n := range r.nodes {
 		s.Components = append(s.Components, n.stats(now, before, s.Elapsed))
 		for _, e := range n.inputs {
@@ -139,8 +143,10 @@ func (n *node) stats(now, before reading, elapsed time.Duration) ComponentStats 
 		Latency: Latency{latency.Quantile(0.5), latency.Quantile(0.9), latency.Quantile(0.99), latency.Quantile(1)},
 		Errors:  n.errors.snapshot(),
 	}
+	signals := n.signalsSent()
 	for _, t := range n.tasks {
 		s := t.stats(&c)
+		s.Queued = max(s.Queued-max(signals-t.signalsDone.Load(), 0), 0)
 		if span := elapsed - before.at; span > 0 {
 			s.Busy = min(max(float64(now.busy[t]-before.busy[t])/float64(span), 0), 1)
 		}
@@ -151,6 +157,16 @@ func (n *node) stats(now, before reading, elapsed time.Duration) ComponentStats 
 	slices.SortStableFunc(c.RecentDeadLetters, func(a, b DeadLetterStats) int { return a.Time.Compare(b.Time) })
 	c.RecentDeadLetters = c.RecentDeadLetters[max(len(c.RecentDeadLetters)-recentErrors, 0):]
 	return c
+}
+
+// signalsSent counts the signals to each of the node's tasks. The stats count no signal as a tuple.
+func (n *node) signalsSent() (each int64) {
+	for _, e := range n.inputs {
+		if e.urgent {
+			each += int64(e.sent.Load()) / int64(len(n.tasks))
+		}
+	}
+	return each
 }
 
 // stats also adds the task's share of the lists to c.

@@ -68,6 +68,7 @@ type Task struct {
 	calling      atomic.Pointer[string] // the user's method that was called last
 	heartbeats   atomic.Uint64          // counts the calls to Next that emit nothing, and those to Extend
 	pending      atomic.Uint64
+	signalsDone  atomic.Int64
 	rests        flow.Stopwatch
 	latency      histogram.Histogram
 	dry          atomic.Bool // a spout that has no new input

@@ -130,7 +130,7 @@ func Reject(ctx context.Context, out gale.AnyEmitter, letter gale.DeadLetter) er
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.rejected++
-	a.recent = lastDeadLetters(append(a.recent, gale.DeadLetterStats{Time: time.Now(), Origin: letter.Origin, Cause: letter.Cause.Error()}))
+	a.recent = lastDeadLetters(append(a.recent, gale.DeadLetterStats{Time: time.Now(), Origin: letter.Origin, Cause: letter.Cause.Error(), Component: letter.Component}))
 	return nil
 }
 

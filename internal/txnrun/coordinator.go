@@ -53,6 +53,7 @@ type coordinator struct {
 	commitTurn chan struct{}
 	commits    atomic.Int64 // counts each commit's start and end, so it is odd during one
 	lastCommit atomic.Int64 // how long the last one that succeeded took
+	tally      tally
 
 	mu       sync.Mutex
 	active   bool
@@ -84,7 +85,7 @@ func newCoordinator(task gale.Task, spout Spout, meeting *meeting, opaque bool, 
 	}
 	c.input = newInput(r, task.MessageTimeout)
 	c.ctx, c.cancel = context.WithCancelCause(task.Context())
-	c.own = &member{c.input, traits, spout.Name, spout.guest(), spout.Inputs}
+	c.own = &member{c.input, traits, spout.Name, spout.guest(), spout.Inputs, &c.tally}
 	c.members, c.stage = []*member{c.own}, StageOf(task.Context(), spout.Name)
 	meeting.join(c)
 	return c, nil
@@ -231,7 +232,7 @@ func (c *coordinator) Describe(s *gale.ComponentStats) {
 		s.Lanes = append(s.Lanes, l.withHold(stats))
 	}
 	slices.SortFunc(s.Lanes, func(a, b gale.LaneStats) int { return strings.Compare(a.Name, b.Name) })
-	s.DeadLetters, s.RecentDeadLetters = c.rejected, slices.Clone(c.recent)
+	s.DeadLetters, s.RecentDeadLetters, s.Records = c.rejected, slices.Clone(c.recent), c.tally.stats()
 }
 
 func isClosed(c <-chan struct{}) bool {

@@ -43,6 +43,7 @@ func (g *gathering) called(ctx context.Context, hurry <-chan struct{}) (now bool
 			}
 		}
 		g.timers = &t
+		l.showDue(t.due)
 	}
 	k.tick()
 	h, _ := k.watermark()

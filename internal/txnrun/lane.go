@@ -49,6 +49,7 @@ type lane struct {
 	lastTxID    atomic.Int64 // committed
 	commitBell  flow.Bell
 	held        atomic.Pointer[holdStats]
+	nextDue     atomic.Pointer[time.Time]
 
 	planning context.CancelFunc // set while a batch is being read
 	inHand   atomic.Bool        // that batch has its records, or is being read again
@@ -56,6 +57,7 @@ type lane struct {
 	eof      bool
 	err      error // ends the lane once the batches before it are committed
 	stats    gale.LaneStats
+	open     map[*tally]int64 // the records that it has added to each as open
 }
 
 // batchHistory is what the attempts at one txid leave for the next.
@@ -172,6 +174,7 @@ func (l *lane) start(leave <-chan struct{}) (claimed bool, err error) {
 func (l *lane) end() {
 	l.cancel(gale.ErrStopped)
 	l.helpers.Wait()
+	l.countOpen(nil)
 	c := l.coordinator
 	c.setOutage(l, nil)
 	c.mu.Lock()
@@ -273,6 +276,7 @@ func (l *lane) committed(a *attempt, took time.Duration) {
 	l.lastTxID.Store(a.TxID)
 	l.commitBell.Ring()
 	l.countTime(a.content)
+	l.countRecords(a.content, func(t *tally, n int64) { t.committed.Add(n) })
 	l.stats.Commits++
 	l.stats.Records += int64(a.content.records())
 	delete(l.batches, a.TxID)
@@ -317,6 +321,7 @@ func (l *lane) fail(b *batch.Batch[*openBatch], failed *attempt, err error) {
 	c.send(nil, c.schedule.batchBolts, false)
 	if blame != batch.SomeRecord {
 		l.batches[b.TxID].cause = err.Error()
+		l.countRecords(failed.content, func(t *tally, n int64) { t.failed.Add(n) })
 	}
 
 	if final || c.rules.Opaque {
@@ -342,6 +347,7 @@ func (l *lane) fail(b *batch.Batch[*openBatch], failed *attempt, err error) {
 }
 
 func (l *lane) publish() {
+	l.countOpen(l.pipeline.Planned())
 	l.stats.Committed, l.stats.Open = l.pipeline.Committed(), nil
 	for _, b := range l.pipeline.Planned() {
 		s := gale.BatchStats{TxID: b.TxID, Phase: string(b.Phase), Since: b.Content.since, Cause: l.batches[b.TxID].cause}

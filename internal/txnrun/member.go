@@ -33,6 +33,7 @@ type member struct {
 	spout  string
 	guest  string // spout, or "" for the host
 	inputs []string
+	tally  *tally
 }
 
 // stamps reports whether the lane gives a partition's records their time.

@@ -22,6 +22,7 @@ func (l *lane) startTime(all map[string][]byte) {
 		if l.stats.Watermark = Shown(stored.Watermark); l.assigned {
 			l.time.share = l.newShare(l.time, all)
 		}
+		l.startLateness()
 	}
 }
 
@@ -35,6 +36,7 @@ func Shown(watermark event.Time) time.Time {
 
 // countTime adds a committed batch to the stats.
 func (l *lane) countTime(c *content) {
+	l.countLateness(c)
 	if l.stats.Late += c.late; c.Time != nil && c.Time.Watermark != event.EndOfTime {
 		l.stats.Watermark = Shown(c.Time.Watermark)
 	}
@@ -46,9 +48,20 @@ func (l *lane) showHold() {
 	l.held.Store(&holdStats{h.String(), quiet})
 }
 
+// showDue takes the earliest time at which the committed state has work.
+func (l *lane) showDue(due event.Time) {
+	if due >= event.EndOfTime {
+		due = event.BeginningOfTime
+	}
+	l.nextDue.Store(new(Shown(due)))
+}
+
 func (l *lane) withHold(stats gale.LaneStats) gale.LaneStats {
 	if held := l.held.Load(); held != nil {
 		stats.HeldBy, stats.Quiet = held.by, append([]string(nil), held.quiet...)
+	}
+	if due := l.nextDue.Load(); due != nil && due.After(stats.Watermark) {
+		stats.NextDue = *due
 	}
 	return stats
 }

@@ -92,9 +92,11 @@ func (j *judge) next(at event.Time) (stamp event.Stamp, refusal error) {
 		if at < j.Newest.Add(-j.lateness) {
 			j.late++
 			refusal = fmt.Errorf("%w: its time, %v, is %v older than the newest before it in %s, and the lateness allowed is %v; allow more to count such records", ErrLate, at, between(at, j.Newest), j.name, j.lateness)
+			refusal = lateError{refusal, between(at, j.Newest)}
 		} else if at < j.batch.Before {
 			j.late++
 			refusal = fmt.Errorf("%w: its time, %v, is %v behind the watermark, which had moved on before %s appeared or had more input; allow more lateness, or rebuild the results, to count such records", ErrLate, at, between(at, j.batch.Before), j.name)
+			refusal = lateError{refusal, between(at.Add(-j.lateness), j.batch.Before)}
 		}
 		j.timed = true
 		j.move(at)

@@ -243,6 +243,7 @@ func (b *Batches[T]) Committed(_ context.Context, name string, position Position
 		return err
 	}
 	b.committed[partition] = position.Offset
+	b.consumer.noteStored(partition, position.Offset)
 	if known, ok := b.cursors[partition]; !ok {
 		b.resumed[partition.Topic] = true
 	} else if known.claim != nil {

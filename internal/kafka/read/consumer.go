@@ -56,7 +56,7 @@ type Config struct {
 
 	Logger *slog.Logger
 	Report func(error)
-	// Lag is told about once a second how many offsets of the claims are not finished.
+	// Lag is told about once a second how many offsets are not finished: of the claims, or without a group of all partitions.
 	Lag func(int64)
 	// Wake is called when there may be records, other claims, an end or an error.
 	Wake func()
@@ -89,8 +89,9 @@ type Consumer struct {
 
 	mu        sync.Mutex
 	claims    map[conn.Partition]*Claim
-	listed    []*Claim                // the same in order, replaced whole
-	ends      conn.Offsets            // the latest known, for every partition
+	listed    []*Claim     // the same in order, replaced whole
+	ends      conn.Offsets // the latest known, for every partition
+	unclaimed unclaimed
 	reached   map[conn.Partition]bool // the group has committed up to the end, under ToEnd
 	interrupt context.CancelFunc      // ends the poll in progress
 	memberID  string                  // under which the claims were made
@@ -107,7 +108,7 @@ func Open(ctx context.Context, config Config) (*Consumer, error) {
 	}
 	c := &Consumer{
 		config: config, admin: admin, ready: make(chan struct{}), wake: NewSignal(), interrupt: func() {},
-		claims: map[conn.Partition]*Claim{}, reached: map[conn.Partition]bool{}, committed: map[conn.Partition]bool{},
+		claims: map[conn.Partition]*Claim{}, unclaimed: unclaimed{stored: conn.Offsets{}}, reached: map[conn.Partition]bool{}, committed: map[conn.Partition]bool{},
 	}
 	c.opened, err = conn.CheckTopics(ctx, admin, c.endEdge(), config.Topics...)
 	if err == nil && config.Group != "" {

@@ -40,6 +40,7 @@ func (c *Consumer) watch(ctx context.Context) {
 	for p, from := range stalled {
 		c.skipGap(ctx, p, from)
 	}
+	c.noteLogStarts(ctx)
 	c.publishLag()
 	c.config.Wake()
 }
@@ -66,14 +67,4 @@ func (c *Consumer) skipGap(ctx context.Context, p *Claim, from int64) {
 	if err == nil && len(records) == 0 && p.fetched == from && p.wantsMore() && !p.unverified {
 		p.add(nil, next)
 	}
-}
-
-func (c *Consumer) publishLag() {
-	var lag int64
-	c.mu.Lock()
-	for _, p := range c.listed {
-		lag += max(min(max(c.ends[p.Partition], p.fetched), p.stop)-p.finished.Load(), 0)
-	}
-	c.mu.Unlock()
-	c.config.Lag(lag)
 }

@@ -28,7 +28,9 @@ type listed struct {
 
 // list expands the patterns. Unless it is the first time, one that matches nothing is no mistake.
 func (s *survey) list(first bool) error {
+	var unmatched []string
 	for _, pattern := range s.Patterns {
+		before := len(s.listed)
 		if pattern == Stdin {
 			s.listed = append(s.listed, listed{name: "stdin", path: Stdin})
 			continue
@@ -66,12 +68,23 @@ func (s *survey) list(first bool) error {
 				return fileError(file.name, err)
 			}
 		}
+		if len(s.listed) == before {
+			unmatched = append(unmatched, pattern)
+		}
 	}
+	s.noteUnmatched(unmatched)
 	for i, file := range slices.Backward(s.listed) {
 		s.listed[i].literal = file.literal || s.literal(file.path)
 		s.byPath[file.path] = &s.listed[i]
 	}
 	return nil
+}
+
+func (r *Reader) noteUnmatched(patterns []string) {
+	if r.Follow && r.Unmatched != nil && !slices.Equal(patterns, r.unmatched) {
+		r.unmatched = patterns
+		r.Unmatched(patterns)
+	}
 }
 
 func (s *survey) glob(folder, pattern string) ([]string, error) {

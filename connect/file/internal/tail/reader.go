@@ -52,6 +52,8 @@ type Config struct {
 
 	Logger *slog.Logger
 	Report func(error) // is told of data that is gone
+	// Unmatched, if set, is told which followed patterns match no file, when that changes.
+	Unmatched func([]string)
 	// Progress, if set, is called often in work that gives no block.
 	Progress func()
 }
@@ -65,6 +67,7 @@ type Reader struct {
 	ctx       context.Context
 	directory string
 	piped     bool
+	unmatched []string
 	endured   map[string]time.Time // when each error was last reported
 
 	entries []*entry         // in the order of reading
@@ -148,7 +151,7 @@ func Open(ctx context.Context, config Config, from []File) (*Reader, error) {
 func (r *Reader) Restart(from []File) {
 	r.Close()
 	*r = Reader{
-		Config: r.Config, Order: r.Order, ctx: r.ctx, directory: r.directory, piped: r.piped,
+		Config: r.Config, Order: r.Order, ctx: r.ctx, directory: r.directory, piped: r.piped, unmatched: r.unmatched,
 		endured: map[string]time.Time{}, rotated: map[string]rotation{}, copies: map[string]*File{}, changes: map[int64]File{},
 	}
 	for _, file := range slices.SortedFunc(slices.Values(from), Compare) {
