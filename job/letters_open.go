@@ -46,7 +46,7 @@ func (s Selection) has(l letter.Letter) bool {
 // obstacle says why a letter that could enter must not.
 func (s Selection) obstacle(e *entry) error {
 	if e.Late && !e.spout.oneOff {
-		return errors.New(`it is late, and its results may have closed; to count it, allow more lateness and run "gale state --rebuild"`)
+		return errors.New(`it is late, and its results may have closed; to count it, allow more lateness and run "gale state --rebuild --table NAME"`)
 	}
 	if e.spout.rereads() && (len(e.spout.job.untracked) > 0 || e.spout.oneOff) {
 		return errors.New("the job works out its totals from its whole input in each run; run it again")

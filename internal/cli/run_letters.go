@@ -14,6 +14,7 @@ import (
 	"github.com/gale/gale/internal/cli/report"
 	"github.com/gale/gale/internal/health"
 	"github.com/gale/gale/job"
+	"github.com/gale/gale/txn"
 )
 
 const (
@@ -75,11 +76,7 @@ func (r *runCommand) halfCounted(j *job.Job, path string) error {
 		return nil
 	}
 	path = shellWord(path)
-	if tables := j.Tables(); len(tables) > 0 {
-		command := "  gale state " + path + " --rebuild"
-		for _, table := range tables {
-			command += " --table " + shellWord(table)
-		}
+	if command, ok := rebuildAll(j, path); ok {
 		lines = append(lines, "To count all the input again:", command)
 	}
 	lines = append(lines, "For results that you have corrected yourself:", "  gale letters drop "+path+" --id "+strings.Join(ids, ","))
@@ -89,11 +86,24 @@ func (r *runCommand) halfCounted(j *job.Job, path string) error {
 	return errors.New(strings.Join(lines, "\n"))
 }
 
+// rebuildAll returns the command that makes all of a job's tables anew, if it has any.
+func rebuildAll(j *job.Job, path string) (command string, ok bool) {
+	command = "  gale state " + path + " --rebuild"
+	for _, table := range j.Tables() {
+		command, ok = command+" --table "+shellWord(table), true
+	}
+	return command, ok
+}
+
 // openLetters returns what the summary says of the letters that are open, from this run and from earlier ones.
 func (r *runCommand) openLetters(j *job.Job, path string) []string {
 	ctx, cancel := context.WithTimeout(context.Background(), countTimeout)
 	defer cancel()
 	n, err := j.CountLetters(ctx, job.Selection{})
+	late := 0
+	if n > 0 && err == nil {
+		late, err = j.CountLetters(ctx, job.Selection{Cause: txn.ErrLate.Error() + ": "})
+	}
 	if err != nil {
 		return []string{fmt.Sprintf("The open dead letters cannot be counted: %v", err)}
 	} else if n == 0 {
@@ -107,9 +117,13 @@ func (r *runCommand) openLetters(j *job.Job, path string) []string {
 	if len(r.variables) > 0 { // not shown, since a value may be a password
 		same = ", with the same --set"
 	}
-	return []string{
-		fmt.Sprintf("%s %s open. To see them and to try them again%s:", report.Count(int64(n), "dead letter"), verb, same),
-		"  gale letters list " + path,
-		"  gale letters replay " + path,
+	open, list := report.Count(int64(n), "dead letter")+" "+verb+" open.", "  gale letters list "+path
+	lines := []string{open + " To see them and to try them again" + same + ":", list, "  gale letters replay " + path}
+	if late == n { // a replay would take none
+		lines = []string{open + " To see them" + same + ":", list}
 	}
+	if command, ok := rebuildAll(j, path); ok && late > 0 {
+		lines = append(lines, "To count "+report.Count(int64(late), "late record")+", allow more lateness and then:", command)
+	}
+	return lines
 }
