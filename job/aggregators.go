@@ -28,6 +28,8 @@ type batchAggregate struct {
 	slab     record.Slab
 }
 
+func (*batchAggregate) Contained() bool { return true }
+
 func (a *batchAggregate) Execute(ctx context.Context, in record.Record, out *emitter) error {
 	if a.table.Recount(in) {
 		return nil

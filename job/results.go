@@ -35,6 +35,8 @@ type results struct {
 	unmatched []record.Record
 }
 
+func (*results) Contained() bool { return true }
+
 func (b *results) Execute(ctx context.Context, in keyed.Outcome, out *emitter) error {
 	keep := record.OfBool(true)
 	if b.n > 0 {

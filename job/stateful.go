@@ -219,14 +219,19 @@ func (c *component) endedProvisionally() bool {
 }
 
 // undoable is a wrapper around a committer that can undo a provisional batch.
-type undoable[T any] struct{ txn.Committer[T, gale.None] }
+type undoable[T any] struct {
+	txn.Committer[T, gale.None]
+	contained bool
+}
 
-func (undoable[T]) CanUndo() {}
+func (undoable[T]) CanUndo()          {}
+func (u undoable[T]) Contained() bool { return u.contained }
 
 // asUndoable lets a wrapper take the provisional batches that the committer inside it would.
 func asUndoable[T any](wrapper, inner txn.Committer[T, gale.None]) txn.Committer[T, gale.None] {
 	if _, ok := inner.(txn.Undoable); ok {
-		return undoable[T]{wrapper}
+		c, ok := inner.(txn.Contained)
+		return undoable[T]{wrapper, ok && c.Contained()}
 	}
 	return wrapper
 }

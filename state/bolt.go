@@ -125,6 +125,9 @@ type bolt[In, S, Out any] struct {
 // CanUndo lets a provisional batch through, which changes no state.
 func (*bolt[In, S, Out]) CanUndo() {}
 
+// Contained lets batches share a transaction.
+func (*bolt[In, S, Out]) Contained() bool { return true }
+
 func (b *bolt[In, S, Out]) Execute(ctx context.Context, in keyed[In], out *gale.Emitter[event.Of[Out]]) error {
 	if len(in.key) > maxKeyBytes {
 		return txn.Reject(ctx, out, letterOf(in.event.Value, fmt.Errorf("its key has %d bytes, and the limit is %d; use a shorter key, or a hash", len(in.key), maxKeyBytes)))

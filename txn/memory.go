@@ -111,8 +111,12 @@ func (s *memoryStore) check(commit Commit) error {
 	if state.TxID != commit.TxID-1 {
 		return fmt.Errorf("%w: txid %d does not follow %d", ErrFenced, commit.TxID, state.TxID)
 	}
-	for _, move := range commit.Moves {
-		if !bytes.Equal(s.positions[spoutOf(commit.Lane)][move.Partition], move.From) {
+	return checkMoves(s.positions[spoutOf(commit.Lane)], commit.Moves)
+}
+
+func checkMoves(positions map[string][]byte, moves []Move) error {
+	for _, move := range moves {
+		if !bytes.Equal(positions[move.Partition], move.From) {
 			return fmt.Errorf("%w: partition %q has moved", ErrFenced, move.Partition)
 		}
 	}
@@ -124,6 +128,24 @@ type memoryTx struct {
 	commit  Commit
 	changed memorySpaces
 	live    func() bool // true once, unless the context has ended the transaction
+}
+
+// Continue makes the transaction's commit that of both batches.
+func (tx *memoryTx) Continue(_ context.Context, next Commit) error {
+	both := tx.commit
+	if next.Claim != both.Claim || next.TxID != both.TxID+1 {
+		return fmt.Errorf("%w: txid %d does not follow %d", ErrFenced, next.TxID, both.TxID)
+	}
+	positions := map[string][]byte{}
+	maps.Copy(positions, tx.store.positions[spoutOf(both.Lane)])
+	for _, move := range both.Moves {
+		positions[move.Partition] = move.To
+	}
+	if err := checkMoves(positions, next.Moves); err != nil {
+		return err
+	}
+	tx.commit.TxID, tx.commit.Moves = next.TxID, slices.Concat(both.Moves, next.Moves)
+	return nil
 }
 
 func (tx *memoryTx) Commit(context.Context) error {

@@ -289,6 +289,11 @@ func (b quietBolt[In, Out]) Execute(ctx context.Context, in In, out *gale.Emitte
 	return b.BatchBolt.Execute(ctx, in, out)
 }
 
+func (b quietBolt[In, Out]) Contained() bool {
+	inner, ok := b.BatchBolt.(Contained)
+	return ok && inner.Contained()
+}
+
 // idleBolt stands in for a committer that this pass leaves out.
 type idleBolt[In, Out any] struct{ task gale.Task }
 
@@ -298,5 +303,7 @@ func (b idleBolt[In, Out]) Execute(_ context.Context, in In, _ *gale.Emitter[Out
 	}
 	return nil
 }
+
+func (idleBolt[In, Out]) Contained() bool { return true }
 
 func (idleBolt[In, Out]) FinishBatch(context.Context, *gale.Emitter[Out]) error { return nil }

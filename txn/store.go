@@ -126,11 +126,24 @@ func (s *laneStore) Save(ctx context.Context, batch txnrun.OpenBatch) error {
 }
 
 func (s *laneStore) Begin(ctx context.Context, txid int64, moves []txnrun.Move, provisional bool) (txnrun.Tx, error) {
+	return s.store.Begin(ctx, s.commitOf(txid, moves, provisional))
+}
+
+func (*laneStore) CanContinue(tx txnrun.Tx) bool {
+	_, can := tx.(SharedTx)
+	return can
+}
+
+func (s *laneStore) Continue(ctx context.Context, tx txnrun.Tx, txid int64, moves []txnrun.Move) error {
+	return tx.(SharedTx).Continue(ctx, s.commitOf(txid, moves, false))
+}
+
+func (s *laneStore) commitOf(txid int64, moves []txnrun.Move, provisional bool) Commit {
 	commit := Commit{Claim: s.claim, TxID: txid, Provisional: provisional}
 	for _, move := range moves {
 		commit.Moves = append(commit.Moves, Move(move))
 	}
-	return s.store.Begin(ctx, commit)
+	return commit
 }
 
 func (s LaneState) stored() txnrun.Stored {

@@ -198,7 +198,11 @@ func (c *combiner[T]) combine(ctx context.Context, in T, out *gale.Emitter[gale.
 func (c *combiner[T]) FinishBatch(ctx context.Context, _ *gale.Emitter[gale.None]) error {
 	*c.lastSize = c.groups.Len()
 	return c.db.borrow(ctx, func(b *batchTx) error {
-		b.staged = append(b.staged, stage{table: c.table, groups: c.groups})
+		s := stage{table: c.table, groups: c.groups}
+		if len(c.swings) > 0 {
+			s.swing = slices.Max(c.swings)
+		}
+		b.staged = append(b.staged, s)
 		return nil
 	})
 }

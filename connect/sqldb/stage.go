@@ -14,6 +14,7 @@ type stage struct {
 	table  *table
 	groups *aggregate.Table
 	rows   []row
+	swing  float64 // the greatest of its groups'
 }
 
 // take removes a component's stages, unless some task has yet to hand its in and force is not set.
@@ -38,6 +39,18 @@ func (b *batchTx) flush(ctx context.Context, all bool) error {
 	if b.failure != nil {
 		return b.failure
 	}
+	if len(b.carried) > 0 && all {
+		if err := b.carry(ctx); err != nil {
+			return err
+		}
+	}
+	if err := b.writeCarried(ctx); err != nil {
+		return err
+	}
+	return b.writeStaged(ctx, all)
+}
+
+func (b *batchTx) writeStaged(ctx context.Context, all bool) error {
 	var rows []row
 	for _, s := range slices.Clone(b.staged) {
 		if stages := b.take(s.table, all); len(stages) > 0 {

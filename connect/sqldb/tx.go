@@ -10,7 +10,7 @@ import (
 	"github.com/gale/gale/txn"
 )
 
-// batchTx is the transaction that commits one batch.
+// batchTx is the transaction that commits one batch, or several in a row.
 type batchTx struct {
 	db     *DB
 	tx     *writeTx
@@ -19,6 +19,7 @@ type batchTx struct {
 	// staged has the rows of the ready committers, which are written together so
 	// that they can be merged and put in order.
 	staged   []stage
+	carried  []stage             // what earlier batches have left unwritten, one for each component
 	taken    []tableID           // those whose rows have left staged
 	filled   []string            // the tables with a key that got rows
 	spaces   map[txn.Space]int64 // their ids

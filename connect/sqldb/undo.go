@@ -35,6 +35,9 @@ func (*gatherer[T]) CanUndo()     {}
 func (*combiner[T]) CanUndo()     {}
 func (*letterCommitter) CanUndo() {}
 
+func (*committer[T]) Contained() bool    { return true }
+func (*letterCommitter) Contained() bool { return true }
+
 func (t *table) columns() (columns []dialect.Column) {
 	for _, f := range t.fields {
 		columns = append(columns, f.column)

@@ -75,15 +75,15 @@ type Pipeline[C any] struct {
 	committed int64
 	open      []*Batch[C]
 	halted    bool
+	// Attempts at txids up to rewound have had numbers up to tried.
+	rewound, tried int64
+	highest        int64 // of all attempts' numbers
 }
 
 // NewPipeline returns the pipeline of a lane whose last committed txid is given.
 func NewPipeline[C any](committed int64, rules Rules) *Pipeline[C] {
 	return &Pipeline[C]{rules: rules, committed: committed}
 }
-
-// Committed is the last txid committed.
-func (w *Pipeline[C]) Committed() int64 { return w.committed }
 
 // Planned lists the open batches that have content, oldest first.
 func (w *Pipeline[C]) Planned() []*Batch[C] {
@@ -105,7 +105,10 @@ func (w *Pipeline[C]) ToPlan() (txid int64, ok bool) {
 func (w *Pipeline[C]) Plan(content C) {
 	n := len(w.Planned())
 	if n == len(w.open) {
-		w.open = append(w.open, &Batch[C]{TxID: w.committed + int64(n) + 1})
+		b := &Batch[C]{TxID: w.committed + int64(n) + 1}
+		if w.open = append(w.open, b); b.TxID <= w.rewound {
+			b.Try = w.tried
+		}
 	}
 	w.open[n].Content, w.open[n].Phase = content, Waiting
 }
@@ -121,6 +124,7 @@ func (w *Pipeline[C]) Start(now time.Duration) (*Batch[C], time.Duration) {
 			return nil, b.due
 		}
 		b.Try++
+		w.highest = max(w.highest, b.Try)
 		b.Phase = Processing
 		return b, now
 	}
@@ -194,4 +198,12 @@ func (w *Pipeline[C]) Fail(b *Batch[C], blame Blame, now time.Duration) (abandon
 		w.open, w.halted = w.open[:at], true
 	}
 	return abandoned, final
+}
+
+// Rewind gives up all open batches and returns them, and takes back the commits after a txid, which were not durable.
+func (w *Pipeline[C]) Rewind(txid int64) (abandoned []*Batch[C]) {
+	abandoned = w.Planned()
+	w.rewound, w.tried = max(w.rewound, w.committed+int64(len(w.open))), w.highest
+	w.committed, w.open, w.halted = txid, nil, false
+	return abandoned
 }

@@ -133,8 +133,8 @@ func TestPipelineKeepsItsRules(t *testing.T) {
 				}
 			},
 			"": func(t *rapid.T) {
-				if w.Committed() != committed || int64(len(w.Planned())) != planned-committed {
-					t.Fatalf("at %d with %d planned, want %d to %d", w.Committed(), len(w.Planned()), committed, planned)
+				if w.committed != committed || int64(len(w.Planned())) != planned-committed {
+					t.Fatalf("at %d with %d planned, want %d to %d", w.committed, len(w.Planned()), committed, planned)
 				}
 			},
 		})

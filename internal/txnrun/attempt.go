@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/gale/gale"
@@ -55,23 +56,24 @@ type attempt struct {
 	try     int64
 	content *content
 	lane    *lane
-	ctx     context.Context // ends when it is committed or given up
+	ctx     context.Context // ends when it leaves the pipeline or is given up
 	cancel  context.CancelCauseFunc
 
-	started    time.Time
-	processing time.Duration
+	started                time.Time
+	processing, committing time.Duration
+	leaks                  atomic.Bool // some batch bolt is not contained
 
 	txTurn chan struct{} // held while the transaction is in use
-	tx     Tx
+	tx     *transaction
 
 	mu       sync.Mutex
 	rejected int64
 	recent   []gale.DeadLetterStats
 }
 
-var errCommitted = errors.New("txn: the batch is committed")
+var errFinished = errors.New("txn: the batch is finished")
 
-// lease is in the context of a FinishBatch that runs in the commit phase.
+// lease is in the context of a FinishBatch that runs in the commit phase, and without out, of a last write.
 type lease struct {
 	attempt *attempt
 	role    Role
@@ -82,6 +84,31 @@ type leaseKey struct{}
 
 // InTransaction is txn.InTransaction.
 func InTransaction(ctx context.Context, f func(Tx) error) error {
+	return borrow(ctx, func(l lease) error {
+		a := l.attempt
+		if !a.Singly { // which takes as long as it needs
+			defer a.lane.coordinator.watchStore(a.lane, inCommit)()
+		}
+		if l.out != nil {
+			defer engine.TaskOf(l.out).StopWaiting()()
+		}
+		return f(a.tx.Tx)
+	})
+}
+
+// BeforeCommit is txn.BeforeCommit.
+func BeforeCommit(ctx context.Context, f func(context.Context) error) error {
+	return borrow(ctx, func(l lease) error {
+		if l.out == nil || f == nil {
+			return gale.Permanent(errors.New("txn: BeforeCommit takes the context of a FinishBatch, and a function that is not nil"))
+		}
+		l.attempt.tx.lastWrites[engine.TaskOf(l.out)] = f
+		return nil
+	})
+}
+
+// borrow calls f while no other task has the transaction.
+func borrow(ctx context.Context, f func(lease) error) error {
 	l, ok := ctx.Value(leaseKey{}).(lease)
 	if !ok {
 		return gale.Permanent(errors.New("txn: the transaction is open only to FinishBatch in the commit phase; add the bolt with txn.AddCommitter, and pass the context that FinishBatch got"))
@@ -94,11 +121,7 @@ func InTransaction(ctx context.Context, f func(Tx) error) error {
 	if a.tx == nil {
 		return fmt.Errorf("txn: the transaction has ended: %w", context.Canceled)
 	}
-	if !a.Singly { // which takes as long as it needs
-		defer a.lane.coordinator.watchStore(a.lane, inCommit)()
-	}
-	defer engine.TaskOf(l.out).StopWaiting()()
-	return f(a.tx)
+	return f(l)
 }
 
 // DeadLetters is txn.DeadLetters.

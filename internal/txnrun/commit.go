@@ -2,10 +2,14 @@ package txnrun
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/gale/gale"
+	"github.com/gale/gale/internal/engine"
+	"github.com/gale/gale/internal/retry"
 )
 
 // The commit phase of a batch, in order:
@@ -14,76 +18,74 @@ import (
 //     runs, so a run that has been fenced writes nothing, here or elsewhere.
 //  2. The committers, and the batch bolts below them, finish level by level.
 //     They may borrow the transaction.
-//  3. Commit makes their writes and the lane's new txid durable together.
-//  4. If Commit returns an error it may have taken effect all the same. Nothing
+//  3. The next batch may now join the transaction, and go through step 2: see share.go.
+//  4. What the bolts have left for the end is written.
+//  5. Commit makes all those writes and the lane's new txid durable together.
+//  6. If Commit returns an error it may have taken effect all the same. Nothing
 //     else happens in the lane until Load has said whether it did.
 //
-// A failure before step 3 rolls back, and the batch is replayed from its processing phase.
-func (l *lane) commit(a *attempt) (took time.Duration, err error) {
-	c := l.coordinator
-	if err := Acquire(a.ctx, c.commitTurn); err != nil {
-		return 0, context.Cause(a.ctx)
-	}
-	start := time.Now()
-	err = func() error {
-		defer func() { <-c.commitTurn }()
-		c.commits.Add(1)
-		defer c.commits.Add(1)
-		return l.transact(a)
-	}()
-	took = time.Since(start)
-	if err == nil {
-		c.lastCommit.Store(int64(took))
-		l.tellSource(a.content.moves())
-	}
-	return took, err
+// A failure before step 5 rolls back, and the batch is replayed from its processing phase.
+
+// transaction is the store's, while the lane has the commit turn. It belongs to the
+// goroutine that runs a step of the commit phase, and between those to the lane's loop.
+type transaction struct {
+	Tx
+	end   context.CancelFunc
+	began time.Time
+	// lastWrites has what each task has given to BeforeCommit.
+	lastWrites map[*engine.Task]func(context.Context) error
 }
 
-func (l *lane) transact(a *attempt) error {
+// write takes an attempt through steps 1 and 2. After an error no transaction is open.
+func (l *lane) write(a *attempt) (err error) {
 	c := l.coordinator
-	if c.rules.Opaque {
+	if l.tx == nil {
+		err = l.openTransaction(a)
+	} else if err = l.join(a); err != nil {
+		l.rollBack()
+	}
+	if err != nil {
+		return err
+	}
+	start := time.Now()
+	err = l.lending(a, func() error {
+		err := c.signalEach(a, c.schedule.committing, true)
+		if err != nil {
+			a.cancel(c.spout.Failure(a.Info, err))
+		}
+		return err
+	})
+	a.committing += time.Since(start)
+	return err
+}
+
+func (l *lane) openTransaction(a *attempt) (err error) {
+	c := l.coordinator
+	if err := Acquire(a.ctx, c.commitTurn); err != nil {
+		return context.Cause(a.ctx)
+	}
+	c.commits.Add(1)
+	// Not the attempt's context: the transaction must outlast a committer that is still using it.
+	txCtx, endTx := context.WithCancel(l.ctx)
+	l.tx = &transaction{end: endTx, began: time.Now(), lastWrites: map[*engine.Task]func(context.Context) error{}}
+	defer func() {
+		if a.committing = time.Since(l.tx.began); err != nil {
+			l.release()
+		}
+	}()
+	if c.rules.Opaque && !a.content.contained {
 		if err := l.save(a.ctx, a.TxID, a.content, nil, inCommit); err != nil {
 			return fmt.Errorf("noting that the commit begins: %w", err)
 		}
 	}
-	// Not the attempt's context: the transaction must outlast a committer that is still using it.
-	txCtx, endTx := context.WithCancel(l.ctx)
-	defer endTx()
-	var tx Tx
-	err := l.persist(a.ctx, nil, inCommit, func(ctx context.Context) (err error) {
-		tx, err = l.begin(ctx, txCtx, a)
+	err = l.persist(a.ctx, nil, inCommit, func(ctx context.Context) (err error) {
+		l.tx.Tx, err = l.begin(ctx, txCtx, a)
 		return err
 	})
 	if err != nil {
 		return fmt.Errorf("opening the transaction: %w", err)
 	}
-
-	a.lend(tx)
-	if err = c.signalEach(a, c.schedule.committing, true); err != nil {
-		a.cancel(c.spout.Failure(a.Info, err))
-	}
-	if !a.takeBack(l.ctx) {
-		return context.Cause(l.ctx)
-	}
-	if err != nil {
-		// If this fails the connection is gone, and the transaction with it.
-		defer c.watchStore(l, inCommit)()
-		_ = InTime(l.ctx, c.task.MessageTimeout, tx.Rollback)
-		return err
-	}
-	// A store may do all its writing in Commit, and the replay of a batch is no smaller.
-	start, limit := time.Now(), l.commitTime.Limit()
-	answered := c.watchStore(l, inCommit)
-	err = InTime(l.ctx, limit, tx.Commit)
-	answered()
-	if took := time.Since(start); err == nil || took >= limit {
-		l.commitTime.Observe(took)
-	}
-	if err == nil {
-		return nil
-	}
-	endTx()
-	return l.settle(a, fmt.Errorf("committing: %w", err))
+	return nil
 }
 
 // begin opens a transaction that lasts as long as txCtx, but gives up when ctx ends first.
@@ -102,20 +104,91 @@ func (l *lane) begin(ctx, txCtx context.Context, a *attempt) (Tx, error) {
 	return tx, nil
 }
 
-func (a *attempt) lend(tx Tx) {
-	a.txTurn <- struct{}{}
-	a.tx = tx
-	<-a.txTurn
+// release ends the transaction, and gives up the commit turn.
+func (l *lane) release() {
+	l.tx.end()
+	l.tx = nil
+	l.coordinator.commits.Add(1)
+	<-l.coordinator.commitTurn
 }
 
-// takeBack waits for the task that has the transaction, if any, and lends it no more.
-func (a *attempt) takeBack(ctx context.Context) bool {
-	if Acquire(ctx, a.txTurn) != nil {
-		return false
+func (l *lane) rollBack() {
+	defer l.release()
+	defer l.coordinator.watchStore(l, inCommit)()
+	// If this fails the connection is gone, and the transaction with it.
+	_ = InTime(l.ctx, l.coordinator.task.MessageTimeout, l.tx.Rollback)
+}
+
+// lending lets an attempt's bolts borrow the transaction while f runs, and rolls back if that fails.
+func (l *lane) lending(a *attempt, f func() error) error {
+	a.txTurn <- struct{}{}
+	a.tx = l.tx
+	<-a.txTurn
+	err := f()
+	if Acquire(l.ctx, a.txTurn) != nil { // some task still has it
+		l.release()
+		return context.Cause(l.ctx)
 	}
 	a.tx = nil
-	<-a.txTurn
-	return true
+	if <-a.txTurn; err != nil {
+		l.rollBack()
+	}
+	return err
+}
+
+// commit takes the transaction, whose last batch is a's, through steps 4 to 6.
+func (l *lane) commit(a *attempt) error {
+	c := l.coordinator
+	if len(l.tx.lastWrites) > 0 {
+		err := l.lending(a, func() error {
+			return l.allowing(&l.writeTime, func(ctx context.Context) error { return l.tx.writeLast(ctx, a) })
+		})
+		if err != nil {
+			return err
+		}
+	}
+	defer l.release()
+	answered := c.watchStore(l, inCommit)
+	err := l.allowing(&l.commitTime, l.tx.Commit)
+	if answered(); err != nil {
+		l.tx.end()
+		err = l.settle(a, fmt.Errorf("committing: %w", err))
+	}
+	if err == nil {
+		c.lastCommit.Store(int64(time.Since(l.tx.began)))
+	}
+	return err
+}
+
+// allowing is InTime with a limit that grows. A store may do all its writing in one call, and the replay of a batch is no smaller.
+func (l *lane) allowing(allowance *retry.Allowance, call func(context.Context) error) error {
+	start, limit := time.Now(), allowance.Limit()
+	err := InTime(l.ctx, limit, call)
+	if took := time.Since(start); err == nil || took >= limit {
+		allowance.Observe(took)
+	}
+	return err
+}
+
+// writeLast runs the tasks' last writes side by side, so that one prepares its rows while another has the transaction.
+func (t *transaction) writeLast(ctx context.Context, a *attempt) error {
+	ctx, cancel := context.WithCancelCause(context.WithValue(ctx, leaseKey{}, lease{attempt: a}))
+	defer cancel(nil)
+	var writers sync.WaitGroup
+	for task, write := range t.lastWrites {
+		writers.Go(func() {
+			err := errors.New("it called runtime.Goexit")
+			defer func() {
+				if err != nil {
+					cancel(&gale.BoltError{Bolt: task.Component, Task: task.Index, Err: err})
+				}
+			}()
+			defer catch(&err)
+			err = write(ctx)
+		})
+	}
+	writers.Wait()
+	return context.Cause(ctx)
 }
 
 // settle returns nil if the store shows that the commit took effect, and otherwise why it did not.

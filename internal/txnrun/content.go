@@ -27,6 +27,9 @@ type content struct {
 
 	late   int64 // records
 	opaque bool  // it takes the place of a batch that an earlier run may have written in part
+	// contained says that its lane was known to be so when it was read. It is not saved.
+	contained bool
+	full      bool // it was closed for its size, so more input is likely to be there
 }
 
 // part is a batch's stretch of one partition.

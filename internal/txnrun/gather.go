@@ -108,6 +108,7 @@ func (g *gathering) read(ctx context.Context, hurry <-chan struct{}) (c *content
 			left := time.Until(closes)
 			if eof || left <= 0 || g.room() <= 0 || hurried || errors.Is(err, errOverdue) || g.time.stale() {
 				g.time.follow(ctx)
+				g.content.full = !eof && g.room() <= 0
 				return g.seal(goesOn), eof, nil
 			}
 			wait = min(wait, left)

@@ -142,6 +142,9 @@ func (h *host[In, Out]) boltFor(a *attempt) (Bolt[In, Out], error) {
 	if err := idleMethod(reflect.TypeOf(bolt)); err != nil {
 		return nil, gale.Permanent(err)
 	}
+	if err := a.admit(bolt); err != nil {
+		return nil, err
+	}
 	if _, can := bolt.(interface{ CanUndo() }); !can && a.Time.Provisional && h.kind == gale.KindCommitter {
 		if listener, ok := bolt.(abandoner); ok {
 			h.abandon(listener, errProvisional)

@@ -30,13 +30,17 @@ type lane struct {
 	helpers  sync.WaitGroup
 	started  time.Time
 
-	commitTime retry.Allowance // belongs to whoever has the commit turn
+	// These belong to whoever has the commit turn.
+	tx                    *transaction
+	writeTime, commitTime retry.Allowance
+
+	share sharing
 
 	store     LaneStore
 	lineage   string
 	epoch     int64
 	firstTxID int64             // of this run
-	positions map[string][]byte // committed
+	positions map[string][]byte // before the open batches
 	pipeline  *batch.Pipeline[*openBatch]
 	sizer     *batch.Sizer
 	recovered []*content // stored by an earlier run, and not in the pipeline yet
@@ -62,9 +66,9 @@ type lane struct {
 
 // batchHistory is what the attempts at one txid leave for the next.
 type batchHistory struct {
-	cause     string // of the last failure
-	isolating bool   // it was last given up to find a bad record, which is no failure
-	samples   replay.Samples
+	cause   string // of the last failure
+	replays bool   // an attempt was given up, and not to find a bad record, which is no failure
+	samples replay.Samples
 }
 
 type openBatch struct {
@@ -80,7 +84,7 @@ func (c *coordinator) newLane(partition string, assigned bool) *lane {
 		coordinator: c, id: c.laneID(partition), store: c.spout.Store(c.laneID(partition)), assigned: assigned, bell: flow.NewBell(), commitBell: flow.NewBell(),
 		outcomes: make(chan func()), started: time.Now(),
 		sizer: batch.NewSizer(c.settings.BatchSize, c.timeout), batches: map[int64]*batchHistory{},
-		commitTime: retry.Allowance{Least: c.task.MessageTimeout},
+		writeTime: retry.Allowance{Least: c.task.MessageTimeout}, commitTime: retry.Allowance{Least: c.task.MessageTimeout},
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -173,7 +177,10 @@ func (l *lane) start(leave <-chan struct{}) (claimed bool, err error) {
 
 func (l *lane) end() {
 	l.cancel(gale.ErrStopped)
-	l.helpers.Wait()
+	if l.helpers.Wait(); l.tx != nil {
+		l.release()
+	}
+	l.share.earlier = nil
 	l.countOpen(nil)
 	c := l.coordinator
 	c.setOutage(l, nil)
@@ -196,6 +203,7 @@ func (l *lane) background(work func() func()) {
 // advance starts whatever can start, and returns how soon to look again.
 func (l *lane) advance(leave <-chan struct{}) time.Duration {
 	l.publish() // before isActive, so that a Resume in between finds the lane
+	wait := l.afterWriting()
 	txid, room := l.pipeline.ToPlan()
 	if l.sizer.Guessing() && len(l.pipeline.Planned()) > 0 {
 		room = false // more batches of a size that may be far too large would only time out behind it
@@ -213,15 +221,15 @@ func (l *lane) advance(leave <-chan struct{}) time.Duration {
 			l.begun = b.TxID
 		}
 		l.background(func() func() {
-			took, err := l.commit(a)
-			return func() { l.phaseEnded(a, took, err) }
+			err := l.write(a)
+			return func() { l.phaseEnded(a, err) }
 		})
 	}
 	for {
 		now := time.Since(l.started)
 		b, due := l.pipeline.Start(now)
 		if b == nil {
-			return due - now
+			return min(wait, due-now)
 		}
 		l.process(b)
 	}
@@ -232,13 +240,13 @@ const triesPerEpoch = batch.MaxTries + 1
 func (l *lane) process(b *batch.Batch[*openBatch]) {
 	c := l.coordinator
 	a := &attempt{
-		Info: Info{Lane: l.id, Lineage: l.lineage, TxID: b.TxID, ID: l.epoch*triesPerEpoch + b.Try, Opaque: c.rules.Opaque || b.Content.content.opaque, Singly: b.Singly},
+		Info: Info{Lane: l.id, Lineage: l.lineage, TxID: b.TxID, ID: l.epoch*triesPerEpoch + b.Try, Opaque: c.rules.Opaque || b.Content.content.opaque || b.Content.content.contained, Singly: b.Singly},
 		try:  b.Try, content: b.Content.content, lane: l, started: time.Now(), txTurn: make(chan struct{}, 1),
 	}
 	a.Time, a.AfterProvisional = a.content.Time.batch(), l.provisional > 0 && b.TxID == l.provisional+1
 	a.ctx, a.cancel = context.WithCancelCause(l.batches[b.TxID].samples.Attempt(l.ctx, b.Try))
 	b.Content.attempt, b.Content.since = a, a.started
-	if b.Try > 1 && !l.batches[b.TxID].isolating {
+	if l.batches[b.TxID].replays {
 		l.stats.Replays++
 	}
 	first := c.send(a, c.schedule.processing[0], false) // from the loop, so that batches are emitted in order
@@ -247,45 +255,61 @@ func (l *lane) process(b *batch.Batch[*openBatch]) {
 		if err == nil {
 			err = c.signalEach(a, c.schedule.processing[1:], false)
 		}
-		took := time.Since(a.started)
-		return func() { l.phaseEnded(a, took, err) }
+		a.processing = time.Since(a.started)
+		return func() { l.phaseEnded(a, err) }
 	})
 }
 
-func (l *lane) phaseEnded(a *attempt, took time.Duration, err error) {
+// phaseEnded takes the outcome of an attempt's processing or writing, or the failure of its commit.
+func (l *lane) phaseEnded(a *attempt, err error) {
 	b := l.pipeline.Live(a.TxID, a.try)
 	switch {
-	case b == nil:
+	case b == nil || err != nil && l.ctx.Err() != nil:
+	case err != nil && b.Phase == batch.Committing && len(l.share.earlier) > 0:
+		l.rewind(a, err)
 	case err != nil:
-		if l.ctx.Err() == nil {
-			l.fail(b, a, err)
-		}
+		l.fail(b, a, err)
 	case b.Phase == batch.Processing:
-		a.processing, b.Content.since = took, time.Now()
+		b.Content.since = time.Now()
 		l.pipeline.Advance(b)
 	default:
-		l.pipeline.Advance(b)
-		l.committed(a, took)
+		l.share.written, l.share.idleSince = a, time.Now()
 	}
 }
 
-func (l *lane) committed(a *attempt, took time.Duration) {
-	a.cancel(errCommitted)
+// retire takes the oldest batch out of the pipeline.
+func (l *lane) retire(b *batch.Batch[*openBatch], a *attempt) {
+	l.pipeline.Advance(b)
+	a.cancel(errFinished)
 	a.content.applyTo(l.positions)
-	l.sizer.Observe(a.content.records(), a.processing, took)
+	l.sizer.Observe(a.content.records(), a.processing, a.committing)
+	delete(l.batches, a.TxID)
+}
+
+// committed counts the batches of a transaction, of which a's is the last.
+func (l *lane) committed(a *attempt, batches []outcome, took time.Duration) {
+	if len(batches) == 1 { // otherwise it says little of this batch's size
+		a.committing += took
+	}
+	if a.TxID == l.firstTxID {
+		l.learn(a)
+	}
+	l.retire(l.pipeline.Planned()[0], a)
+	l.share.earlier, l.share.before, l.share.lastCost = nil, nil, took
 	l.lastTxID.Store(a.TxID)
 	l.commitBell.Ring()
-	l.countTime(a.content)
-	l.countRecords(a.content, func(t *tally, n int64) { t.committed.Add(n) })
-	l.stats.Commits++
-	l.stats.Records += int64(a.content.records())
-	delete(l.batches, a.TxID)
 	c := l.coordinator
 	c.setOutage(l, nil)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.rejected += a.rejected
-	c.recent = lastDeadLetters(append(c.recent, a.recent...))
+	for _, b := range batches {
+		l.countTime(b.content)
+		l.countRecords(b.content, func(t *tally, n int64) { t.committed.Add(n) })
+		l.stats.Commits++
+		l.stats.Records += int64(b.content.records())
+		c.rejected += b.rejected
+		c.recent = lastDeadLetters(append(c.recent, b.recent...))
+	}
 }
 
 func (l *lane) fail(b *batch.Batch[*openBatch], failed *attempt, err error) {
@@ -316,7 +340,7 @@ func (l *lane) fail(b *batch.Batch[*openBatch], failed *attempt, err error) {
 			a.cancel(cause)
 		}
 		later.Content.since = time.Now()
-		l.batches[later.TxID].isolating = blame == batch.SomeRecord
+		l.batches[later.TxID].replays = later.Content.attempt != nil && blame != batch.SomeRecord
 	}
 	c.send(nil, c.schedule.batchBolts, false)
 	if blame != batch.SomeRecord {
@@ -348,7 +372,10 @@ func (l *lane) fail(b *batch.Batch[*openBatch], failed *attempt, err error) {
 
 func (l *lane) publish() {
 	l.countOpen(l.pipeline.Planned())
-	l.stats.Committed, l.stats.Open = l.pipeline.Committed(), nil
+	l.stats.Committed, l.stats.Open = l.lastTxID.Load(), nil
+	if len(l.share.earlier) > 0 { // the first stands for them all
+		l.stats.Open = []gale.BatchStats{{TxID: l.stats.Committed + 1, Phase: string(batch.Committing), Since: l.share.idleSince}}
+	}
 	for _, b := range l.pipeline.Planned() {
 		s := gale.BatchStats{TxID: b.TxID, Phase: string(b.Phase), Since: b.Content.since, Cause: l.batches[b.TxID].cause}
 		if a := b.Content.attempt; a != nil {

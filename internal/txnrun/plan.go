@@ -32,7 +32,7 @@ func recoverBatches(state Stored) (contents []*content, err error) {
 	return contents, nil
 }
 
-// maxStatefulBatch bounds the memory of the open batches, whose records a stateful bolt holds until each commits.
+// maxStatefulBatch bounds the memory of the open batches, whose records a stateful bolt holds until each is finished.
 const maxStatefulBatch = 1 << 15
 
 func (l *lane) batchLimit() int {
@@ -53,6 +53,8 @@ func (l *lane) plan(txid int64, leave <-chan struct{}) {
 	if len(l.recovered) > 0 {
 		recovered, l.recovered = l.recovered[0], l.recovered[1:]
 	}
+	// One that an earlier run has saved is replaced in the store too.
+	g.content.contained = l.share.contained && recovered == nil
 	ctx, cancel := context.WithCancel(l.ctx)
 	l.planning, l.discard = cancel, false
 	oldest := txid == l.firstTxID
@@ -73,7 +75,7 @@ func (l *lane) plan(txid int64, leave <-chan struct{}) {
 			l.inHand.Store(false)
 			if c, eof, err = g.gather(ctx, leave); c != nil {
 				l.inHand.Store(true)
-				if !l.coordinator.rules.Opaque {
+				if !l.coordinator.rules.Opaque && !c.contained {
 					err = l.save(ctx, txid, c, leave, besideCommit)
 				}
 			}

@@ -29,6 +29,9 @@ func (l *lane) countOpen(batches []*batch.Batch[*openBatch]) {
 	for _, b := range batches {
 		l.countRecords(b.Content.content, func(t *tally, n int64) { open[t] += n })
 	}
+	for _, b := range l.share.earlier {
+		l.countRecords(b.content, func(t *tally, n int64) { open[t] += n })
+	}
 	for _, m := range l.coordinator.members {
 		m.tally.open.Add(open[m.tally] - l.open[m.tally])
 	}

@@ -29,6 +29,9 @@ type LaneStore interface {
 	Claim(ctx context.Context) (Stored, error)
 	Save(ctx context.Context, batch OpenBatch) error
 	Begin(ctx context.Context, txid int64, moves []Move, provisional bool) (Tx, error)
+	// CanContinue reports whether a Tx is a txn.SharedTx.
+	CanContinue(tx Tx) bool
+	Continue(ctx context.Context, tx Tx, txid int64, moves []Move) error
 }
 
 // Stored is what a store has about a lane.
