@@ -156,7 +156,12 @@ func addRedisSink(c *component, s *redisSinkSettings) {
 	if s.Set == "" {
 		c.addsToTotals()
 	} else {
-		c.needOneOrder(&s.Set, func(name string) bool { return c.mentions(&s.Key, name) || c.mentions(&s.Field, name) }, `write to a sql table with "latest"`)
+		const remedy = `write to a sql table with "latest"`
+		inKey := func(name string) bool { return c.mentions(&s.Key, name) || c.mentions(&s.Field, name) }
+		c.needOneOrder(&s.Set, inKey, remedy)
+		if above := c.scatterer(inKey); c.unplaced && len(c.sources) == 1 && above != nil {
+			c.complain(&s.Set, "nothing says which record is the latest, since they can overtake each other in %q; give that one input and one task, group its input by fields of the key, or %s", above.name, remedy)
+		}
 		owner = func(r record.Record) gale.Key {
 			key, _, field, _ := evaluate(r)
 			return gale.StringKey(key.Canonical()).AndString(field.Canonical())

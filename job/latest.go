@@ -6,6 +6,7 @@ import (
 	"io"
 	"slices"
 
+	"github.com/gale/gale"
 	"github.com/gale/gale/job/internal/record"
 )
 
@@ -51,6 +52,31 @@ func (b *builder) keepsLatest() bool {
 		redis, _ := c.own.(*redisSinkSettings)
 		return sql != nil && len(sql.Key) > 0 || redis != nil && redis.Set != ""
 	})
+}
+
+// scatterer returns a component above c that lets the records of one key overtake each other, if there is one.
+// It matters where records have lost their places, since the last to arrive is then taken for the latest.
+func (c *component) scatterer(inKey func(name string) bool) *component {
+	for len(c.inputs) == 1 {
+		c = c.inputs[0].source
+		switch {
+		case c.spout != nil && c.spout.Parallelism > 1, len(c.inputs) > 1:
+			return c
+		case c.spout != nil, c.keyed != nil, c.kind != nil && c.kind.name == "aggregate":
+			return nil
+		case c.bolt.Parallelism > 1 && len(c.inputs) == 1:
+			in := c.inputs[0]
+			byKey := len(in.By) > 0 && in.Grouping != string(gale.GroupingPartialKey) &&
+				!slices.ContainsFunc(in.By, func(name string) bool { return !inKey(name) })
+			if !byKey && in.Grouping != string(gale.GroupingGlobal) {
+				return c
+			}
+		}
+	}
+	if len(c.inputs) > 1 {
+		return c
+	}
+	return nil
 }
 
 // needOneOrder refuses a sink that keeps the latest value for a key, if the records of one

@@ -74,6 +74,28 @@ func TestLatestRowNeedsAnOrder(t *testing.T) {
 	contains(t, err, `the spouts "a" and "b" have no order`)
 }
 
+func TestRedisSetNeedsAnOrderBelowASubprocess(t *testing.T) {
+	inFolder(t)
+	for middle, refused := range map[string]bool{
+		"input: in, shell: {command: [cat], fields: [k, v]}":                                false,
+		"input: in, parallelism: 2, map: {v: v}":                                            false,
+		"input: {from: in, by: k}, parallelism: 2, shell: {command: [cat], fields: [k, v]}": false,
+		"input: {from: in, by: v}, parallelism: 2, shell: {command: [cat], fields: [k, v]}": true,
+		"input: in, parallelism: 2, shell: {command: [cat], fields: [k, v]}":                true,
+	} {
+		_, err := load(t, atLeastOnce+`spouts: {in: {file: {path: in.csv, format: csv, fields: [k, v]}}}
+bolts:
+  middle: {`+middle+`}
+  save: {input: middle, redis: {url: "redis://localhost", key: '"latest"', field: k, set: v}}
+`)
+		if refused {
+			contains(t, err, `overtake each other in "middle"`)
+		} else {
+			must(t, err)
+		}
+	}
+}
+
 func TestTotalsOfOneRunNeedAnEmptyTable(t *testing.T) {
 	inFolder(t, "in.txt", "january\n")
 	text := atLeastOnce + counting + "  report: {input: counts, file: report.txt}\n"
