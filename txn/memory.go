@@ -13,7 +13,7 @@ import (
 	"github.com/gale/gale/internal/txnrun"
 )
 
-// NewMemoryStore returns a [KeyedStore] that lasts as long as the process. It suits
+// NewMemoryStore returns a [KeyedStore] and [OutboxStore] that lasts as long as the process. It suits
 // tests, and results that are kept in memory too.
 func NewMemoryStore() Store {
 	return &memoryStore{turn: make(chan struct{}, 1), lanes: map[Lane]*LaneState{}, positions: map[Lane]map[string][]byte{}}
@@ -24,6 +24,7 @@ type memoryStore struct {
 	lanes     map[Lane]*LaneState
 	positions map[Lane]map[string][]byte // by spout: the key has no partition
 	spaces    atomic.Pointer[memorySpaces]
+	outboxes  memoryOutboxes
 }
 
 func (*memoryStore) Confined() string { return "it is in this process's memory" }
@@ -124,10 +125,11 @@ func checkMoves(positions map[string][]byte, moves []Move) error {
 }
 
 type memoryTx struct {
-	store   *memoryStore
-	commit  Commit
-	changed memorySpaces
-	live    func() bool // true once, unless the context has ended the transaction
+	store    *memoryStore
+	commit   Commit
+	changed  memorySpaces
+	outboxes map[string]*outboxChanges
+	live     func() bool // true once, unless the context has ended the transaction
 }
 
 // Continue makes the transaction's commit that of both batches.
@@ -163,6 +165,7 @@ func (tx *memoryTx) Commit(context.Context) error {
 	for _, move := range c.Moves {
 		s.positions[spout][move.Partition] = bytes.Clone(move.To)
 	}
+	tx.commitOutboxes()
 	if len(tx.changed) > 0 {
 		s.changeSpaces(func(spaces memorySpaces) { maps.Copy(spaces, tx.changed) })
 	}

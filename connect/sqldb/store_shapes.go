@@ -62,6 +62,9 @@ func (db *DB) Rename(ctx context.Context, from, to txn.Lane) error {
 			exec(`DELETE FROM `+table+ofSpout, to.Topology, to.Spout)
 			exec(`UPDATE `+table+` SET topology = $3, spout = $4`+ofSpout, from.Topology, from.Spout, to.Topology, to.Spout)
 		}
+		if err == nil {
+			err = db.moveOutboxes(ctx, tx, from, to)
+		}
 		if err != nil {
 			return err
 		}

@@ -24,6 +24,8 @@ type content struct {
 	// Entries change the positions that the lane keeps for itself.
 	Entries map[string]entry `json:"entries,omitempty"`
 	Time    *batchTime       `json:"time,omitempty"`
+	// Empty marks a batch with neither input nor time, which a relay has asked for.
+	Empty bool `json:"empty,omitempty"`
 
 	late   int64 // records
 	opaque bool  // it takes the place of a batch that an earlier run may have written in part
@@ -105,7 +107,7 @@ func (c *content) sealed() bool {
 			return false
 		}
 	}
-	return c.Version >= 1 && (len(c.Parts) > 0 || c.Time != nil) && !slices.ContainsFunc(c.moves(), func(m Move) bool { return m.To == nil })
+	return c.Version >= 1 && (len(c.Parts) > 0 || c.Time != nil || c.Empty) && !slices.ContainsFunc(c.moves(), func(m Move) bool { return m.To == nil })
 }
 
 func (c *content) moves() []Move {

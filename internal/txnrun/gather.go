@@ -119,6 +119,8 @@ func (g *gathering) read(ctx context.Context, hurry <-chan struct{}) (c *content
 			return g.seal(goesOn), eof, nil
 		case eof || hurried:
 			return nil, eof, nil
+		case active && g.relayCalls():
+			return g.sealForRelays(), false, nil
 		case g.time != nil && active:
 			g.lane.showHold()
 			called, until, err := g.called(ctx, hurry)

@@ -34,7 +34,8 @@ type lane struct {
 	tx                    *transaction
 	writeTime, commitTime retry.Allowance
 
-	share sharing
+	share  sharing
+	relays relays
 
 	store     LaneStore
 	lineage   string
@@ -100,6 +101,12 @@ func (l *lane) run(leave <-chan struct{}) (err error) {
 	if claimed, err := l.start(leave); !claimed {
 		return l.named(err)
 	}
+	if err := l.startRelays(leave); errors.Is(err, ErrLeft) {
+		return nil
+	} else if err != nil {
+		return l.named(err)
+	}
+	defer l.relays.stop()
 	alarm := time.NewTimer(batch.Never)
 	defer alarm.Stop()
 	for leaving := leave; ; {
@@ -296,6 +303,7 @@ func (l *lane) committed(a *attempt, batches []outcome, took time.Duration) {
 	}
 	l.retire(l.pipeline.Planned()[0], a)
 	l.share.earlier, l.share.before, l.share.lastCost = nil, nil, took
+	l.relays.committed(a.TxID) // first, so that whoever sees the txid finds them busy
 	l.lastTxID.Store(a.TxID)
 	l.commitBell.Ring()
 	c := l.coordinator

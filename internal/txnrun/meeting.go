@@ -18,6 +18,7 @@ type meeting struct {
 	stateful     map[string]bool // by bolt
 	coordinators map[string]*coordinator
 	spaces       map[string]space // by bolt
+	relays       sync.Map         // the relayMaker of each bolt with an outbox
 }
 
 type space struct {

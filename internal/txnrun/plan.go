@@ -73,7 +73,7 @@ func (l *lane) plan(txid int64, leave <-chan struct{}) {
 			g.content.opaque = changed && oldest // only the oldest can have begun to commit
 			g.owed = g.owed || g.content.opaque
 			l.inHand.Store(false)
-			if c, eof, err = g.gather(ctx, leave); c != nil {
+			if c, eof, err = g.gatherBesideRelays(ctx, leave); c != nil {
 				l.inHand.Store(true)
 				if !l.coordinator.rules.Opaque && !c.contained {
 					err = l.save(ctx, txid, c, leave, besideCommit)
@@ -115,7 +115,7 @@ func (g *gathering) reload(ctx context.Context, c *content, leave <-chan struct{
 // opaque source is saved only as its commit begins, to tell the next run that it has.
 func (l *lane) save(ctx context.Context, txid int64, c *content, leave <-chan struct{}, use storeUse) error {
 	// The plan that a changed or an empty batch replaces stays stored. A provisional one is made anew.
-	if c.opaque || !c.moved() && c.Time == nil || c.provisional() {
+	if c.opaque || !c.moved() && c.Time == nil && !c.Empty || c.provisional() {
 		return nil
 	}
 	metadata, err := json.Marshal(c)
