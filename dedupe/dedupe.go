@@ -49,7 +49,7 @@ func Last[T any](horizon time.Duration) state.Func[T, []T, T] {
 }
 
 func newFunc[T, S any](which string, horizon time.Duration) (f state.Func[T, S, T]) {
-	if f.Order, f.Meaning = state.InTimeOrder, fmt.Sprintf("the %s within %v", which, horizon); horizon <= 0 {
+	if f.Order, f.AllCores, f.Meaning = state.InTimeOrder, true, fmt.Sprintf("the %s within %v", which, horizon); horizon <= 0 {
 		f.Mistake = fmt.Errorf("the horizon is %v, want more than 0", horizon)
 	}
 	return f

@@ -36,7 +36,7 @@ func TestKeyedStore(t *testing.T, store txn.KeyedStore) {
 		got, err := tx.Rows(ctx, s, append([]string{"absent"}, keys...))
 		slices.SortFunc(got, func(a, b txn.KeyRow) int { return strings.Compare(a.Key, b.Key) })
 		k.equal("a transaction's own rows", got, rows, err)
-		row, _, err := store.ReadKey(ctx, s, "a")
+		row, _, err := k.read(s, "a")
 		k.equal("a value before its commit", row.Value, []byte(nil), err)
 		k.must(tx.Commit(ctx))
 	}
@@ -72,7 +72,7 @@ func TestKeyedStore(t *testing.T, store txn.KeyedStore) {
 	gotItems, err := tx.Items(ctx, space, []string{"a\x00", "A"})
 	k.equal("items after a rollback", gotItems, items[2:], err)
 	k.must(tx.Commit(ctx))
-	row, gotItems, err := store.ReadKey(ctx, space, "a")
+	row, gotItems, err := k.read(space, "a")
 	k.equal("a changed key", []any{row, gotItems}, []any{changed, []txn.ItemRow{again}}, err)
 	due, wake, err = store.Earliest(ctx, space, all)
 	k.equal("the earliest after changes", []event.Time{due, wake}, []event.Time{0, 5}, err)
@@ -80,7 +80,7 @@ func TestKeyedStore(t *testing.T, store txn.KeyedStore) {
 	k.must(store.Reset(ctx, "t"))
 	spaces, err = store.Spaces(ctx, "t")
 	k.equal("the spaces after a reset", len(spaces), 0, err)
-	row, _, err = store.ReadKey(ctx, other, "a")
+	row, _, err = k.read(other, "a")
 	k.equal("another topology's key", row, rows[3], err)
 	tx = k.begin("t")
 	k.must(tx.Describe(ctx, space, []byte("again")))
@@ -105,6 +105,21 @@ func (k keyedTrial) equal(what string, got, want any, err error) {
 	if k.must(err); !reflect.DeepEqual(got, want) {
 		k.t.Errorf("%s: got %.400s, want %.400s", what, fmt.Sprint(got), fmt.Sprint(want))
 	}
+}
+
+// read returns what is committed under a key.
+func (k keyedTrial) read(space txn.Space, key string) (row txn.KeyRow, items []txn.ItemRow, err error) {
+	err = k.store.ReadKeys(k.t.Context(), func(from txn.KeyReader) error {
+		rows, err := from.Rows(k.t.Context(), space, []string{key})
+		if len(rows) > 0 {
+			row = rows[0]
+		}
+		if err == nil {
+			items, err = from.Items(k.t.Context(), space, []string{key})
+		}
+		return err
+	})
+	return row, items, err
 }
 
 func (k keyedTrial) begin(topology string) txn.KeyedTx {

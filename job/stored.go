@@ -37,16 +37,11 @@ type KeyState struct {
 	Value json.RawMessage `json:"value"`
 }
 
-type keyedStore interface {
-	txn.KeyedStore
-	txn.KeySurveyor
-}
-
 // eachStateful visits the stateful bolts, if the job has stored state.
-func (j *Job) eachStateful(ctx context.Context, visit func(keyedStore, *component) error) error {
+func (j *Job) eachStateful(ctx context.Context, visit func(txn.KeyedStore, *component) error) error {
 	return j.withStore(ctx, readOnly, func(s store) error {
 		for _, c := range j.builder.all {
-			if keys, ok := s.(keyedStore); ok && c.keyed != nil {
+			if keys, ok := s.(txn.KeyedStore); ok && c.keyed != nil {
 				if err := visit(keys, c); err != nil {
 					return fmt.Errorf("job: bolt %q: %w", c.name, err)
 				}
@@ -62,7 +57,7 @@ func (j *Job) Bolts(ctx context.Context) (bolts []BoltState, err error) {
 	if err != nil || len(lanes) == 0 {
 		return nil, err
 	}
-	err = j.eachStateful(ctx, func(s keyedStore, c *component) error {
+	err = j.eachStateful(ctx, func(s txn.KeyedStore, c *component) error {
 		sum, err := state.Summarize(ctx, s, j.topology.Name(), c.stateName())
 		b := BoltState{Bolt: c.name, Keys: sum.Keys, Bytes: sum.Bytes, Timers: sum.Timers}
 		if sum.Due != event.Never {
@@ -95,7 +90,7 @@ func (j *Job) Key(ctx context.Context, bolt, key string) (found []KeyState, err 
 	} else if bolt != "" && !slices.Contains(names, bolt) {
 		return nil, fmt.Errorf("job: %q is no bolt that keeps state; %s", bolt, suggest.Hint(bolt, names))
 	}
-	err = j.eachStateful(ctx, func(s keyedStore, c *component) error {
+	err = j.eachStateful(ctx, func(s txn.KeyedStore, c *component) error {
 		if bolt != "" && c.name != bolt {
 			return nil
 		}
@@ -114,7 +109,7 @@ func (j *Job) Key(ctx context.Context, bolt, key string) (found []KeyState, err 
 	return found, err
 }
 
-func (c *component) showKey(ctx context.Context, s keyedStore, raw *state.Raw) (json.RawMessage, error) {
+func (c *component) showKey(ctx context.Context, s txn.KeyedStore, raw *state.Raw) (json.RawMessage, error) {
 	spaces, err := s.Spaces(ctx, c.settings.Name)
 	if err != nil {
 		return nil, err

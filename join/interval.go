@@ -34,7 +34,7 @@ func Left[L, R any](least, most time.Duration) state.Func[Side[L, R], Open[L, R]
 
 func interval[L, R any](least, most time.Duration, unmatched bool) (f state.Func[Side[L, R], Open[L, R], Pair[L, R]]) {
 	type key = state.Key[Open[L, R], Pair[L, R]]
-	if f.Order, f.Meaning = state.AnyOrder, fmt.Sprintf("join from %v to %v", least, most); least > most {
+	if f.Order, f.AllCores, f.Meaning = state.AnyOrder, true, fmt.Sprintf("join from %v to %v", least, most); least > most {
 		f.Mistake = fmt.Errorf("the join is from %v to %v, so nothing could match; give the lesser first", least, most)
 	}
 	// An event is kept until the watermark is past its time plus these.
@@ -71,9 +71,7 @@ func interval[L, R any](least, most time.Duration, unmatched bool) (f state.Func
 				k.EmitEvent(event.Of[Pair[L, R]]{Value: Pair[L, R]{Left: l.Value.Value}, Stamp: l.Stamp})
 			}
 		}
-		for right.Earliest() < k.Watermark().Add(-keepRight) {
-			right.Pop()
-		}
+		right.DropBefore(k.Watermark().Add(-keepRight))
 		if left.Len() > 0 {
 			k.SetFirstTimer(left.Earliest().Add(keepLeft) + 1)
 		}

@@ -19,7 +19,7 @@ type Table[L, R any] struct {
 func Lookup[L, R any]() state.Func[Side[L, R], Table[L, R], Pair[L, R]] {
 	type key = state.Key[Table[L, R], Pair[L, R]]
 	return state.Func[Side[L, R], Table[L, R], Pair[L, R]]{
-		Order: state.AnyOrder, Meaning: "lookup",
+		Order: state.AnyOrder, AllCores: true, Meaning: "lookup",
 		OnEvent: func(k *key, e event.Of[Side[L, R]]) error {
 			if e.Value.IsRight {
 				k.Value.Updates.Add(event.Of[R]{Value: e.Value.Right, Stamp: e.Stamp})

@@ -78,7 +78,7 @@ func TestCollectionsMoveBetweenFields(t *testing.T) {
 		switch v := &k.Value; e.Value {
 		case "a1":
 			for i := range 40 {
-				v.A.Set(strings.Repeat("n", 20*i), i) // some are too long to name a row
+				v.A.Set(strings.Repeat("n", 20*i), i) // they fill several chunks
 			}
 		case "a2":
 			v.A, v.B = v.B, v.A

@@ -9,20 +9,25 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
+	"runtime"
 	"slices"
 
 	"github.com/gale/gale"
 	"github.com/gale/gale/event"
+	"github.com/gale/gale/state/internal/shard"
 	"github.com/gale/gale/txn"
 )
 
-// maxKeyBytes is what PostgreSQL can index, with room for an item's name.
+// maxKeyBytes keeps a mistake, such as a whole record for a key, from filling the store.
 const maxKeyBytes = 2000
 
 // Add adds a stateful bolt, and returns its stream. Its state is kept in the store
 // of the batch spout upstream, which must be a [txn.KeyedStore]. It runs in the
 // commit phase, and so do the bolts below it. Its dead letters are on [txn.DeadLetters].
 func Add[In, S, Out any](t *gale.Topology, name string, in Input[In], f Func[In, S, Out], options ...gale.BoltOption) gale.Stream[event.Of[Out]] {
+	if f.AllCores {
+		options = append([]gale.BoltOption{gale.Parallelism(min(runtime.GOMAXPROCS(0), shard.Count))}, options...)
+	}
 	return txn.AddStatefulBolt(t, name, in.input, func(task gale.Task) (func(txn.Attempt) *bolt[In, S, Out], error) {
 		space := txn.SpaceOf(task, cmp.Or(f.Name, name))
 		store, err := txn.UseState(task, space)
@@ -33,15 +38,15 @@ func Add[In, S, Out any](t *gale.Topology, name string, in Input[In], f Func[In,
 		if err != nil {
 			return nil, err
 		}
-		model, err := newOwner(&f, space, spaces[space.Name], task.Index, task.Count)
+		shared := &taskState[In, S, Out]{task: task, f: &f, space: space, owners: map[txn.Lane]*owner[In, S, Out]{}}
+		err = shared.follow(spaces[space.Name])
 		if err == nil {
 			err = checkRenamed(task.Plan(), space, spaces)
 		}
 		if errors.As(err, new(changeError)) {
 			return nil, txn.StateChanged(task, err)
 		}
-		shared := &taskState[In, S, Out]{task: task, model: model, owners: map[txn.Lane]*owner[In, S, Out]{}}
-		return func(a txn.Attempt) *bolt[In, S, Out] { return &bolt[In, S, Out]{shared, a, shared.takeInbox()} }, err
+		return shared.newBolt, err
 	}, options...)
 }
 
@@ -58,20 +63,23 @@ func checkRenamed(plan gale.Plan, space txn.Space, spaces map[string][]byte) err
 	return nil
 }
 
-// newOwner checks a Func against the description that is stored, if there is one.
-func newOwner[In, S, Out any](f *Func[In, S, Out], space txn.Space, stored []byte, index, tasks int) (o owner[In, S, Out], err error) {
-	if err = f.check(); err == nil {
-		o.codec, err = newCodec(f.Migration)
+// follow checks the Func against the description that is stored, if there is one.
+func (s *taskState[In, S, Out]) follow(stored []byte) error {
+	f := s.f
+	if err := f.check(); err != nil {
+		return err
+	}
+	now, err := layoutOf(reflect.TypeFor[S]())
+	var old *layout
+	if err == nil && f.Migration.from != nil {
+		old, err = layoutOf(f.Migration.from)
+	}
+	var before description
+	if err == nil && stored != nil {
+		before, err = readDescription(stored)
 	}
 	if err != nil {
-		return o, err
-	}
-	d := description{Version: descriptionVersion, Meaning: f.Meaning, Kinds: o.codec.layout.kinds, TTL: f.TTL, ByClock: f.ByClock}
-	var before description
-	if stored != nil {
-		if before, err = readDescription(stored); err != nil {
-			return o, err
-		}
+		return err
 	}
 	// What has expired depends on the order, so it must be one that batches do not change.
 	if f.Order == AnyOrder && (f.TTL > 0 || before.Waiting != nil) {
@@ -81,38 +89,59 @@ func newOwner[In, S, Out any](f *Func[In, S, Out], space txn.Space, stored []byt
 			f.Order = InTimeOrder
 		}
 	}
+	d := description{Version: descriptionVersion, Meaning: f.Meaning, Kinds: now.kinds, ByClock: f.ByClock}
 	if f.Order == InTimeOrder {
 		events, err := layoutOf(reflect.TypeFor[[]In]())
 		if err != nil {
-			return o, fmt.Errorf("InTimeOrder, or AnyOrder with a TTL, stores events, and %w", err)
+			return fmt.Errorf("InTimeOrder, or AnyOrder with a TTL, stores events, and %w", err)
 		}
 		d.Waiting = events.kinds
 	}
 	if stored != nil {
-		if d, o.rewrite, err = d.following(before, o.codec.old); err != nil {
-			return o, err
+		if d, err = d.following(before, old); err != nil {
+			return err
 		}
 	}
-	if o.description, err = json.Marshal(d); bytes.Equal(o.description, stored) {
-		o.description = nil
+	if s.description, err = json.Marshal(d); bytes.Equal(s.description, stored) {
+		s.description = nil
 	}
-	o.f, o.space, o.hashes, o.codec.generation = f, space, txn.OwnedBy(index, tasks), d.Generation
-	o.layout = o.codec.layout
-	o.cache.limit = cmp.Or(f.CacheBytes, defaultCacheBytes) / tasks
-	return o, err
+	s.f, s.generation = f, d.Generation
+	return err
 }
 
 // taskState outlasts a task's attempts.
 type taskState[In, S, Out any] struct {
-	task   gale.Task
-	model  owner[In, S, Out]
+	task        gale.Task
+	f           *Func[In, S, Out]
+	space       txn.Space
+	generation  int64
+	description []byte // nil if it is stored
+
 	owners map[txn.Lane]*owner[In, S, Out]
-	spare  *inbox[In]
+	spare  []*inbox[In]
 }
 
-func (s *taskState[In, S, Out]) takeInbox() (b *inbox[In]) {
-	b, s.spare = s.spare, nil
-	return cmp.Or(b, new(inbox[In]))
+func (s *taskState[In, S, Out]) newBolt(a txn.Attempt) *bolt[In, S, Out] {
+	b := &bolt[In, S, Out]{taskState: s, attempt: a}
+	if last := len(s.spare) - 1; last >= 0 {
+		b.inbox, s.spare = s.spare[last], s.spare[:last]
+	} else {
+		b.inbox = new(inbox[In])
+	}
+	return b
+}
+
+// newOwner gives it the share of the cache that it has of the keys.
+func (s *taskState[In, S, Out]) newOwner(hashes txn.Hashes) (o *owner[In, S, Out], err error) {
+	share := (float64(hashes.To-hashes.From) + 1) / (1 << 32)
+	o = &owner[In, S, Out]{space: s.space, hashes: hashes, description: s.description, limit: int(share * float64(cmp.Or(s.f.CacheBytes, defaultCacheBytes)))}
+	var waiting reflect.Type
+	if s.f.Order == InTimeOrder {
+		waiting = reflect.TypeFor[In]()
+	}
+	o.codec, err = newCodec(s.f.Migration, waiting)
+	o.f, o.codec.generation = s.f, s.generation
+	return o, err
 }
 
 // bolt is one attempt on one task.
@@ -129,36 +158,36 @@ func (*bolt[In, S, Out]) CanUndo() {}
 func (*bolt[In, S, Out]) Contained() bool { return true }
 
 func (b *bolt[In, S, Out]) Execute(ctx context.Context, in keyed[In], out *gale.Emitter[event.Of[Out]]) error {
-	if len(in.key) > maxKeyBytes {
-		return txn.Reject(ctx, out, letterOf(in.event.Value, fmt.Errorf("its key has %d bytes, and the limit is %d; use a shorter key, or a hash", len(in.key), maxKeyBytes)))
+	if len(in.key.text) > maxKeyBytes {
+		return txn.Reject(ctx, out, letterOf(in.event.Value, fmt.Errorf("its key has %d bytes, and the limit is %d; use a shorter key, or a hash", len(in.key.text), maxKeyBytes)))
 	}
-	b.inbox.add(in.key, in.event)
+	b.inbox.add(&in)
 	return nil
 }
 
-func (b *bolt[In, S, Out]) FinishBatch(ctx context.Context, out *gale.Emitter[event.Of[Out]]) error {
+func (b *bolt[In, S, Out]) FinishBatch(ctx context.Context, out *gale.Emitter[event.Of[Out]]) (err error) {
+	defer func() {
+		b.inbox.reset()
+		b.spare = append(b.spare, b.inbox)
+	}()
 	a := b.attempt
 	o := b.owners[a.Lane]
 	if o == nil {
 		hashes, some := txn.OwnedIn(b.task, a.Lane)
 		if !some && len(b.inbox.keys) == 0 {
-			b.spare = b.inbox
 			return nil
 		}
-		o = new(b.model)
-		// The lanes of a cluster share the task's cache as they do its keys.
-		o.cache.limit = int(float64(o.cache.limit) * (float64(hashes.To-hashes.From) + 1) / (float64(o.hashes.To-o.hashes.From) + 1))
-		o.hashes = hashes
+		if o, err = b.newOwner(hashes); err != nil {
+			return err
+		}
 		b.owners[a.Lane] = o
 	}
-	err := o.finish(turn{a.Lineage, a.ID / 1_000_000, a.TxID}, a.Time, b.inbox, outside[Out]{
-		ctx: ctx, emit: out.Emit, alive: out.Extend,
-		reject: func(letter gale.DeadLetter) error { return txn.Reject(ctx, out, letter) },
-		borrow: func(use func(txn.KeyedTx) error) error {
-			return txn.InTransaction(ctx, func(tx txn.Tx) error { return use(tx.(txn.KeyedTx)) })
-		},
-	})
-	b.inbox.reset()
-	b.spare = b.inbox
-	return err
+	if err := o.finish(ctx, turn{a.Lineage, a.ID / 1_000_000, a.TxID}, a.Time, b.inbox, out); err != nil {
+		return err
+	}
+	o.usage.add(&b.inbox.chains, a.Time.Clock)
+	if b.task.Report(a.Lane.String(), o.usage.stats(o.set)); a.Time.Provisional {
+		return nil
+	}
+	return txn.BeforeCommit(ctx, o.set.Flush)
 }

@@ -1,7 +1,6 @@
 package state_test
 
 import (
-	"encoding/hex"
 	"fmt"
 	"log/slog"
 	"os"
@@ -75,20 +74,23 @@ func TestTimeToLiveAddedLaterDeletesOldKeys(t *testing.T) {
 	}
 }
 
-// testdata/key-v1.txt has a description, a row in hexadecimal, and items.
-func TestFormatVersion1(t *testing.T) {
-	text, err := os.ReadFile("testdata/key-v1.txt")
+// testdata/keys-v2.txt has a description, and then rows and items. The key a is in a run, with a list
+// in chunks and a timer at 9 seconds. The key c is in a log.
+func TestFormatVersion2(t *testing.T) {
+	text, err := os.ReadFile("testdata/keys-v2.txt")
 	wantError(t, err, "")
 	lines := strings.Split(strings.TrimSpace(string(text)), "\n")
-	bytesOf := func(text string) []byte {
-		b, err := hex.DecodeString(text)
+	var changes txn.KeyChanges
+	for _, line := range lines[1:] {
+		var row txn.KeyRow
+		var item txn.ItemRow
+		if _, err := fmt.Sscanf(line, "item %x %x %x", &item.Key, &item.Name, &item.Value); err == nil {
+			changes.Items = append(changes.Items, item)
+			continue
+		}
+		_, err := fmt.Sscanf(line, "row %x %d %d %d %x", &row.Key, &row.Hash, &row.Due, &row.Wake, &row.Value)
 		wantError(t, err, "")
-		return b
-	}
-	changes := txn.KeyChanges{Rows: []txn.KeyRow{{Key: "a", Hash: uint32(gale.StringKey("a").Hash() >> 32), Value: bytesOf(lines[1]), Due: 9e6, Wake: event.Never}}}
-	for _, line := range lines[2:] {
-		name, value, _ := strings.Cut(line, " ")
-		changes.Items = append(changes.Items, txn.ItemRow{Key: "a", Name: string(bytesOf(name)), Value: bytesOf(value)})
+		changes.Rows = append(changes.Rows, row)
 	}
 	store, space := txn.NewMemoryStore(), txn.Space{Topology: "t", Name: "f"}
 	lane, _ := store.Claim(t.Context(), txn.Lane{Topology: "other"})
@@ -98,7 +100,20 @@ func TestFormatVersion1(t *testing.T) {
 	wantError(t, tx.Commit(t.Context()), "")
 
 	wantError(t, runOn(t, store, "f", fun{OnTimer: func(k *key, _ state.Timer) error { k.Value.Count *= 10; return nil }}, "b10"), "")
-	value, _, err := state.Read[memory](t.Context(), store, "t", "f", "a")
-	seen, _ := value.Seen.Get("x")
-	equal(t, fmt.Sprint(value.Count, seen, slices.Collect(value.Log.All()), err), "30 7 [hi] <nil>")
+	for key, want := range map[string]string{"a": "30 7 130 hi <nil>", "c": "30 7 1 hi <nil>"} {
+		value, _, err := state.Read[memory](t.Context(), store, "t", "f", key)
+		seen, _ := value.Seen.Get("x")
+		log := slices.Collect(value.Log.All())
+		equal(t, fmt.Sprintf("%d %d %d %s %v", value.Count, seen, len(log), log[len(log)-1], err), want)
+	}
+}
+
+func TestChangesReachKeysThatHaveLeftTheCache(t *testing.T) {
+	store := txn.NewMemoryStore()
+	wantError(t, runOn(t, store, "f", fun{OnEvent: count, CacheBytes: 1}, "a1", "b50"), "")
+	migrating := state.Func[string, retyped, string]{CacheBytes: 1, TTL: time.Minute, Migration: state.From(func(old memory) retyped { return retyped{fmt.Sprint(old.Count, "!")} })}
+	wantError(t, runOn(t, store, "f", migrating, "a1", "b50", "c100"), "")
+	for key, want := range map[string]string{"a": "{} false <nil>", "b": "{1!} true <nil>"} {
+		equal(t, fmt.Sprint(state.Read[retyped](t.Context(), store, "t", "f", key)), want)
+	}
 }

@@ -1,205 +1,194 @@
 package state
 
 import (
-	"bytes"
-	"crypto/sha256"
 	"fmt"
 	"reflect"
 	"slices"
-	"strings"
+	"unsafe"
 
-	"github.com/gale/gale/event"
-	"github.com/gale/gale/txn"
-)
-
-// A collection past either of these gets a row for each item, until it is empty again.
-const (
-	maxInlineItems = 32
-	maxInlineBytes = 2 << 10
-)
-
-// PostgreSQL indexes an item's name along with its key. One that is too long for that
-// is stored at the front of the value, and its row is named by hashedName and its hash.
-const (
-	maxNameBytes = 512
-	hashedName   = "\x01"
+	"github.com/gale/gale/state/internal/shard"
+	"github.com/gale/gale/state/internal/value"
 )
 
 // waitingName is the collection of the events held by InTimeOrder. A field's path begins with a dot.
 const waitingName = "waiting"
 
-// stored is one key as the store has it.
-type stored struct {
-	row   []byte      // nil if it has none
-	apart []namedTree // the collections whose items have rows of their own
-}
-
-func (s *stored) addItem(row txn.ItemRow) error {
-	if strings.HasPrefix(row.Name, hashedName) {
-		r := rowReader{rest: row.Value}
-		row.Name = string(r.bytes())
-		if row.Value = r.rest; r.damaged {
-			return errDamaged
-		}
-	}
-	collection, name, _ := strings.Cut(row.Name, "\x00")
-	t := findTree(s.apart, collection)
-	if t == nil {
-		t = &tree{apart: true}
-		s.apart = append(s.apart, namedTree{collection, t})
-	}
-	t.load(name, row.Value)
-	return nil
-}
-
-// codec turns stored keys into values of type S and back, on one goroutine.
+// codec turns the rows of keys into values of type S and back, for one key at a time.
 type codec[S any] struct {
-	layout, old *layout
-	migration   Migration[S]
-	generation  int64
+	place
+	form
+	old        *form // that of the migration's type
+	migration  Migration[S]
+	generation int64
+	waiting    *field
 
-	trees []namedTree
-	value bytes.Buffer
-	row   []byte
+	row   row // of the key in hand, as it was read
+	bytes []byte
+	trees []*tree
+	ids   []int64 // of the chunks that the key still has
 }
 
-func newCodec[S any](migration Migration[S]) (c codec[S], err error) {
-	c.migration = migration
-	if c.layout, err = layoutOf(reflect.TypeFor[S]()); err == nil && migration.from != nil {
-		c.old, err = layoutOf(migration.from)
+// form reads and writes one type of value.
+type form struct {
+	layout *layout
+	value  *value.Codec
+	fields []*field
+}
+
+// field is a collection of a value. Its tree serves each key in turn.
+type field struct {
+	collectionField
+	chunkSource
+	tree tree
+}
+
+func newField(f collectionField, at *place) *field {
+	made := &field{collectionField: f, chunkSource: chunkSource{place: at, items: value.New(f.item, isCollection)}}
+	made.tree.source, made.tree.room = &made.chunkSource, make([]item, 0, maxChunkItems+1)
+	return made
+}
+
+func (f *field) in(value unsafe.Pointer) **tree { return (**tree)(unsafe.Add(value, f.offset)) }
+
+func (f *field) open(r *row) *tree {
+	f.tree.reset(r.chunksOf(f.name))
+	return &f.tree
+}
+
+func newForm(t reflect.Type, at *place) (f form, err error) {
+	if f.layout, err = layoutOf(t); err != nil {
+		return f, err
+	}
+	f.value = value.New(t, isCollection)
+	for _, collection := range f.layout.collections {
+		f.fields = append(f.fields, newField(collection, at))
+	}
+	return f, nil
+}
+
+// newCodec takes the type of the events that wait, or nil if none do.
+func newCodec[S any](migration Migration[S], waiting reflect.Type) (_ *codec[S], err error) {
+	c := &codec[S]{migration: migration}
+	if c.form, err = newForm(reflect.TypeFor[S](), &c.place); err == nil && migration.from != nil {
+		c.old = new(form)
+		*c.old, err = newForm(migration.from, &c.place)
+	}
+	if waiting != nil {
+		c.waiting = newField(collectionField{name: waitingName, item: waiting}, &c.place)
 	}
 	return c, err
 }
 
-// decode fills value and h, and returns the waiting events.
-func (c *codec[S]) decode(s stored, value *S, h *header) (waiting *tree, err error) {
-	*value = *new(S)
-	if s.row == nil {
-		*h = header{c.generation, event.BeginningOfTime, h.timers[:0], h.clockTimers[:0]}
-		return nil, nil
+// isVacant reports whether a value takes no room in the store.
+func (c *codec[S]) isVacant(v *S) bool {
+	if !c.value.IsEmpty(unsafe.Pointer(v)) {
+		return false
 	}
-	var encoded []byte
-	if encoded, c.trees, err = readRow(s.row, h, c.trees[:0]); err != nil {
-		return nil, err
-	}
-	for i, t := range c.trees {
-		if t.tree == nil {
-			if c.trees[i].tree = findTree(s.apart, t.name); c.trees[i].tree == nil {
-				return nil, errDamaged
-			}
+	for _, f := range c.fields {
+		if (*f.in(unsafe.Pointer(v))).len() > 0 {
+			return false
 		}
 	}
-	switch {
+	return true
+}
+
+// decode fills v and h, and returns the waiting events.
+func (c *codec[S]) decode(stored []byte, v *S, h *header) (waiting *tree, err error) {
+	*v, h.generation = *new(S), c.generation
+	switch err = c.row.read(stored, h); {
+	case err != nil:
 	case h.generation == c.generation:
-		err = c.fill(encoded, reflect.ValueOf(value), c.layout)
+		err = c.fill(&c.row, unsafe.Pointer(v))
 	case h.generation == c.generation-1 && c.old != nil:
 		old := reflect.New(c.migration.from)
-		if err = c.fill(encoded, old, c.old); err == nil {
-			*value, h.generation = c.migration.convert(old.Interface()), c.generation
+		if err = c.old.fill(&c.row, old.UnsafePointer()); err == nil {
+			*v, h.generation = c.migration.convert(old.Interface()), c.generation
 		}
 	default:
 		err = fmt.Errorf("its value has the type of generation %d, and this program's is %d; run the program that has the Migration between them", h.generation, c.generation)
 	}
-	return findTree(c.trees, waitingName), err
+	if c.waiting != nil {
+		waiting = c.waiting.open(&c.row)
+	}
+	return waiting, err
 }
 
-func (c *codec[S]) fill(encoded []byte, pointer reflect.Value, l *layout) error {
-	if len(encoded) > 0 {
-		if err := decoding.Unmarshal(encoded, pointer.Interface()); err != nil {
-			return fmt.Errorf("%w: %w", errDamaged, err)
-		}
+func (f *form) fill(r *row, v unsafe.Pointer) (err error) {
+	if len(r.value) > 0 {
+		err = damaged(f.value.Decode(r.value, v))
 	}
-	for _, f := range l.collections {
-		*f.rootOf(pointer.Elem()) = findTree(c.trees, f.name)
-	}
-	return nil
-}
-
-// checkItems decodes all of a value's items, for a caller who could not be given an error later.
-func (c *codec[S]) checkItems(value *S) (err error) {
-	for _, f := range c.layout.collections {
-		if t := *f.rootOf(reflect.ValueOf(value).Elem()); t != nil && err == nil {
-			t.items.Scan(func(_ string, it *item) bool {
-				err = it.decode(reflect.New(f.item).Interface())
-				return err == nil
-			})
-		}
+	for _, field := range f.fields {
+		*field.in(v) = field.open(r)
 	}
 	return err
 }
 
-// encode returns the key as it is to be stored, and adds the changes of its items.
-// The row is that of before, if it has not changed.
-func (c *codec[S]) encode(key string, before stored, value *S, h *header, waiting *tree, changes *txn.KeyChanges) (after stored, err error) {
-	v := reflect.ValueOf(value).Elem()
-	c.trees = c.trees[:0]
-	for _, f := range c.layout.collections {
-		if t := *f.rootOf(v); t.len() > 0 {
-			if i := slices.IndexFunc(c.trees, func(other namedTree) bool { return other.tree == t }); i >= 0 {
-				return after, fmt.Errorf("value%s and value%s share their items; copy them one by one, or clear the field that they came from", c.trees[i].name, f.name)
+// apartBytes is the size of the chunks that the row which was decoded has apart.
+func (c *codec[S]) apartBytes() (size int) {
+	for i := range c.row.chunks {
+		size += c.row.chunks[i].size - len(c.row.chunks[i].inline)
+	}
+	return size
+}
+
+// encode returns the key's row, which lasts until the next call and is empty if the key takes
+// no room. It stores the chunks that are apart, and returns their size too.
+func (c *codec[S]) encode(v *S, h *header, waiting *tree) (b []byte, apart int, err error) {
+	p := unsafe.Pointer(v)
+	c.trees, c.ids = c.trees[:0], c.ids[:0]
+	items := 0
+	for i, f := range c.fields {
+		t := *f.in(p)
+		if other := slices.Index(c.trees, t); other >= 0 && t.len() > 0 {
+			return nil, 0, fmt.Errorf("value%s and value%s share their items; copy them one by one, or clear the field that they came from", c.fields[other].name, c.fields[i].name)
+		}
+		c.trees, items = append(c.trees, t), items+t.len()
+	}
+	// With items, an empty map must not come back nil.
+	hasValue := c.layout.nilable && items > 0 || !c.value.IsEmpty(p)
+	if hasValue || items+waiting.len()+len(h.timers)+len(h.clockTimers) > 0 {
+		b = append(h.appendTo(c.bytes[:0]), 0)
+		if at := len(b) - 1; hasValue {
+			b, err = c.value.Append(b, p)
+			b = setLength(b, at)
+		}
+		for i := 0; i < len(c.trees) && err == nil; i++ {
+			b, err = c.appendCollection(b, c.fields[i], c.trees[i], h, &apart)
+		}
+		if err == nil {
+			b, err = c.appendCollection(b, c.waiting, waiting, h, &apart)
+		}
+		c.bytes = b
+	}
+	c.deleteChunks()
+	return b, apart, err
+}
+
+func (c *codec[S]) appendCollection(b []byte, f *field, t *tree, h *header, apart *int) ([]byte, error) {
+	if t.len() == 0 {
+		return b, nil
+	}
+	chunks, err := f.store(t)
+	b = appendNumber(appendText(b, f.name), len(chunks))
+	for i := range chunks {
+		if b = chunks[i].appendTo(b, h.newest); chunks[i].id != 0 {
+			c.ids, *apart = append(c.ids, chunks[i].id), *apart+chunks[i].size
+		}
+	}
+	return b, err
+}
+
+// deleteChunks deletes those that the key had, and has no more.
+func (c *codec[S]) deleteChunks() {
+	if len(c.ids) > 1 {
+		slices.Sort(c.ids)
+	}
+	for i := range c.row.chunks {
+		if id := c.row.chunks[i].id; id != 0 {
+			if _, kept := slices.BinarySearch(c.ids, id); !kept {
+				key := chunkKey(id)
+				c.shard.Delete(key, shard.Hash(key))
 			}
-			c.trees = append(c.trees, namedTree{f.name, t})
 		}
 	}
-	keepsEmpty := c.layout.nilable && len(c.trees) > 0 // so that an empty map does not come back nil
-	if waiting.len() > 0 {
-		c.trees = append(c.trees, namedTree{waitingName, waiting})
-	}
-	for _, t := range before.apart {
-		for _, name := range t.removed {
-			changes.Deleted = append(changes.Deleted, t.row(key, name, nil))
-		}
-		if t.removed = nil; findTree(c.trees, t.name) != t.tree { // emptied, replaced or moved
-			t.items.Scan(func(name string, _ *item) bool {
-				changes.Deleted = append(changes.Deleted, t.row(key, name, nil))
-				return true
-			})
-			t.apart = false
-		}
-	}
-	for _, t := range c.trees {
-		if err := t.store(key, changes); err != nil {
-			return after, err
-		}
-		if t.apart {
-			after.apart = append(after.apart, t)
-		}
-	}
-	if c.value.Reset(); keepsEmpty || !isEmpty(v) {
-		if err := encoding.MarshalToBuffer(value, &c.value); err != nil {
-			return after, err
-		}
-	}
-	if c.value.Len()+len(c.trees)+len(h.timers)+len(h.clockTimers) == 0 {
-		return after, nil
-	}
-	if c.row, after.row = appendRow(c.row[:0], h, c.value.Bytes(), c.trees), before.row; !bytes.Equal(c.row, before.row) {
-		after.row = bytes.Clone(c.row)
-	}
-	return after, nil
-}
-
-func (t namedTree) row(key, name string, value []byte) txn.ItemRow {
-	if name = t.name + "\x00" + name; len(name) > maxNameBytes {
-		hash := sha256.Sum256([]byte(name))
-		return txn.ItemRow{Key: key, Name: hashedName + string(hash[:]), Value: append(appendBytes(nil, name), value...)}
-	}
-	return txn.ItemRow{Key: key, Name: name, Value: value}
-}
-
-// store encodes the items that have changed, and writes them if they are apart.
-func (t namedTree) store(key string, changes *txn.KeyChanges) error {
-	write := func(it *item) {
-		if t.apart {
-			changes.Items = append(changes.Items, t.row(key, it.name, it.encoded))
-		}
-	}
-	if err := t.close(write); err != nil {
-		return err
-	}
-	if !t.apart && (t.len() > maxInlineItems || t.bytes > maxInlineBytes) {
-		t.apart = true
-		t.items.Scan(func(_ string, it *item) bool { write(it); return true })
-	}
-	return nil
 }

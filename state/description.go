@@ -6,10 +6,11 @@ import (
 	"maps"
 	"reflect"
 	"slices"
-	"time"
+
+	"github.com/gale/gale/state/internal/shard"
 )
 
-const descriptionVersion = 1
+const descriptionVersion = 2
 
 // description is stored once for a bolt's state, and compared at each start.
 type description struct {
@@ -20,7 +21,6 @@ type description struct {
 	// Kinds keeps the parts that were removed too, since rows may still have them.
 	Kinds   map[string]string `json:"kinds"`
 	Waiting map[string]string `json:"waiting,omitempty"` // the same for the events held by InTimeOrder
-	TTL     time.Duration     `json:"ttl,omitempty"`
 	ByClock bool              `json:"by_clock,omitempty"`
 }
 
@@ -64,24 +64,26 @@ func readDescription(stored []byte) (d description, _ error) {
 	err := json.Unmarshal(stored, &d)
 	switch {
 	case d.Version > descriptionVersion:
-		return d, errNewer
+		return d, shard.ErrNewer
 	case err != nil || d.Version < 1:
-		return d, errDamaged
+		return d, shard.ErrDamaged
+	case d.Version < descriptionVersion:
+		return d, changed("its state was stored by a version of gale that was never released")
 	}
 	return d, nil
 }
 
-// following returns d as it is stored after another, and whether all rows must be written again.
+// following returns d as it is stored after another.
 // old is the layout that a migration converts from, or nil.
-func (d description) following(stored description, old *layout) (_ description, rewrite bool, _ error) {
+func (d description) following(stored description, old *layout) (description, error) {
 	switch {
 	case d.Meaning != stored.Meaning:
-		return d, false, changed("its state was stored for %q, and it is now %q", stored.Meaning, d.Meaning)
+		return d, changed("its state was stored for %q, and it is now %q", stored.Meaning, d.Meaning)
 	case d.ByClock != stored.ByClock || stored.Waiting != nil && d.Waiting == nil:
-		return d, false, changed("its state was stored with another Order or ByClock")
+		return d, changed("its state was stored with another Order or ByClock")
 	}
 	if err := conflict("event", stored.Waiting, d.Waiting); err != nil {
-		return d, false, changed("%v", err)
+		return d, changed("%v", err)
 	}
 	if d.Generation = stored.Generation; d.Waiting != nil {
 		d.Waiting = union(stored.Waiting, d.Waiting)
@@ -92,12 +94,12 @@ func (d description) following(stored description, old *layout) (_ description, 
 	switch {
 	case pending:
 		d.Generation++
-		return d, true, nil
+		return d, nil
 	case err != nil:
-		return d, false, changed("%v; give the field a new name, or set Migration to state.From of the old type", err)
+		return d, changed("%v; give the field a new name, or set Migration to state.From of the old type", err)
 	}
 	d.Kinds = union(stored.Kinds, d.Kinds)
-	return d, d.TTL != stored.TTL, nil
+	return d, nil
 }
 
 func isSubset(some, all map[string]string) bool {

@@ -29,8 +29,12 @@ type Func[In, S, Out any] struct {
 	TTL time.Duration
 	// ByClock gives events the time at which their batch was read, in place of their own.
 	ByClock bool
-	// CacheBytes bounds the memory that all tasks keep between batches. The default is 32 MiB.
+	// CacheBytes bounds the memory that all tasks keep between batches. The rest is in the store alone. The default is 32 MiB.
 	CacheBytes int
+	// AllCores gives the bolt a task for each of GOMAXPROCS, unless gale.Parallelism is given too. At most 64 get keys.
+	AllCores bool
+	// Windows, if set, says how many windows a key has open, for the stats.
+	Windows func(value *S) int
 
 	// Name is what the state is stored under. The default is the bolt's name.
 	Name string

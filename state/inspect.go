@@ -1,38 +1,40 @@
 package state
 
 import (
-	"cmp"
 	"context"
-	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/gale/gale/event"
+	"github.com/gale/gale/state/internal/shard"
 	"github.com/gale/gale/txn"
 )
 
 // Summary says how much a bolt has stored.
 type Summary struct {
-	Keys   int64
-	Bytes  int64 // of its keys and values, without what the store adds
-	Timers int64
-	// Due is the watermark at which it next has work to do, or [event.Never].
+	Keys    int64
+	Bytes   int64 // of its keys and values, without what the store adds
+	Windows int64
+	Timers  int64
+	// Due is the watermark at which it next has work to do, or [event.Never]. Of state that has outgrown the cache it may be early.
 	Due event.Time
 }
 
-// Summarize goes through the committed state of a bolt, which is named as for [Read].
-func Summarize(ctx context.Context, from txn.KeySurveyor, topology, name string) (s Summary, err error) {
-	var h header
-	s.Due = event.Never
-	s.Keys, s.Bytes, err = from.SurveyKeys(ctx, txn.Space{Topology: topology, Name: name}, func(row txn.KeyRow) error {
-		_, _, err := readRow(row.Value, &h, nil)
-		s.Timers, s.Due = s.Timers+int64(len(h.timers)+len(h.clockTimers)), min(s.Due, row.Due)
+// Summarize describes the committed state of a bolt, which is named as for [Read].
+func Summarize(ctx context.Context, from txn.KeyedStore, topology, name string) (s Summary, err error) {
+	space, all := txn.Space{Topology: topology, Name: name}, txn.OwnedBy(0, 1)
+	if d, err := describedIn(ctx, from, space); d == nil {
+		return Summary{Due: event.Never}, inReading(err, topology, name)
+	}
+	err = from.ReadKeys(ctx, func(rows txn.KeyReader) error {
+		set, err := shard.Open(ctx, rows, space, all)
+		t := set.Totals()
+		s = Summary{Keys: t.Keys, Bytes: t.Bytes, Windows: t.Windows, Timers: t.Timers}
 		return err
 	})
-	if err != nil {
-		err = fmt.Errorf("state: reading %q of topology %q: %w", name, topology, err)
+	if err == nil {
+		s.Due, _, err = from.Earliest(ctx, space, all)
 	}
-	return s, err
+	return s, inReading(err, topology, name)
 }
 
 // Raw is a key's state for a program that does not have its type. Values are CBOR.
@@ -43,39 +45,50 @@ type Raw struct {
 	Collections map[string][]RawItem
 }
 
-// RawItem is an item of a [Map], a [List] or a [Timeline]. [TimeNamed] gives the time in the name of a Timeline's.
+// RawItem is an item of a [Map], a [List] or a [Timeline].
 type RawItem struct {
-	Name  string
+	Name  string     // in a Map
+	Time  event.Time // in a Timeline
 	Value []byte
 }
 
 // ReadRaw is [Read] for any type. It returns nil for a key that has no state.
 func ReadRaw(ctx context.Context, from txn.KeyedStore, topology, name, key string) (raw *Raw, err error) {
-	row, items, err := from.ReadKey(ctx, txn.Space{Topology: topology, Name: name}, key)
-	if err == nil && row.Value != nil {
-		raw, err = rawOf(row.Value, items)
+	space := txn.Space{Topology: topology, Name: name}
+	d, err := describedIn(ctx, from, space)
+	if d != nil {
+		err = readKey(ctx, from, space, key, func(at place, stored []byte) (err error) {
+			raw, err = rawOf(&at, stored)
+			return err
+		})
 	}
 	if err != nil {
-		return nil, fmt.Errorf("state: reading %q of topology %q: %w", name, topology, err)
+		return nil, inReading(err, topology, name)
 	}
 	return raw, nil
 }
 
-func rawOf(row []byte, items []txn.ItemRow) (*Raw, error) {
+func rawOf(at *place, stored []byte) (*Raw, error) {
+	var r row
 	var h header
-	value, trees, err := readRow(row, &h, nil)
-	var s stored
-	for _, item := range items {
-		err = cmp.Or(err, s.addItem(item))
+	if err := r.read(stored, &h); err != nil {
+		return nil, err
 	}
-	raw := &Raw{value, h.timers, h.clockTimers, map[string][]RawItem{}}
-	for _, t := range slices.Concat(trees, s.apart) {
-		if name := strings.TrimPrefix(t.name, "."); t.tree != nil {
-			t.items.Scan(func(itemName string, it *item) bool {
-				raw.Collections[name] = append(raw.Collections[name], RawItem{itemName, it.encoded})
-				return true
-			})
+	raw := &Raw{r.value, h.timers, h.clockTimers, map[string][]RawItem{}}
+	for _, collection := range r.collections {
+		path := strings.TrimPrefix(collection.name, ".")
+		for _, c := range r.chunks[collection.from:collection.to] {
+			items, err := at.bytesOf(&c)
+			if err == nil {
+				err = c.eachItem(items, func(n name, value []byte) error {
+					raw.Collections[path] = append(raw.Collections[path], RawItem{n.text, n.time, value})
+					return nil
+				})
+			}
+			if err != nil {
+				return nil, err
+			}
 		}
 	}
-	return raw, err
+	return raw, nil
 }

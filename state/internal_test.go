@@ -2,13 +2,14 @@ package state
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/gale/gale/event"
-	"github.com/gale/gale/txn"
 )
 
 func TestTypesThatWouldNotComeBackAreRefused(t *testing.T) {
@@ -32,61 +33,38 @@ func TestTypesThatWouldNotComeBackAreRefused(t *testing.T) {
 	}
 }
 
-func TestOnlyChangedItemsAreWritten(t *testing.T) {
-	c, _ := newCodec(Migration[Map[int]]{})
-	var now stored
-	step := func(change func(*Map[int])) (changes txn.KeyChanges) {
-		var m Map[int]
-		var h header
-		_, err := c.decode(now, &m, &h)
-		if change(&m); err == nil {
-			now, err = c.encode("k", now, &m, &h, nil, &changes)
+func TestSorterAgreesWithComparing(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 1))
+	var s sorter
+	for range 60 {
+		stamps, spread := make([]event.Stamp, random.IntN(600)), int64(1)<<random.IntN(62)
+		for i := range stamps {
+			stamps[i] = event.Stamp{Time: event.Time(random.Int64N(spread) - spread/2), Watermark: event.Time(i), Offset: random.Int64N(5) - 2, Partition: random.Uint32N(2) << 31, Piece: random.Uint32N(2)}
 		}
-		if err != nil {
-			t.Fatal(err)
+		want := slices.SortedStableFunc(slices.Values(stamps), event.Stamp.Compare)
+		for i, at := range s.sort(stamps) {
+			if stamps[uint32(at)] != want[i] {
+				t.Fatalf("stamp %d is %+v, want %+v", i, stamps[uint32(at)], want[i])
+			}
 		}
-		return changes
-	}
-	step(func(m *Map[int]) {
-		for i := range 1000 {
-			m.Set(fmt.Sprint(i), i)
-		}
-	})
-	changes := step(func(m *Map[int]) {
-		m.Get("1")
-		*m.At("2")++
-		m.Delete("3")
-		m.Set("brief", 1)
-		m.Delete("brief")
-	})
-	if len(changes.Items) != 1 || len(changes.Deleted) != 1 || len(now.row) > 32 {
-		t.Errorf("wrote %+v, and a row of %d bytes", changes, len(now.row))
 	}
 }
 
-func TestCacheKeepsToItsBound(t *testing.T) {
-	c := newCache(10_000, true)
-	for i := range 1000 {
-		c.put(fmt.Sprint(i), stored{row: make([]byte, 72)})
-	}
-	if _, known := c.take("0"); known || len(c.young)+len(c.old) > 10_000/200 {
-		t.Errorf("it has %d keys, and says that it knows the first: %v", len(c.young)+len(c.old), known)
-	}
-}
-
-func FuzzReadRow(f *testing.F) {
-	var log List[int]
-	log.Append(1)
-	_ = log.t.close(func(*item) {})
-	f.Add(appendRow(nil, &header{timers: []event.Time{-5}}, []byte{1}, []namedTree{{".a", log.t}, {".b", &tree{apart: true}}}))
+func FuzzDecodeRow(f *testing.F) {
+	c, _ := newCodec(Migration[twoMaps]{}, nil)
+	var v twoMaps
+	v.A.Set("x", "y")
+	v.A.Set("z", "")
+	seed, _, _ := c.encode(&v, &header{timers: []event.Time{-5}}, nil)
+	f.Add(slices.Clone(seed))
 	f.Fuzz(func(t *testing.T, row []byte) {
-		_, trees, err := readRow(row, new(header), nil)
-		apart := false
-		for _, t := range trees {
-			apart = apart || t.tree == nil
+		var h header
+		if _, err := c.decode(row, &v, &h); err != nil || slices.ContainsFunc(c.row.chunks, func(c storedChunk) bool { return c.id != 0 }) {
+			return
 		}
-		if err == nil && apart != hasItemsApart(row) {
-			t.Fatalf("the two readers disagree on %x", row)
+		defer recoverItems(new(error))
+		if v.A.Set("new", "value"); v.A.Len() == 0 {
+			t.Error("the map is empty")
 		}
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/gale/gale"
 	"github.com/gale/gale/event"
 )
 
@@ -20,10 +21,12 @@ type Key[S, Out any] struct {
 	watermark event.Time
 	stamp     event.Stamp // of what the call emits
 	emits     int
-	firing    *Timer
+	timer     Timer
+	firing    bool // that timer
 	ending    bool // the input has ended
 	mistake   error
-	output    []event.Of[Out]
+	output    []Out
+	stamps    []event.Stamp // of the output
 }
 
 // Context ends when the batch is given up.
@@ -36,9 +39,9 @@ func (k *Key[S, Out]) Watermark() event.Time { return k.watermark }
 func (k *Key[S, Out]) Clock() event.Time { return k.clock }
 
 // Emit sends a value with the time of the event or the timer in hand.
-// The value must share no memory with one that a later call changes.
+// The value must share no memory with one that a later call changes, and hold no [Map], [List] or [Timeline].
 func (k *Key[S, Out]) Emit(v Out) {
-	k.output = append(k.output, event.Of[Out]{Value: v, Stamp: k.stamp.Child(k.emits)})
+	k.output, k.stamps = append(k.output, v), append(k.stamps, k.stamp.Child(k.emits))
 	k.emits++
 }
 
@@ -47,16 +50,18 @@ func (k *Key[S, Out]) Emit(v Out) {
 func (k *Key[S, Out]) EmitAt(at event.Time, v Out) {
 	stamp := k.keyStamp(at)
 	stamp.Watermark = at + 1
-	k.EmitEvent(event.Of[Out]{Value: v, Stamp: stamp})
+	k.output, k.stamps = append(k.output, v), append(k.stamps, stamp)
 }
 
 // EmitEvent sends a value with a stamp of the caller's making. A stateful bolt
 // downstream makes a dead letter of one that is behind the watermark of the batch before.
-func (k *Key[S, Out]) EmitEvent(e event.Of[Out]) { k.output = append(k.output, e) }
+func (k *Key[S, Out]) EmitEvent(e event.Of[Out]) {
+	k.output, k.stamps = append(k.output, e.Value), append(k.stamps, e.Stamp)
+}
 
 // keyStamp places what no event has caused by the key's hash, which does not depend on batches or tasks.
 func (k *Key[S, Out]) keyStamp(at event.Time) event.Stamp {
-	hash := hashOf(k.Name)
+	hash := gale.StringKey(k.Name).Hash()
 	return event.Stamp{Time: at, Watermark: at, Partition: uint32(hash >> 32), Offset: int64(uint32(hash))}
 }
 
@@ -83,12 +88,14 @@ func (k *Key[S, Out]) CancelClockTimer(at event.Time) { cancel(&k.clockTimers, a
 
 func (k *Key[S, Out]) set(timers *[]event.Time, t Timer) {
 	switch {
-	case k.firing != nil && k.ending: // a timer that repeats would never stop
-	case k.firing != nil && k.firing.ByClock == t.ByClock && t.At <= k.firing.At:
-		k.mistake = fmt.Errorf("the timer at %v set one at %v, which would never end; set a later one", k.firing.At, t.At)
+	case k.firing && k.ending: // a timer that repeats would never stop
+	case k.firing && k.timer.ByClock == t.ByClock && t.At <= k.timer.At:
+		k.mistake = fmt.Errorf("the timer at %v set one at %v, which would never end; set a later one", k.timer.At, t.At)
 	default:
 		at := min(max(t.At, event.BeginningOfTime), event.EndOfTime)
-		if i, known := slices.BinarySearch(*timers, at); !known {
+		if n := len(*timers); n == 0 || at > (*timers)[n-1] {
+			*timers = append(*timers, at)
+		} else if i, known := slices.BinarySearch(*timers, at); !known {
 			*timers = slices.Insert(*timers, i, at)
 		}
 	}

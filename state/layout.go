@@ -22,23 +22,18 @@ type layout struct {
 }
 
 type collectionField struct {
-	name  string
-	item  reflect.Type
-	index []int // none if the value is itself the collection
+	name   string
+	item   reflect.Type
+	offset uintptr // in the value
 }
 
-// rootOf returns where a value, which must be addressable, keeps one of its collections.
-func (f collectionField) rootOf(value reflect.Value) **tree {
-	if f.index != nil {
-		value = value.FieldByIndex(f.index)
-	}
-	return value.Addr().Interface().(collection).root()
-}
+// nowhere is the offset of a part that is behind a pointer, or in a list or a map.
+const nowhere = ^uintptr(0)
 
 // layoutOf refuses a type whose values would not come back from the store as they were.
 func layoutOf(t reflect.Type) (*layout, error) {
 	l := &layout{kinds: map[string]string{}}
-	return l, l.walk(t, "", []int{}, map[reflect.Type]string{})
+	return l, l.walk(t, "", 0, map[reflect.Type]string{})
 }
 
 // isCollection is false for a struct that only embeds one.
@@ -67,8 +62,8 @@ func borrowsEncoding(t reflect.Type) bool {
 	return t.Kind() == reflect.Struct && slices.ContainsFunc(reflect.VisibleFields(t), func(f reflect.StructField) bool { return f.Anonymous && encodesItself(f.Type) })
 }
 
-// walk describes t. index is the way to it through structs alone, or nil if there is none.
-func (l *layout) walk(t reflect.Type, path string, index []int, within map[reflect.Type]string) error {
+// walk describes t. offset is its place in the value, or nowhere.
+func (l *layout) walk(t reflect.Type, path string, offset uintptr, within map[reflect.Type]string) error {
 	if outer, again := within[t]; again {
 		l.kinds[path] = "as value" + outer
 		return nil
@@ -76,47 +71,44 @@ func (l *layout) walk(t reflect.Type, path string, index []int, within map[refle
 	within[t] = path
 	defer delete(within, t)
 	l.kinds[path] = t.Kind().String()
-	l.nilable = l.nilable || index != nil && (t.Kind() == reflect.Slice || t.Kind() == reflect.Map)
+	l.nilable = l.nilable || offset != nowhere && (t.Kind() == reflect.Slice || t.Kind() == reflect.Map)
 	switch kind := t.Kind(); {
 	case isCollection(t):
-		if index == nil {
+		if offset == nowhere {
 			return fmt.Errorf("value%s is a %v inside a list, map or pointer; make it a field of the key's value, or a plain slice or map", path, t)
 		}
 		l.kinds[path], _, _ = strings.Cut(t.Name(), "[")
-		if len(index) == 0 {
-			index = nil
-		}
 		item := reflect.New(t).Interface().(collection).itemType()
-		l.collections = append(l.collections, collectionField{path, item, index})
-		return l.walk(item, path+"[]", nil, within)
+		l.collections = append(l.collections, collectionField{path, item, offset})
+		return l.walk(item, path+"[]", nowhere, within)
 	case encodesItself(t) && !borrowsEncoding(t):
 		l.kinds[path] = "encoded by its own methods"
 		if t.PkgPath() != "main" {
 			l.kinds[path], _, _ = strings.Cut(t.String(), "[")
 		}
 	case kind == reflect.Struct:
-		return l.walkFields(t, path, index, within)
+		return l.walkFields(t, path, offset, within)
 	case kind == reflect.Map:
-		return cmp.Or(l.walk(t.Key(), path+"[key]", nil, within), l.walk(t.Elem(), path+"[]", nil, within))
+		return cmp.Or(l.walk(t.Key(), path+"[key]", nowhere, within), l.walk(t.Elem(), path+"[]", nowhere, within))
 	case kind == reflect.Array:
 		l.kinds[path] = fmt.Sprint("array of ", t.Len())
-		return l.walk(t.Elem(), path+"[]", nil, within)
+		return l.walk(t.Elem(), path+"[]", nowhere, within)
 	case kind == reflect.Slice || kind == reflect.Pointer:
-		return l.walk(t.Elem(), path+"[]", nil, within)
+		return l.walk(t.Elem(), path+"[]", nowhere, within)
 	case kind == reflect.Uintptr || kind > reflect.Float64 && kind != reflect.String:
 		return fmt.Errorf("value%s is a %v, which cannot be stored; use a concrete type", path, t)
 	}
 	return nil
 }
 
-func (l *layout) walkFields(t reflect.Type, path string, index []int, within map[reflect.Type]string) error {
+func (l *layout) walkFields(t reflect.Type, path string, offset uintptr, within map[reflect.Type]string) error {
 	for i := range t.NumField() {
 		f := t.Field(i)
 		tag := cmp.Or(f.Tag.Get("cbor"), f.Tag.Get("json"))
 		name, _, _ := strings.Cut(tag, ",")
-		inner := index
-		if index != nil {
-			inner = append(index[:len(index):len(index)], i)
+		inner := offset
+		if offset != nowhere {
+			inner += f.Offset
 		}
 		var err error
 		switch {
@@ -136,29 +128,3 @@ func (l *layout) walkFields(t reflect.Type, path string, index []int, within map
 	}
 	return nil
 }
-
-// isVacant reports whether a value, which must be addressable, takes no room in the store.
-func (l *layout) isVacant(v reflect.Value) bool {
-	return isEmpty(v) && !slices.ContainsFunc(l.collections, func(f collectionField) bool { return (*f.rootOf(v)).len() > 0 })
-}
-
-// isEmpty reports whether a value holds nothing but zeros, and lists and maps with no item.
-// Its collections are not looked at.
-func isEmpty(v reflect.Value) bool {
-	switch v.Kind() {
-	case reflect.Slice, reflect.Map:
-		return v.Len() == 0
-	case reflect.Struct:
-		for i := range v.NumField() {
-			if !isEmpty(v.Field(i)) {
-				return false
-			}
-		}
-		return true
-	case reflect.Pointer:
-		return v.IsNil() || v.Type() == treeType
-	}
-	return v.IsZero()
-}
-
-var treeType = reflect.TypeFor[*tree]()

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"reflect"
 	"slices"
 
 	"github.com/gale/gale"
@@ -15,7 +14,7 @@ import (
 // so their order is free. It has no goroutine, clock or I/O.
 type machine[In, S, Out any] struct {
 	f       *Func[In, S, Out]
-	layout  *layout
+	codec   *codec[S]
 	key     Key[S, Out]
 	waiting Timeline[In]
 	time    event.Batch
@@ -34,8 +33,8 @@ func (m *machine[In, S, Out]) start(t event.Batch) {
 	m.time = t
 }
 
-// run gives the key its events, which it may reorder, and all that is due.
-func (m *machine[In, S, Out]) run(events []event.Of[In]) error {
+// run gives the key its events, which it may reorder and change, and all that is due.
+func (m *machine[In, S, Out]) run(events []*event.Of[In]) error {
 	if m.f.Order == InSourceOrder && !slices.IsSortedFunc(events, inSourceOrder) {
 		slices.SortStableFunc(events, inSourceOrder)
 	}
@@ -71,20 +70,20 @@ func letterOf(value any, cause error) gale.DeadLetter {
 	return letter
 }
 
-func inSourceOrder[In any](a, b event.Of[In]) int {
+func inSourceOrder[In any](a, b *event.Of[In]) int {
 	if a.Watermark != b.Watermark {
 		return cmp.Compare(a.Watermark, b.Watermark)
 	}
 	return a.ComparePlace(b.Stamp)
 }
 
-func (m *machine[In, S, Out]) take(e event.Of[In]) error {
+func (m *machine[In, S, Out]) take(e *event.Of[In]) error {
 	switch {
 	case e.Time < m.time.Before:
 		m.letters = append(m.letters, letterOf(e.Value, fmt.Errorf("its time, %v, is behind the watermark, %v", e.Time, m.time.Before)))
 		return nil
 	case m.f.Order == InTimeOrder:
-		m.waiting.Add(e)
+		m.waiting.Add(*e)
 		return nil
 	case m.f.Order == InSourceOrder:
 		if err := m.advance(min(max(e.Watermark, m.time.Before), m.time.Watermark)); err != nil {
@@ -102,14 +101,14 @@ func (m *machine[In, S, Out]) advance(watermark event.Time) (err error) {
 	for err == nil {
 		switch timer, held := earliest(k.timers), m.waiting.Earliest(); {
 		case timer <= watermark && timer <= held:
-			if k.watermark, k.timers = watermark, slices.Delete(k.timers, 0, 1); m.f.Order != AnyOrder && !k.ending {
+			if k.watermark, k.timers = watermark, append(k.timers[:0], k.timers[1:]...); m.f.Order != AnyOrder && !k.ending {
 				k.watermark = timer
 			}
 			err = m.fire(Timer{At: timer}, timer)
 		case held < watermark:
 			e := m.waiting.Pop()
 			k.watermark, e.Watermark = held, held+1
-			err = m.deliver(e)
+			err = m.deliver(&e)
 		default:
 			k.watermark = watermark
 			return nil
@@ -118,16 +117,16 @@ func (m *machine[In, S, Out]) advance(watermark event.Time) (err error) {
 	return err
 }
 
-func (m *machine[In, S, Out]) deliver(e event.Of[In]) error {
+func (m *machine[In, S, Out]) deliver(e *event.Of[In]) error {
 	k := &m.key
 	m.expire(e.Time)
-	if e.Time < k.newest && len(k.timers)+len(k.clockTimers) == 0 && m.isVacant() {
+	if e.Time < k.newest && len(k.timers)+len(k.clockTimers) == 0 && m.codec.isVacant(&m.key.Value) {
 		k.newest = e.Time // as if a batch had ended, and the key had gone
 	}
-	k.newest, k.stamp, k.emits, k.firing = max(k.newest, e.Time), e.Stamp, 0, nil
-	err := m.f.OnEvent(k, e)
+	k.newest, k.stamp, k.emits, k.firing = max(k.newest, e.Time), e.Stamp, 0, false
+	err := m.f.OnEvent(k, *e)
 	m.dropEmpty()
-	if errors.Is(err, gale.ErrPermanent) {
+	if err != nil && errors.Is(err, gale.ErrPermanent) {
 		m.letters = append(m.letters, letterOf(e.Value, err))
 		return nil
 	}
@@ -144,7 +143,7 @@ func (m *machine[In, S, Out]) fire(t Timer, stampAt event.Time) error {
 		stampAt = k.newest
 	}
 	m.expire(stampAt)
-	k.stamp, k.emits, k.firing = k.keyStamp(max(stampAt, m.time.Before)), 0, &t
+	k.stamp, k.emits, k.timer, k.firing = k.keyStamp(max(stampAt, m.time.Before)), 0, t, true
 	err := m.f.OnTimer(k, t)
 	m.dropEmpty()
 	switch {
@@ -157,13 +156,9 @@ func (m *machine[In, S, Out]) fire(t Timer, stampAt event.Time) error {
 	return err
 }
 
-func (m *machine[In, S, Out]) isVacant() bool {
-	return m.layout.isVacant(reflect.ValueOf(&m.key.Value).Elem())
-}
-
 // dropEmpty makes a value that takes no room the zero value, as the end of a batch would.
 func (m *machine[In, S, Out]) dropEmpty() {
-	if m.layout.nilable && m.isVacant() {
+	if m.codec.layout.nilable && m.codec.isVacant(&m.key.Value) {
 		m.key.Value = *new(S)
 	}
 }

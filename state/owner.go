@@ -5,48 +5,41 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/gale/gale"
 	"github.com/gale/gale/event"
+	"github.com/gale/gale/state/internal/shard"
 	"github.com/gale/gale/txn"
 )
 
 const (
-	pageKeys  = 2048    // are loaded, run and written together
-	maxOutput = 1 << 16 // events are put in order together
+	keysAtOnce = 1024    // are looked up and run together
+	maxOutput  = 1 << 16 // events are put in order together
 )
 
-// outside is what an owner needs of the batch that it is finishing.
-type outside[Out any] struct {
-	ctx    context.Context
-	borrow func(func(txn.KeyedTx) error) error
-	emit   func(event.Of[Out])
-	reject func(gale.DeadLetter) error
-	alive  func() // says that the batch is not stuck
-}
-
-// owner has one task's keys in one lane. It works only in the commit phase, so it
-// sees batches in order, and it writes through: the store always has what the cache has.
+// owner has one task's keys in one lane. It works only in the commit phase, so it sees
+// batches in order, and each transaction gets all its changes before it commits.
 //
 // It is never told how a commit ended. But a batch cannot commit without it, so
 // if the next one that it sees follows the last, under the same claim, then the last
-// is the attempt that committed. Otherwise it drops the cache.
+// is the attempt that counts. Otherwise it reads its shards again.
 type owner[In, S, Out any] struct {
 	machine[In, S, Out]
-	outside[Out]
-	codec       codec[S]
 	space       txn.Space
 	hashes      txn.Hashes
-	description []byte // to store, or nil once that has committed
-	rewrite     bool   // all rows, along with that
+	limit       int    // of the memory of its shards
+	description []byte // nil if it is stored
 
-	cache     cache
-	last      turn
-	due, wake event.Time // no key has an earlier one
+	set   *shard.Set
+	last  turn
+	usage usage
 
-	events  []event.Of[In] // of the key in hand
-	changes txn.KeyChanges
+	// These are of the batch in hand.
+	input   *inbox[In]
+	out     *gale.Emitter[event.Of[Out]]
+	lookups []shard.Lookup
+	events  []*event.Of[In]
+	sorter  sorter
 }
 
 // turn names a batch under one claim of its lane.
@@ -55,233 +48,163 @@ type turn struct {
 	epoch, txid int64
 }
 
-func hashOf(key string) uint64 { return gale.StringKey(key).Hash() }
-
-func (o *owner[In, S, Out]) finish(now turn, time event.Batch, input *inbox[In], out outside[Out]) (err error) {
-	defer func() {
-		switch p := recover().(type) {
-		case nil:
-		case damagedItem:
-			err = gale.Permanent(fmt.Errorf("key %.60q: %w", o.key.Name, p.error))
-		default:
-			panic(p)
-		}
-	}()
-	o.outside, o.key.ctx = out, out.ctx
-	o.key.output, o.letters, o.changes = o.key.output[:0], nil, txn.KeyChanges{}
+func (o *owner[In, S, Out]) finish(ctx context.Context, now turn, time event.Batch, input *inbox[In], out *gale.Emitter[event.Of[Out]]) error {
+	k := &o.key
+	o.input, o.out, k.ctx, o.codec.ctx = input, out, ctx, ctx
+	k.output, k.stamps, o.letters = k.output[:0], k.stamps[:0], nil
 	o.start(time)
 	warm := o.last == turn{now.lineage, now.epoch, now.txid - 1}
-	o.last = turn{}
-	if err := o.open(warm); err != nil {
-		return err
-	}
-	if len(input.keys) > pageKeys {
-		input.sort()
-	}
-	for first := 0; first < len(input.keys); first += pageKeys {
-		if err := o.runEvents(input, first, min(first+pageKeys, len(input.keys))); err != nil {
+	if o.last = (turn{}); !warm {
+		if err := o.open(ctx); err != nil {
 			return err
 		}
 	}
-	if err := o.runDue(input); err != nil {
-		return err
+	due := &shard.Pass{Watermark: o.time.Watermark, Clock: o.time.Clock, Visit: o.runDue, ReadOnly: time.Provisional, Limit: o.limit}
+	// In a provisional batch, expiry alone is no work, since it emits nothing.
+	hasDue := !time.Provisional || o.f.OnTimer != nil || o.f.Order == InTimeOrder
+	for i, s := range o.set.Shards {
+		if s == nil && len(input.shards[i]) > 0 {
+			return gale.Permanent(fmt.Errorf("the key %.60q came to a task that does not own it; group the input with state.ByKey", input.keys[input.shards[i][0]].key[1:]))
+		} else if s == nil {
+			continue
+		}
+		err := o.runEvents(ctx, s, input.shards[i])
+		if err == nil && hasDue {
+			err = o.set.DueInLog(ctx, s, due)
+		}
+		if err == nil && !time.Provisional {
+			err = o.set.Revise(ctx, s, shard.Revision{Generation: o.codec.generation, TTL: int64(o.f.TTL)}, due)
+		}
+		if err != nil {
+			return err
+		}
 	}
-	if o.flush(); !time.Provisional {
+	if hasDue {
+		if err := o.set.DueInRuns(ctx, due); err != nil {
+			return err
+		}
+	}
+	if o.emit(); !time.Provisional {
 		o.last = now
 	}
 	return nil
 }
 
-func (o *owner[In, S, Out]) open(warm bool) error {
-	if warm {
-		o.description, o.rewrite = nil, false
-		return nil
+func (o *owner[In, S, Out]) open(ctx context.Context) (err error) {
+	if o.description != nil && !o.time.Provisional {
+		err = borrow(ctx, func(tx txn.KeyedTx) error { return tx.Describe(ctx, o.space, o.description) })
 	}
-	o.due, o.wake = event.BeginningOfTime, event.BeginningOfTime
-	return o.borrow(func(tx txn.KeyedTx) error {
-		rows, err := tx.Scan(o.ctx, o.space, txn.KeyScan{Hashes: o.hashes, Limit: 1})
-		o.cache = newCache(o.cache.limit, len(rows) == 0)
-		if err != nil || o.description == nil || o.time.Provisional {
-			return err
-		}
-		return tx.Describe(o.ctx, o.space, o.description)
-	})
-}
-
-// runEvents runs some of the keys that have events.
-func (o *owner[In, S, Out]) runEvents(input *inbox[In], from, to int) error {
-	keys := input.keys[from:to]
-	states := make([]stored, len(keys))
-	var missing []string
-	places := map[string]int{}
-	for i, chain := range keys {
-		key := chain.key
-		var known bool
-		if states[i], known = o.cache.take(key); !known {
-			missing, places[key] = append(missing, key), i
-		}
-	}
-	if len(missing) > 0 {
-		err := o.borrow(func(tx txn.KeyedTx) error {
-			rows, err := tx.Rows(o.ctx, o.space, missing)
-			if err != nil {
-				return err
-			}
-			return o.load(tx, rows, func(key string) *stored { return &states[places[key]] })
-		})
-		if err != nil {
-			return err
-		}
-	}
-	for i, chain := range keys {
-		o.events = input.appendEvents(o.events[:0], chain)
-		if err := o.runKey(chain.key, states[i], o.events, false); err != nil {
-			return err
-		}
-	}
-	clear(o.events[:cap(o.events)])
-	return o.write()
-}
-
-// load puts rows, and the items that they have apart, where place says.
-func (o *owner[In, S, Out]) load(tx txn.KeyedTx, rows []txn.KeyRow, place func(key string) *stored) error {
-	var large []string
-	for _, row := range rows {
-		if place(row.Key).row = row.Value; hasItemsApart(row.Value) {
-			large = append(large, row.Key)
-		}
-	}
-	if len(large) == 0 {
-		return nil
-	}
-	items, err := tx.Items(o.ctx, o.space, large)
-	for _, item := range items {
-		if err := place(item.Key).addItem(item); err != nil {
-			return gale.Permanent(fmt.Errorf("key %.60q: %w", item.Key, err))
-		}
+	if err == nil {
+		o.set, err = shard.Open(ctx, borrowed{}, o.space, o.hashes)
+		o.codec.set = o.set
 	}
 	return err
 }
 
-// runDue runs the keys that have no event but something due.
-func (o *owner[In, S, Out]) runDue(input *inbox[In]) (err error) {
-	if o.time.Provisional && o.f.OnTimer == nil && o.f.Order != InTimeOrder {
-		return nil // only expiry can be due, and that emits nothing
-	}
-	// A provisional batch writes nothing, so the store still shows the keys that it has run.
-	fresh := func(row txn.KeyRow) bool { return !o.time.Provisional || !input.has(row.Key) }
-	if o.rewrite && !o.time.Provisional {
-		if _, err = o.scan(txn.ByKey, event.Never, fresh); err != nil {
-			return err
+// runEvents runs the keys of a shard that have events.
+func (o *owner[In, S, Out]) runEvents(ctx context.Context, s *shard.Shard, places []int32) error {
+	for len(places) > 0 {
+		some := places[:min(len(places), keysAtOnce)]
+		places, o.lookups = places[len(some):], slices.Grow(o.lookups[:0], len(some))[:len(some)]
+		for i, at := range some {
+			o.lookups[i].Key, o.lookups[i].Hash = o.input.keys[at].key, o.input.keys[at].hash
 		}
-	}
-	watermark, clock := o.time.Watermark, o.time.Clock
-	if !o.f.ByClock && o.due <= watermark {
-		if o.due, err = o.scan(txn.ByDue, watermark, fresh); err != nil {
-			return err
-		}
-	}
-	if o.wake <= clock {
-		o.wake, err = o.scan(txn.ByWake, clock, func(row txn.KeyRow) bool { return fresh(row) && row.Due > watermark })
-	}
-	return err
-}
-
-// scan runs the wanted keys up to an instant, and returns one that no key comes before afterwards.
-func (o *owner[In, S, Out]) scan(order txn.KeyOrder, until event.Time, wanted func(txn.KeyRow) bool) (event.Time, error) {
-	scan := txn.KeyScan{Hashes: o.hashes, Order: order, Until: until, Limit: pageKeys}
-	for more := true; more; {
-		var rows []txn.KeyRow
-		states := map[string]*stored{}
-		err := o.borrow(func(tx txn.KeyedTx) (err error) {
-			if rows, err = tx.Scan(o.ctx, o.space, scan); err != nil {
-				return err
-			}
-			if more = len(rows) == pageKeys; more {
-				scan.After = new(rows[pageKeys-1])
-			}
-			rows = slices.DeleteFunc(rows, func(row txn.KeyRow) bool { return !wanted(row) })
-			var missing []txn.KeyRow
-			for _, row := range rows {
-				s, _ := o.cache.take(row.Key)
-				if states[row.Key] = &s; s.row == nil {
-					missing = append(missing, row)
-				}
-			}
-			return o.load(tx, missing, func(key string) *stored { return states[key] })
-		})
-		for i := 0; i < len(rows) && err == nil; i++ {
-			err = o.runKey(rows[i].Key, *states[rows[i].Key], nil, true)
-		}
+		err := o.set.Find(ctx, s, o.lookups)
 		if err == nil {
-			err = o.write()
+			err = o.runKeys(s, o.lookups, some)
+		}
+		if clear(o.lookups); err == nil && !o.time.Provisional {
+			err = o.set.Trim(ctx, s, o.limit)
 		}
 		if err != nil {
-			return 0, err
+			return err
 		}
 	}
-	return min(until, event.EndOfTime) + 1, nil
-}
-
-// runKey takes one key through the batch. With always, its row is written even if only its Due has changed.
-func (o *owner[In, S, Out]) runKey(key string, before stored, events []event.Of[In], always bool) (err error) {
-	k, hash := &o.key, uint32(hashOf(key)>>32)
-	if !o.hashes.Has(hash) {
-		return gale.Permanent(fmt.Errorf("the key %.60q came to a task that does not own it; group the input with state.ByKey", key))
-	}
-	k.Name = key
-	if o.waiting.t, err = o.codec.decode(before, &k.Value, &k.header); err != nil {
-		return gale.Permanent(fmt.Errorf("key %.60q: %w", key, err))
-	}
-	if err := o.run(events); err != nil {
-		return fmt.Errorf("key %.60q: %w", key, err)
-	}
-	if o.time.Provisional {
-		return nil
-	}
-	after, err := o.codec.encode(key, before, &k.Value, &k.header, o.waiting.t, &o.changes)
-	if err != nil {
-		return gale.Permanent(fmt.Errorf("key %.60q: its value cannot be stored: %w", key, err))
-	}
-	if after.row != nil {
-		key = strings.Clone(key) // a record's text may keep a whole block of its file alive
-	}
-	if always || !bytes.Equal(after.row, before.row) {
-		due, wake := o.next()
-		o.due, o.wake = min(o.due, due), min(o.wake, wake)
-		o.changes.Rows = append(o.changes.Rows, txn.KeyRow{Key: key, Hash: hash, Value: after.row, Due: due, Wake: wake})
-	}
-	o.cache.put(key, after)
 	return nil
 }
 
-// write ends a page of keys.
-func (o *owner[In, S, Out]) write() error {
-	o.alive()
-	if c := &o.changes; len(c.Rows)+len(c.Items)+len(c.Deleted) > 0 {
-		if err := o.borrow(func(tx txn.KeyedTx) error { return tx.Write(o.ctx, o.space, *c) }); err != nil {
-			return err
-		}
-		*c = txn.KeyChanges{}
+func (o *owner[In, S, Out]) runDue(s *shard.Shard, keys []shard.Lookup) error {
+	// A provisional batch changes nothing, so a shard still shows the keys that it has run.
+	return o.runKeys(s, slices.DeleteFunc(keys, func(k shard.Lookup) bool {
+		return k.Key[0] != keyKind || o.time.Provisional && o.input.has(k.Key, k.Hash)
+	}), nil)
+}
+
+// runKeys takes keys through the batch. places says where the inbox has their events, if they have any.
+func (o *owner[In, S, Out]) runKeys(s *shard.Shard, keys []shard.Lookup, places []int32) error {
+	if err := o.runEach(s, keys, places); err != nil {
+		return fmt.Errorf("key %.60q: %w", o.key.Name, err)
 	}
+	o.out.Extend()
 	for _, letter := range o.letters {
-		if err := o.reject(letter); err != nil {
+		if err := txn.Reject(o.key.ctx, o.out, letter); err != nil {
 			return err
 		}
 	}
 	if o.letters = nil; len(o.key.output) >= maxOutput {
-		o.flush()
+		o.emit()
 	}
-	return o.ctx.Err()
+	return o.key.ctx.Err()
 }
 
-// flush emits in the order of time and place.
-func (o *owner[In, S, Out]) flush() {
-	output := o.key.output
-	slices.SortStableFunc(output, func(a, b event.Of[Out]) int { return a.Compare(b.Stamp) })
-	for _, e := range output {
-		o.emit(e)
+func (o *owner[In, S, Out]) runEach(s *shard.Shard, keys []shard.Lookup, places []int32) (err error) {
+	defer recoverItems(&err)
+	o.codec.shard = s
+	for i := 0; i < len(keys) && err == nil; i++ {
+		if o.events = o.events[:0]; places != nil {
+			o.events = o.input.appendEvents(o.events, &o.input.keys[places[i]])
+		}
+		err = o.runKey(s, &keys[i])
 	}
-	clear(output)
-	o.key.output = output[:0]
+	return err
+}
+
+func (o *owner[In, S, Out]) runKey(s *shard.Shard, before *shard.Lookup) (err error) {
+	k := &o.key
+	k.Name = before.Key[1:]
+	if o.waiting.t, err = o.codec.decode(before.Value, &k.Value, &k.header); err != nil {
+		return gale.Permanent(err)
+	}
+	was := k.totals(before.Value, o.codec.apartBytes())
+	if err := o.run(o.events); err != nil || o.time.Provisional {
+		return err
+	}
+	if o.f.Windows != nil {
+		k.windows = int64(o.f.Windows(&k.Value))
+	}
+	row, apart, err := o.codec.encode(&k.Value, &k.header, o.waiting.t)
+	if err != nil {
+		return gale.Permanent(fmt.Errorf("its value cannot be stored: %w", err))
+	}
+	after := shard.Record{Key: before.Key, Value: row, Due: event.Never, Wake: event.Never}
+	if len(row) > 0 {
+		after.Due, after.Wake = o.next()
+	} else if len(before.Value) == 0 {
+		return nil
+	}
+	// A key that has come from a run is put even if it is the same, so that it is in memory next time.
+	if !before.InLog || after.Due != before.Due || after.Wake != before.Wake || !bytes.Equal(row, before.Value) {
+		s.Put(&after, before.Hash)
+	}
+	is, t := k.totals(row, apart), &s.Totals
+	*t = shard.Totals{Keys: t.Keys + is.Keys - was.Keys, Bytes: t.Bytes + is.Bytes - was.Bytes, Windows: t.Windows + is.Windows - was.Windows, Timers: t.Timers + is.Timers - was.Timers}
+	return nil
+}
+
+// totals returns what the key counts for, with a row and some bytes apart.
+func (k *Key[S, Out]) totals(row []byte, apart int) shard.Totals {
+	if len(row) == 0 {
+		return shard.Totals{}
+	}
+	return shard.Totals{Keys: 1, Bytes: int64(len(k.Name) + len(row) + apart), Windows: k.windows, Timers: int64(len(k.timers) + len(k.clockTimers))}
+}
+
+// emit sends the output so far, in the order of time and place.
+func (o *owner[In, S, Out]) emit() {
+	k := &o.key
+	for _, at := range o.sorter.sort(k.stamps) {
+		o.out.Emit(event.Of[Out]{Value: k.output[uint32(at)], Stamp: k.stamps[uint32(at)]})
+	}
+	clear(k.output)
+	k.output, k.stamps = k.output[:0], k.stamps[:0]
 }

@@ -2,170 +2,206 @@ package state
 
 import (
 	"encoding/binary"
-	"errors"
-	"math"
-
-	"github.com/fxamacker/cbor/v2"
+	"slices"
 
 	"github.com/gale/gale/event"
+	"github.com/gale/gale/state/internal/shard"
 )
 
-// A key's row is, with each number a varint and each list after its length:
+// A shard has two kinds of record. One is a key's row, under the key after keyKind. With each number
+// a varint and each list or text after its length, that is:
 //
-//	the format's version, the generation of the value's type, the time of the newest event,
-//	the timers, the timers by the clock, the value as CBOR,
-//	the collections: a name, and 0 if its items are apart, or else the items' names and CBOR.
+//	the generation of the value's type, the open windows, the time of the newest event in 8 bytes,
+//	the timers and the timers by the clock, counted from that time, the value as CBOR,
+//	and to the end the collections: a name, and the chunks.
 //
-// An item that is apart is named by its collection, a zero byte and its own name.
-const rowVersion = 1
-
-var (
-	errDamaged = errors.New("the stored state is damaged; restore the store from a backup")
-	errNewer   = errors.New("the stored state is in a newer format; upgrade gale")
-
-	cborNull = []byte{0xf6}
-	// Strings are stored as bytes, since Go's need not be UTF-8.
-	encoding, _ = cbor.EncOptions{String: cbor.StringToByteString, Time: cbor.TimeRFC3339Nano, NaNConvert: cbor.NaNConvertNone}.UserBufferEncMode()
-	decoding, _ = cbor.DecOptions{
-		ByteStringToString: cbor.ByteStringToStringAllowed, ByteStringToTime: cbor.ByteStringToTimeAllowed,
-		FieldNameMatching: cbor.FieldNameMatchingCaseSensitive,
-		MaxNestedLevels:   math.MaxUint16, MaxArrayElements: math.MaxInt32, MaxMapPairs: math.MaxInt32,
-	}.DecMode()
+// A chunk there is its number of items, its first item's name, its id and its size. With
+// the id 0 its bytes follow. Any other's are a record of their own, under the id after chunkKind.
+// They are the first item's CBOR, and then each further item's name and CBOR.
+const (
+	keyKind   = 'k'
+	chunkKind = 'c'
 )
 
 // header is what a row holds beside the value.
 type header struct {
-	generation          int64
+	generation, windows int64
 	newest              event.Time
 	timers, clockTimers []event.Time // each in order
 }
 
-type namedTree struct {
-	name string
-	*tree
+type storedChunk struct {
+	first       name
+	count, size int
+	id          int64
+	inline      []byte
 }
 
-func findTree(trees []namedTree, name string) *tree {
-	for _, t := range trees {
-		if t.name == name {
-			return t.tree
+func chunkKey(id int64) string { return string(binary.AppendUvarint([]byte{chunkKind}, uint64(id))) }
+
+// row is a key's row, taken apart.
+type row struct {
+	value       []byte
+	collections []storedCollection
+	chunks      []storedChunk
+}
+
+type storedCollection struct {
+	name     string
+	from, to int // in chunks
+}
+
+func (r *row) chunksOf(name string) []storedChunk {
+	for _, c := range r.collections {
+		if c.name == name {
+			return r.chunks[c.from:c.to]
 		}
 	}
 	return nil
 }
 
-func appendBytes[B string | []byte](b []byte, text B) []byte {
-	return append(binary.AppendVarint(b, int64(len(text))), text...)
+func appendNumber[N int | int64 | uint32](b []byte, n N) []byte {
+	return binary.AppendUvarint(b, uint64(n))
 }
 
-func appendRow(b []byte, h *header, value []byte, trees []namedTree) []byte {
-	for _, n := range [...]int64{rowVersion, h.generation, int64(h.newest)} {
-		b = binary.AppendVarint(b, n)
+func appendText(b []byte, text string) []byte { return append(appendNumber(b, len(text)), text...) }
+
+// setLength puts the length of what follows in the byte that was left for it.
+func setLength(b []byte, at int) []byte {
+	size := len(b) - at - 1
+	if size < 0x80 {
+		b[at] = byte(size)
+		return b
 	}
-	for _, timers := range [...][]event.Time{h.timers, h.clockTimers} {
-		b = binary.AppendVarint(b, int64(len(timers)))
-		for _, at := range timers {
-			b = binary.AppendVarint(b, int64(at))
-		}
-	}
-	b = binary.AppendVarint(appendBytes(b, value), int64(len(trees)))
-	for _, t := range trees {
-		if b = appendBytes(b, t.name); t.apart {
-			b = append(b, 0)
-			continue
-		}
-		b = binary.AppendVarint(b, int64(t.len()))
-		t.items.Scan(func(name string, it *item) bool {
-			b = appendBytes(appendBytes(b, name), it.encoded)
-			return true
-		})
+	var room [binary.MaxVarintLen64]byte
+	return slices.Replace(b, at, at+1, appendNumber(room[:0], size)...)
+}
+
+func (h *header) appendTo(b []byte) []byte {
+	b = binary.LittleEndian.AppendUint64(appendNumber(appendNumber(b, h.generation), h.windows), uint64(h.newest))
+	return h.appendTimers(h.appendTimers(b, h.timers), h.clockTimers)
+}
+
+func (h *header) appendTimers(b []byte, timers []event.Time) []byte {
+	b = appendNumber(b, len(timers))
+	for _, at := range timers {
+		b = binary.AppendVarint(b, int64(at-h.newest))
 	}
 	return b
 }
 
-type rowReader struct {
-	rest    []byte
-	damaged bool
-}
-
-func (r *rowReader) number() int64 {
-	n, size := binary.Varint(r.rest)
-	if size <= 0 {
-		r.damaged = true
-		return 0
+func (h *header) readTimers(from *shard.Reader, timers []event.Time) []event.Time {
+	for range from.Count() {
+		timers = append(timers, h.newest+event.Time(from.Signed()))
 	}
-	r.rest = r.rest[size:]
-	return n
+	return timers
 }
 
-// length is of something whose parts take a byte or more each.
-func (r *rowReader) length() int {
-	n := r.number()
-	if n < 0 || n > int64(len(r.rest)) {
-		r.damaged = true
-		return 0
+// read fills r and h. An empty row is that of a key with no state.
+func (r *row) read(stored []byte, h *header) error {
+	r.value, r.collections, r.chunks = nil, r.collections[:0], r.chunks[:0]
+	if len(stored) == 0 {
+		h.windows, h.newest, h.timers, h.clockTimers = 0, event.BeginningOfTime, h.timers[:0], h.clockTimers[:0]
+		return nil
 	}
-	return int(n)
+	from := shard.Reader{Rest: stored}
+	h.generation, h.windows, h.newest = int64(from.Number()), int64(from.Number()), from.Time()
+	h.timers, h.clockTimers = h.readTimers(&from, h.timers[:0]), h.readTimers(&from, h.clockTimers[:0])
+	for r.value = from.Bytes(); len(from.Rest) > 0; {
+		collection := storedCollection{name: shard.Text(from.Bytes()), from: len(r.chunks)}
+		for range from.Count() {
+			r.chunks = append(r.chunks, storedChunk{})
+			r.chunks[len(r.chunks)-1].read(&from, h.newest)
+		}
+		collection.to = len(r.chunks)
+		r.collections = append(r.collections, collection)
+	}
+	if from.Damaged {
+		return shard.ErrDamaged
+	}
+	return nil
 }
 
-func (r *rowReader) bytes() (b []byte) {
-	n := r.length()
-	b, r.rest = r.rest[:n:n], r.rest[n:]
+func (c *storedChunk) appendTo(b []byte, newest event.Time) []byte {
+	b = c.first.appendTo(appendNumber(b, c.count), &name{time: newest})
+	return append(appendNumber(appendNumber(b, c.id), c.size), c.inline...)
+}
+
+func (c *storedChunk) read(from *shard.Reader, newest event.Time) {
+	count := from.Number()
+	c.first.time = newest
+	c.first.advance(from)
+	c.id = int64(from.Number())
+	size := from.Number()
+	if c.count, c.size = int(count), int(size); c.id == 0 {
+		c.inline = from.Take(size)
+	}
+	if count == 0 || count > maxChunkItems {
+		from.Rest, from.Damaged = nil, true
+	}
+}
+
+// A name is a byte of these flags, and the parts that they announce. Its time and offset are counted from those of the name before.
+const (
+	hasTime = 1 << iota
+	hasOffset
+	hasPlace
+	hasText
+)
+
+func (n *name) appendTo(b []byte, before *name) []byte {
+	flags := len(b)
+	if b = append(b, 0); n.time != before.time {
+		b = binary.AppendVarint(b, int64(n.time-before.time))
+		b[flags] |= hasTime
+	}
+	if n.offset != before.offset {
+		b = binary.AppendVarint(b, n.offset-before.offset)
+		b[flags] |= hasOffset
+	}
+	if n.partition|n.piece|n.tie != 0 {
+		b = appendNumber(appendNumber(appendNumber(b, n.partition), n.piece), n.tie)
+		b[flags] |= hasPlace
+	}
+	if n.text != "" {
+		b = appendText(b, n.text)
+		b[flags] |= hasText
+	}
 	return b
 }
 
-// readRow fills h, and appends the collections to trees. One whose items are apart has a nil tree.
-func readRow(row []byte, h *header, trees []namedTree) (value []byte, _ []namedTree, _ error) {
-	r := rowReader{rest: row}
-	version := r.number()
-	if version > rowVersion {
-		return nil, nil, errNewer
+// advance replaces a name with the one that is stored after it.
+func (n *name) advance(from *shard.Reader) {
+	flags := from.Number()
+	if flags&hasTime != 0 {
+		n.time += event.Time(from.Signed())
 	}
-	h.generation, h.newest = r.number(), event.Time(r.number())
-	for _, timers := range [...]*[]event.Time{&h.timers, &h.clockTimers} {
-		*timers = (*timers)[:0]
-		for range r.length() {
-			*timers = append(*timers, event.Time(r.number()))
-		}
+	if flags&hasOffset != 0 {
+		n.offset += from.Signed()
 	}
-	value = r.bytes()
-	for range r.length() {
-		t := namedTree{name: string(r.bytes())}
-		for range r.length() {
-			if t.tree == nil {
-				t.tree = new(tree)
-			}
-			t.load(string(r.bytes()), r.bytes())
-		}
-		trees = append(trees, t)
+	if n.partition, n.piece, n.tie, n.text = 0, 0, 0, ""; flags&hasPlace != 0 {
+		n.partition, n.piece, n.tie = uint32(from.Number()), uint32(from.Number()), uint32(from.Number())
 	}
-	if r.damaged || len(r.rest) > 0 || version != rowVersion {
-		return nil, nil, errDamaged
+	if flags&hasText != 0 {
+		n.text = shard.Text(from.Bytes())
 	}
-	return value, trees, nil
 }
 
-// hasItemsApart reports whether a row's collections need their items loaded.
-func hasItemsApart(row []byte) bool {
-	r := rowReader{rest: row}
-	for range 3 {
-		r.number()
-	}
-	for range 2 {
-		for range r.length() {
-			r.number()
+// eachItem calls f on the items in a chunk's bytes.
+func (c *storedChunk) eachItem(stored []byte, f func(name, []byte) error) error {
+	from, n := shard.Reader{Rest: stored}, c.first
+	for i := range c.count {
+		if i > 0 {
+			n.advance(&from)
+		}
+		if encoded := from.Bytes(); from.Damaged {
+			return shard.ErrDamaged
+		} else if err := f(n, encoded); err != nil {
+			return err
 		}
 	}
-	r.bytes()
-	for range r.length() {
-		r.bytes()
-		items := r.length()
-		if items == 0 {
-			return true
-		}
-		for range 2 * items {
-			r.bytes()
-		}
+	if len(from.Rest) > 0 {
+		return shard.ErrDamaged
 	}
-	return false
+	return nil
 }

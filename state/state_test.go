@@ -148,7 +148,6 @@ func TestPermanentErrorCostsOneEvent(t *testing.T) {
 	})
 }
 
-// The sizes lie on both sides of the one at which items get rows of their own.
 func TestCollectionsGrowShrinkAndAreReplaced(t *testing.T) {
 	drive(t, fun{OnEvent: func(k *key, e event.Of[string]) error {
 		switch command := strings.Fields(e.Value)[1]; command {

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
+	"math/rand/v2"
 	"runtime"
 	"strings"
 	"sync"
@@ -13,6 +15,7 @@ import (
 
 	"github.com/gale/gale"
 	"github.com/gale/gale/event"
+	"github.com/gale/gale/state/internal/shard"
 	"github.com/gale/gale/txn"
 )
 
@@ -33,42 +36,40 @@ func TestSharedItemsAreRefused(t *testing.T) {
 	}
 }
 
-func TestLongNamesFitAnIndex(t *testing.T) {
-	name := strings.Repeat("n", 3000)
-	row := namedTree{name: ".A"}.row("k", name, []byte{1})
-	var s stored
-	if err := s.addItem(row); err != nil || len(row.Name) > maxNameBytes || !bytes.Equal(findTree(s.apart, ".A").get(name).encoded, []byte{1}) {
-		t.Errorf("the row's name has %d bytes, and reading it gave %v", len(row.Name), err)
-	}
+// damaging spoils each string "good" as it is written, and counts the bytes.
+type damaging struct {
+	txn.KeyedStore
+	written *int
 }
 
-// damaging spoils each string "good" as it is written.
-type damaging struct{ txn.KeyedStore }
-
-type damagingTx struct{ txn.KeyedTx }
+type damagingTx struct {
+	txn.KeyedTx
+	written *int
+}
 
 func (s damaging) Begin(ctx context.Context, commit txn.Commit) (txn.Tx, error) {
 	tx, err := s.KeyedStore.Begin(ctx, commit)
 	keyed, _ := tx.(txn.KeyedTx)
-	return damagingTx{keyed}, err
+	return damagingTx{keyed, s.written}, err
 }
 
 func (tx damagingTx) Write(ctx context.Context, space txn.Space, changes txn.KeyChanges) error {
-	for i, row := range changes.Rows {
-		changes.Rows[i].Value = bytes.ReplaceAll(row.Value, []byte("\x44good"), []byte("\xffgood"))
+	for i, row := range changes.Items {
+		changes.Items[i].Value = bytes.ReplaceAll(row.Value, []byte("\x44good"), []byte("\xffgood"))
+		*tx.written += len(row.Value)
 	}
 	return tx.KeyedTx.Write(ctx, space, changes)
 }
 
 func TestADamagedItemIsAnError(t *testing.T) {
-	store := damaging{txn.NewMemoryStore().(txn.KeyedStore)}
+	store := damaging{txn.NewMemoryStore().(txn.KeyedStore), new(int)}
 	if err := runOn(t.Context(), store, 1, func(v *twoMaps) { v.A.Set("x", "good") }); err != nil {
 		t.Fatal(err)
 	}
-	if _, _, err := Read[twoMaps](t.Context(), store, "t", "f", "k"); !errors.Is(err, errDamaged) {
+	if _, _, err := Read[twoMaps](t.Context(), store, "t", "f", "k"); !errors.Is(err, shard.ErrDamaged) {
 		t.Errorf("Read gave %v", err)
 	}
-	if err := runOn(t.Context(), store, 2, func(v *twoMaps) { v.A.Get("x") }); !errors.Is(err, errDamaged) || !strings.Contains(err.Error(), `key "k"`) {
+	if err := runOn(t.Context(), store, 2, func(v *twoMaps) { v.A.Get("x") }); !errors.Is(err, shard.ErrDamaged) || !strings.Contains(err.Error(), `key "k"`) {
 		t.Errorf("the run gave %v", err)
 	}
 }
@@ -98,21 +99,49 @@ func TestReadSeesWholeCommitsWhileTheTopologyRuns(t *testing.T) {
 	}
 }
 
-func TestCacheCountsItsTrueBytes(t *testing.T) {
-	heap := func() int {
-		var m runtime.MemStats
-		runtime.GC()
-		runtime.ReadMemStats(&m)
-		return int(m.HeapAlloc)
+func TestOnlyTheChunksThatChangeAreWritten(t *testing.T) {
+	store := damaging{txn.NewMemoryStore().(txn.KeyedStore), new(int)}
+	err := runOn(t.Context(), store, 1, func(v *twoMaps) {
+		for i := range 2000 {
+			v.A.Set(fmt.Sprint(i), strings.Repeat("x", 100))
+		}
+	})
+	all := *store.written
+	err = errors.Join(err, runOn(t.Context(), store, 2, func(v *twoMaps) {
+		for range v.A.All() {
+		}
+		v.A.Set("7", "seven")
+	}))
+	if err != nil || *store.written-all > all/20 {
+		t.Errorf("it wrote %d bytes, then %d more, and gave %v", all, *store.written-all, err)
 	}
-	for _, limit := range []int{4 << 20, 5 << 20, 6 << 20, 7 << 20} {
-		before, c := heap(), newCache(limit, true)
-		for i := 0; c.old == nil || len(c.young) < len(c.old)-1; i++ {
-			c.put(fmt.Sprintf("%09d", i), stored{row: make([]byte, 17)})
+}
+
+func TestMapsAgainstPlainOnes(t *testing.T) {
+	store, random, want := txn.NewMemoryStore(), rand.New(rand.NewPCG(1, 2)), map[string]string{}
+	err := runOn(t.Context(), store, 30, func(v *twoMaps) {
+		if got := maps.Collect(v.A.All()); !maps.Equal(got, want) || v.A.Len() != len(want) {
+			t.Errorf("it has %d entries and yields %d, want the same %d", v.A.Len(), len(got), len(want))
 		}
-		if used := heap() - before; used > limit {
-			t.Errorf("a cache of %d bytes takes %d", limit, used)
+		for range random.IntN(300) {
+			name := fmt.Sprint(random.IntN(1000))
+			want[name] = strings.Repeat(name, 1<<random.IntN(11)/8)
+			v.A.Set(name, want[name])
 		}
-		runtime.KeepAlive(c)
+		last, share := "", random.IntN(12)
+		for name := range v.A.From(fmt.Sprint(random.IntN(10))) {
+			if name <= last {
+				t.Errorf("%q comes after %q", name, last)
+			}
+			if last = name; random.IntN(10) < share {
+				v.A.Delete(name)
+				delete(want, name)
+			}
+		}
+	})
+	err = errors.Join(err, runOn(t.Context(), store, 31, func(v *twoMaps) { *v = twoMaps{} }))
+	sum, _ := Summarize(t.Context(), store.(txn.KeyedStore), "t", "f")
+	if err != nil || sum != (Summary{Due: event.Never}) {
+		t.Errorf("at the end it has %+v, and gave %v", sum, err)
 	}
 }

@@ -13,22 +13,27 @@ type KeyedStore interface {
 	Store
 	// Spaces returns the committed descriptions of a topology's spaces, by name.
 	Spaces(ctx context.Context, topology string) (map[string][]byte, error)
-	// ReadKey returns what is committed for one key, from one commit. The row's Value is nil if there is none.
-	ReadKey(ctx context.Context, space Space, key string) (KeyRow, []ItemRow, error)
+	// ReadKeys lends f a reader of one commit. It need not call f if nothing has ever been described.
+	ReadKeys(ctx context.Context, f func(KeyReader) error) error
 	// Earliest returns the least committed Due and Wake among some keys, or Never.
 	Earliest(ctx context.Context, space Space, hashes Hashes) (due, wake event.Time, err error)
+}
+
+// KeyReader reads a [KeyedStore].
+type KeyReader interface {
+	// Rows returns the rows of those keys that have one, in any order.
+	Rows(ctx context.Context, space Space, keys []string) ([]KeyRow, error)
+	// Items returns all the items of some keys, in any order.
+	Items(ctx context.Context, space Space, keys []string) ([]ItemRow, error)
 }
 
 // KeyedTx is a batch's transaction in a [KeyedStore]. Reads see its own writes.
 // The caller does not change the bytes that it gives or gets.
 type KeyedTx interface {
 	Tx
+	KeyReader
 	// Describe stores a space's description, which is UTF-8 text. It comes before the space's first Write.
 	Describe(ctx context.Context, space Space, description []byte) error
-	// Rows returns the rows of those keys that have one, in any order.
-	Rows(ctx context.Context, space Space, keys []string) ([]KeyRow, error)
-	// Items returns all the items of some keys, in any order.
-	Items(ctx context.Context, space Space, keys []string) ([]ItemRow, error)
 	// Scan returns one page of rows.
 	Scan(ctx context.Context, space Space, scan KeyScan) ([]KeyRow, error)
 	Write(ctx context.Context, space Space, changes KeyChanges) error
@@ -49,12 +54,12 @@ func OwnedBy(index, n int) Hashes {
 	return Hashes{uint32(start(index)), uint32(start(index+1) - 1)}
 }
 
-// KeyRow is one key's state. A key is any bytes, or none.
+// KeyRow is a row of keyed state, which package state fills with many of a bolt's keys. Its own Key is any bytes, or none.
 type KeyRow struct {
 	Key   string
 	Hash  uint32
 	Value []byte
-	// Due is the watermark, and Wake the clock, at which the key has work to do, or Never.
+	// Due is the watermark, and Wake the clock, at which the row has work to do, or Never.
 	Due, Wake event.Time
 }
 
@@ -63,7 +68,7 @@ func (r *KeyRow) In(order KeyOrder) event.Time {
 	return [...]event.Time{ByDue: r.Due, ByWake: r.Wake}[order]
 }
 
-// ItemRow is one item of a key's large lists and maps. Its name is any bytes.
+// ItemRow is one of any number of values under a Key, which needs no row. Its name is any bytes.
 type ItemRow struct {
 	Key, Name string
 	Value     []byte

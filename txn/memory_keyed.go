@@ -56,13 +56,24 @@ func itemKey(key, name string) string {
 	return string(binary.BigEndian.AppendUint32(nil, uint32(len(key)))) + key + name
 }
 
-func (s *memorySpace) appendItems(items []ItemRow, key string) []ItemRow {
-	s.items.Ascend(itemKey(key, ""), func(_ string, item ItemRow) bool {
-		if item.Key == key {
-			items = append(items, item)
+func (s *memorySpace) rowsOf(keys []string) (rows []KeyRow) {
+	for _, key := range keys {
+		if row, ok := s.rows[ByKey].Get(key); ok {
+			rows = append(rows, row)
 		}
-		return item.Key == key
-	})
+	}
+	return rows
+}
+
+func (s *memorySpace) itemsOf(keys []string) (items []ItemRow) {
+	for _, key := range keys {
+		s.items.Ascend(itemKey(key, ""), func(_ string, item ItemRow) bool {
+			if item.Key == key {
+				items = append(items, item)
+			}
+			return item.Key == key
+		})
+	}
 	return items
 }
 
@@ -130,10 +141,16 @@ func (s *memoryStore) Spaces(_ context.Context, topology string) (map[string][]b
 	return descriptions, nil
 }
 
-func (s *memoryStore) ReadKey(_ context.Context, space Space, key string) (KeyRow, []ItemRow, error) {
-	found := s.committed().get(space)
-	row, _ := found.rows[ByKey].Get(key)
-	return row, found.appendItems(nil, key), nil
+func (s *memoryStore) ReadKeys(_ context.Context, f func(KeyReader) error) error {
+	return f(s.committed())
+}
+
+func (spaces memorySpaces) Rows(_ context.Context, space Space, keys []string) ([]KeyRow, error) {
+	return spaces.get(space).rowsOf(keys), nil
+}
+
+func (spaces memorySpaces) Items(_ context.Context, space Space, keys []string) ([]ItemRow, error) {
+	return spaces.get(space).itemsOf(keys), nil
 }
 
 func (s *memoryStore) Earliest(_ context.Context, space Space, hashes Hashes) (due, wake event.Time, _ error) {
@@ -167,21 +184,12 @@ func (tx *memoryTx) Describe(_ context.Context, space Space, description []byte)
 	return nil
 }
 
-func (tx *memoryTx) Rows(_ context.Context, space Space, keys []string) (rows []KeyRow, _ error) {
-	found := tx.space(space)
-	for _, key := range keys {
-		if row, ok := found.rows[ByKey].Get(key); ok {
-			rows = append(rows, row)
-		}
-	}
-	return rows, nil
+func (tx *memoryTx) Rows(_ context.Context, space Space, keys []string) ([]KeyRow, error) {
+	return tx.space(space).rowsOf(keys), nil
 }
 
-func (tx *memoryTx) Items(_ context.Context, space Space, keys []string) (items []ItemRow, _ error) {
-	for _, key := range keys {
-		items = tx.space(space).appendItems(items, key)
-	}
-	return items, nil
+func (tx *memoryTx) Items(_ context.Context, space Space, keys []string) ([]ItemRow, error) {
+	return tx.space(space).itemsOf(keys), nil
 }
 
 func (tx *memoryTx) Scan(_ context.Context, space Space, scan KeyScan) ([]KeyRow, error) {

@@ -115,7 +115,14 @@ func (s *summing) FinishBatch(ctx context.Context, _ *gale.Emitter[gale.None]) e
 }
 
 func storedSum(store txn.KeyedStore) int {
-	row, _, _ := store.ReadKey(context.Background(), sumSpace, "")
+	var row txn.KeyRow
+	_ = store.ReadKeys(context.Background(), func(from txn.KeyReader) error {
+		rows, err := from.Rows(context.Background(), sumSpace, []string{""})
+		if len(rows) > 0 {
+			row = rows[0]
+		}
+		return err
+	})
 	sum, _ := strconv.Atoi(string(row.Value))
 	return sum
 }

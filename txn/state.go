@@ -19,7 +19,7 @@ type Undoable interface {
 }
 
 // AddStatefulBolt is [AddCommitter] for a bolt that calls [UseState]. Its input is grouped by
-// gale.StringKey of the keys of its state. On a cluster that input crosses, so that one lane owns a key.
+// the keys of its state. On a cluster that input crosses, so that one lane owns a key.
 func AddStatefulBolt[In, Out any, B BatchBolt[In, Out]](t *gale.Topology, name string, in gale.Input[In], prepare func(gale.Task) (func(Attempt) B, error), options ...gale.BoltOption) gale.Stream[Out] {
 	txnrun.SetStateful(t, name)
 	return AddCommitter(t, name, in, prepare, options...)

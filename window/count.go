@@ -27,7 +27,7 @@ func ByCount[T, A any](size, every int, a Aggregate[T, A]) state.Func[T, Counted
 		for i := range c.Parts {
 			a.Merge(sum, &c.Parts[i].Sum)
 		}
-		r := a.result(k.Name, c.Parts[0].First, c.Parts[len(c.Parts)-1].Last, *sum)
+		r := a.result(k.Name, c.Parts[0].First, c.Parts[len(c.Parts)-1].Last, sum)
 		c.Parts, c.Count = c.Parts[min(every/width, len(c.Parts)):], max(c.Count-int64(every), 0)
 		return r
 	}
@@ -56,5 +56,6 @@ func ByCount[T, A any](size, every int, a Aggregate[T, A]) state.Func[T, Counted
 		}
 		return nil
 	}
+	f.Windows = func(c *Counted[A]) int { return int((c.Count + int64(every) - 1) / int64(every)) }
 	return f
 }

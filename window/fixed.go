@@ -11,8 +11,8 @@ import (
 // Slices is a key's state in windows with fixed bounds. Time is cut so that no
 // bound falls inside a slice, and an event is added to its slice alone.
 type Slices[A any] struct {
-	Sums state.Map[A] // by the slice's start
-	Next event.Time   // the end of the first window that has not closed
+	Sums state.Timeline[A] // at the slice's start
+	Next event.Time        // the end of the first window that has not closed
 }
 
 // grid says where windows lie.
@@ -49,7 +49,13 @@ func newSteps(size, every int64) steps {
 }
 
 // floor rounds down, also before 1970.
-func floor(at, step event.Time) event.Time { return at - (at%step+step)%step }
+func floor(at, step event.Time) event.Time {
+	rest := at % step
+	if rest < 0 {
+		rest += step
+	}
+	return at - rest
+}
 
 func (s steps) slice(at event.Time) event.Time { return floor(at, s.width) }
 
@@ -62,7 +68,7 @@ func fixed[T, A any](g grid, a Aggregate[T, A], f state.Func[T, Slices[A], Resul
 	f.OnEvent = func(k *state.Key[Slices[A], Result[A]], e event.Of[T]) error {
 		s, before := &k.Value, k.Value.Sums.Len()
 		start := g.slice(e.Time)
-		if a.Add(s.Sums.At(state.TimeName(start)), e); s.Sums.Len() == before {
+		if a.Add(s.Sums.At(start), e); s.Sums.Len() == before {
 			return nil
 		}
 		if _, end := g.first(start); before == 0 || end < s.Next {
@@ -82,32 +88,33 @@ func fixed[T, A any](g grid, a Aggregate[T, A], f state.Func[T, Slices[A], Resul
 		}
 		return nil
 	}
+	f.Windows = func(s *Slices[A]) int {
+		if g, ok := g.(steps); ok && g.size > g.every && s.Sums.Len() > 0 { // with the empty ones between
+			return int((s.Sums.Latest()+g.size-s.Next)/g.every) + 1
+		}
+		return s.Sums.Len()
+	}
 	return f
 }
 
 // close sums up the next window, drops the slices that no later one has, and finds the next that has any.
-func (s *Slices[A]) close(g grid, merge func(into, from *A)) (start, end event.Time, sum A) {
+func (s *Slices[A]) close(g grid, merge func(into, from *A)) (start, end event.Time, sum *A) {
 	start, end = g.first(s.Next - 1)
 	keepFrom, _ := g.first(end)
-	first := true
-	for name, part := range s.Sums.All() {
-		at := state.TimeNamed(name)
-		if at >= end {
-			break
-		}
-		if first && at < keepFrom {
-			sum = part
-		} else {
-			merge(&sum, &part)
-		}
-		if first = false; at < keepFrom {
-			s.Sums.Delete(name)
-		}
+	if first := s.Sums.Earliest(); first < keepFrom {
+		sum = s.Sums.At(first)
+		s.Sums.DropBefore(first + 1)
+	} else {
+		sum = new(A)
 	}
-	s.Next = 0
-	for name := range s.Sums.All() {
-		_, s.Next = g.first(max(state.TimeNamed(name), end))
-		break
+	s.Sums.Update(start, end-1, func(_ event.Stamp, part *A) bool {
+		merge(sum, part)
+		return false
+	})
+	if s.Sums.DropBefore(keepFrom); s.Sums.Len() == 0 {
+		s.Next = 0
+	} else {
+		_, s.Next = g.first(max(s.Sums.Earliest(), end))
 	}
 	return start, end, sum
 }

@@ -51,9 +51,10 @@ func Sessions[T, A any](gap time.Duration, a Aggregate[T, A]) state.Func[T, []Sp
 				k.SetTimer(end + 1)
 				break
 			}
-			k.EmitAt(s.Last.Add(gap), a.result(k.Name, s.First, s.Last, s.Sum))
+			k.EmitAt(s.Last.Add(gap), a.result(k.Name, s.First, s.Last, &s.Sum))
 		}
 		return nil
 	}
+	f.Windows = func(open *[]Span[A]) int { return len(*open) }
 	return f
 }

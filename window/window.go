@@ -27,13 +27,12 @@ func newFunc[S, T, A any](a Aggregate[T, A], mistake error, format string, argum
 	if a.Add == nil || a.Merge == nil {
 		mistake = errors.New("the aggregate needs Add and Merge")
 	}
-	return state.Func[T, S, Result[A]]{Order: state.AnyOrder, Mistake: mistake, Meaning: fmt.Sprintf(format, arguments...) + ": " + a.Meaning}
+	return state.Func[T, S, Result[A]]{Order: state.AnyOrder, AllCores: true, Mistake: mistake, Meaning: fmt.Sprintf(format, arguments...) + ": " + a.Meaning}
 }
 
-func (a *Aggregate[T, A]) result(key string, start, end event.Time, sum A) Result[A] {
-	r := Result[A]{key, start, end, sum}
+func (a *Aggregate[T, A]) result(key string, start, end event.Time, sum *A) Result[A] {
 	if a.Finish != nil {
-		a.Finish(&r.Value)
+		a.Finish(sum)
 	}
-	return r
+	return Result[A]{key, start, end, *sum}
 }

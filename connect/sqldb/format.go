@@ -105,9 +105,6 @@ func (db *DB) ensureState(ctx context.Context, tx *sql.Tx) error {
 		}
 		columns := strings.NewReplacer(" NULL,", ",", ",", " NOT NULL,", "BYTEA", db.d.Types[dialect.Bytes]).Replace(table.columns + ",")
 		statements := []string{fmt.Sprintf("CREATE TABLE %s (%s PRIMARY KEY (%s))", table.name, columns, table.key)}
-		if strings.HasPrefix(table.key, "space") {
-			statements[0] += db.d.KeyedTableSuffix
-		}
 		if table.name == "gale_keys" {
 			statements = append(statements, keyIndexes...)
 		}

@@ -62,22 +62,29 @@ func (db *DB) Spaces(ctx context.Context, topology string) (map[string][]byte, e
 	})
 }
 
-// ReadKey implements [txn.KeyedStore].
-func (db *DB) ReadKey(ctx context.Context, space txn.Space, key string) (row txn.KeyRow, items []txn.ItemRow, err error) {
-	err = db.readKeyed(ctx, func(tx *sql.Tx) error {
-		id, err := spaceID(ctx, tx, space)
-		if err != nil {
-			return err
-		}
-		rows, err := query(ctx, tx, keyFields, `SELECT `+keyColumns+` FROM gale_keys AS k WHERE space = $1 AND key = $2`, id, []byte(key))
-		if len(rows) == 0 {
-			return err
-		}
-		row = rows[0]
-		items, err = query(ctx, tx, itemFields, `SELECT key, name, value FROM gale_items WHERE space = $1 AND key = $2`, id, []byte(key))
-		return err
-	})
-	return row, items, err
+// ReadKeys implements [txn.KeyedStore].
+func (db *DB) ReadKeys(ctx context.Context, f func(txn.KeyReader) error) error {
+	return db.readKeyed(ctx, func(tx *sql.Tx) error { return f(keySnapshot{tx}) })
+}
+
+type keySnapshot struct{ tx *sql.Tx }
+
+func (s keySnapshot) Rows(ctx context.Context, space txn.Space, keys []string) ([]txn.KeyRow, error) {
+	return selectEach(ctx, s.tx, space, keys, keyFields, keyColumns+" FROM gale_keys AS k")
+}
+
+func (s keySnapshot) Items(ctx context.Context, space txn.Space, keys []string) ([]txn.ItemRow, error) {
+	return selectEach(ctx, s.tx, space, keys, itemFields, "key, name, value FROM gale_items")
+}
+
+func selectEach[R any](ctx context.Context, tx *sql.Tx, space txn.Space, keys []string, fields func(*R) []any, selection string) (all []R, _ error) {
+	id, err := spaceID(ctx, tx, space)
+	for i := 0; i < len(keys) && err == nil; i++ {
+		var rows []R
+		rows, err = query(ctx, tx, fields, "SELECT "+selection+" WHERE space = $1 AND key = $2", id, []byte(keys[i]))
+		all = append(all, rows...)
+	}
+	return all, err
 }
 
 // Earliest implements [txn.KeyedStore].

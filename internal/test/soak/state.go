@@ -134,7 +134,7 @@ func (t *stateTrial) check() error {
 		t.counts[countStateRows] += int64(len(want))
 	}
 	if t.forget {
-		_, err = db.SQL().Exec("DELETE FROM gale_keys")
+		_, err = db.SQL().Exec("DELETE FROM gale_keys; DELETE FROM gale_items")
 	}
 	return err
 }

@@ -21,7 +21,7 @@ type Bolt struct {
 	Parallelism gale.Option
 }
 
-// Input is records that are grouped by gale.StringKey of their key.
+// Input is records that are grouped by state.GroupOf their key.
 type Input struct {
 	Records gale.Input[record.Record]
 	Keys    *Keys

@@ -42,7 +42,7 @@ func (v Viewer) Show(raw *state.Raw) (map[string]any, error) {
 		}
 		for i, item := range items {
 			value, itemErr := v.show(item.Value, packer)
-			list[i], err = map[string]any{"time": Instant(state.TimeNamed(item.Name)), "value": value}, errors.Join(err, itemErr)
+			list[i], err = map[string]any{"time": Instant(item.Time), "value": value}, errors.Join(err, itemErr)
 		}
 		shown[strings.ToLower(name)] = list
 	}

@@ -1,0 +1,142 @@
+package shard
+
+import (
+	"encoding/binary"
+	"errors"
+	"hash/maphash"
+	"unsafe"
+
+	"github.com/gale/gale"
+	"github.com/gale/gale/event"
+)
+
+// The errors of stored bytes that cannot be read.
+var (
+	ErrDamaged = gale.Permanent(errors.New("the stored state is damaged; restore the store from a backup"))
+	ErrNewer   = gale.Permanent(errors.New("the stored state is in a newer format; upgrade gale"))
+)
+
+// Record is what a shard has under one key. Its bytes never change.
+type Record struct {
+	// Key begins with a byte that says of which kind it is.
+	Key   string
+	Value []byte // empty if the key is deleted
+	// Due is the watermark, and Wake the clock, at which the key has work to do, or Never.
+	Due, Wake event.Time
+}
+
+// A record is stored as the length of its key, the length of its value times four
+// plus these flags, the key, Due and Wake in 8 bytes each if it has them, and the value.
+const (
+	hasDue = 1 << iota
+	hasWake
+)
+
+func (r *Record) appendTo(b []byte) []byte {
+	flags := uint64(len(r.Value)) << 2
+	if r.Due != event.Never {
+		flags |= hasDue
+	}
+	if r.Wake != event.Never {
+		flags |= hasWake
+	}
+	b = append(binary.AppendUvarint(binary.AppendUvarint(b, uint64(len(r.Key))), flags), r.Key...)
+	if flags&hasDue != 0 {
+		b = binary.LittleEndian.AppendUint64(b, uint64(r.Due))
+	}
+	if flags&hasWake != 0 {
+		b = binary.LittleEndian.AppendUint64(b, uint64(r.Wake))
+	}
+	return append(b, r.Value...)
+}
+
+// read takes the first record of b, and returns its size, or 0 if it is damaged.
+func (r *Record) read(b []byte) int {
+	c := Reader{Rest: b}
+	keySize, flags := c.Number(), c.Number()
+	r.Key, r.Due, r.Wake = Text(c.Take(keySize)), event.Never, event.Never
+	if flags&hasDue != 0 {
+		r.Due = c.Time()
+	}
+	if flags&hasWake != 0 {
+		r.Wake = c.Time()
+	}
+	if r.Value = c.Take(flags >> 2); c.Damaged || keySize == 0 {
+		return 0
+	}
+	return len(b) - len(c.Rest)
+}
+
+func (r *Record) isDue(watermark, clock event.Time) bool {
+	return r.Due <= watermark || r.Wake <= clock
+}
+
+// Text returns bytes that never change as a string.
+func Text(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
+
+var seed = maphash.MakeSeed()
+
+// Hash is for tables in memory. It differs between processes, so no input can be made to collide.
+func Hash(key string) uint32 { return uint32(maphash.String(seed, key)) }
+
+// placeOf orders the keys of a shard in its runs. It is the same in every release.
+func placeOf(key string) uint64 { return gale.StringKey(key[1:]).Hash() << countBits }
+
+// Reader takes stored bytes apart. Once they have proved damaged it returns zeros.
+type Reader struct {
+	Rest    []byte
+	Damaged bool
+}
+
+// Number reads an unsigned varint.
+func (r *Reader) Number() uint64 {
+	if len(r.Rest) > 0 && r.Rest[0] < 0x80 {
+		n := r.Rest[0]
+		r.Rest = r.Rest[1:]
+		return uint64(n)
+	}
+	n, size := binary.Uvarint(r.Rest)
+	if size <= 0 {
+		r.Rest, r.Damaged = nil, true
+		return 0
+	}
+	r.Rest = r.Rest[size:]
+	return n
+}
+
+// Signed reads a signed varint.
+func (r *Reader) Signed() int64 {
+	n := r.Number()
+	return int64(n>>1) ^ -int64(n&1)
+}
+
+// Count reads the number of some things that take a byte or more each.
+func (r *Reader) Count() int {
+	n := r.Number()
+	if n > uint64(len(r.Rest)) {
+		r.Rest, r.Damaged = nil, true
+		return 0
+	}
+	return int(n)
+}
+
+// Take returns the next n bytes.
+func (r *Reader) Take(n uint64) (b []byte) {
+	if n > uint64(len(r.Rest)) {
+		r.Rest, r.Damaged = nil, true
+		return nil
+	}
+	b, r.Rest = r.Rest[:n:n], r.Rest[n:]
+	return b
+}
+
+// Bytes reads a length, and returns that many bytes.
+func (r *Reader) Bytes() []byte { return r.Take(r.Number()) }
+
+// Time reads 8 bytes.
+func (r *Reader) Time() event.Time {
+	if b := r.Take(8); b != nil {
+		return event.Time(binary.LittleEndian.Uint64(b))
+	}
+	return 0
+}

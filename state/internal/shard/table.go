@@ -1,0 +1,158 @@
+package shard
+
+import (
+	"math/bits"
+	"unsafe"
+
+	"github.com/gale/gale/event"
+)
+
+// table has records in memory, with no pointer for the collector to follow.
+// They are only ever appended to the log, so what was read from it stays valid.
+type table struct {
+	log   []byte
+	slots []slot // a power of two, probed in a line
+	used  int    // slots
+
+	keys, live int // the records that are neither outdated nor deletions, and their bytes
+	needed     int // the bytes of the deletions that outlasted the last compaction
+
+	// No record has an earlier Due or Wake. Unless loose is set, some record has these.
+	due, wake event.Time
+	loose     bool
+}
+
+type slot struct {
+	hash uint32
+	at   uint32 // in the log, plus 1; 0 in a free slot
+	due  event.Time
+}
+
+func newTable(bytes, keys int) table {
+	return table{log: make([]byte, 0, bytes), slots: make([]slot, 1<<bits.Len(uint(keys+keys/2+1))), due: event.Never, wake: event.Never}
+}
+
+func (t *table) memory() int { return cap(t.log) + len(t.slots)*int(unsafe.Sizeof(slot{})) }
+
+// find returns a key's slot, or the free one that it would take. For a key that it has, it fills r and returns its size.
+func (t *table) find(key string, hash uint32, r *Record) (s *slot, size int) {
+	mask := uint32(len(t.slots) - 1)
+	for i := hash; ; i++ {
+		if s = &t.slots[i&mask]; s.at == 0 {
+			return s, 0
+		} else if s.hash == hash {
+			if size = r.read(t.log[s.at-1:]); r.Key == key {
+				return s, size
+			}
+		}
+	}
+}
+
+func (t *table) put(r *Record, hash uint32) {
+	at := len(t.log)
+	t.log = r.appendTo(t.log)
+	t.index(r, hash, at, len(t.log)-at)
+}
+
+// index makes a record of the log the newest of its key.
+func (t *table) index(r *Record, hash uint32, at, size int) {
+	var old Record
+	s, oldSize := t.find(r.Key, hash, &old)
+	if oldSize == 0 {
+		t.used++
+	} else if len(old.Value) > 0 {
+		t.keys, t.live = t.keys-1, t.live-oldSize
+		t.loose = t.loose || old.Due == t.due && r.Due > old.Due || old.Wake == t.wake && r.Wake > old.Wake
+	}
+	if len(r.Value) > 0 {
+		t.keys, t.live = t.keys+1, t.live+size
+	}
+	*s, t.due, t.wake = slot{hash, uint32(at + 1), r.Due}, min(t.due, r.Due), min(t.wake, r.Wake)
+	if 4*t.used >= 3*len(t.slots) {
+		old := t.slots
+		t.slots = make([]slot, 2*len(old))
+		for _, s := range old {
+			if s.at != 0 {
+				t.place(s)
+			}
+		}
+	}
+}
+
+// place adds the slot of a key that the table lacks.
+func (t *table) place(s slot) {
+	mask := uint32(len(t.slots) - 1)
+	i := s.hash
+	for t.slots[i&mask].at != 0 {
+		i++
+	}
+	t.slots[i&mask] = s
+}
+
+// indexLog indexes a log that was read from the store.
+func (t *table) indexLog() error {
+	var r Record
+	for at := 0; at < len(t.log); {
+		size := r.read(t.log[at:])
+		if size == 0 {
+			return ErrDamaged
+		}
+		t.index(&r, Hash(r.Key), at, size)
+		at += size
+	}
+	return nil
+}
+
+// appendDue adds the slots of the records that have work to do.
+func (t *table) appendDue(slots []slot, watermark, clock event.Time) []slot {
+	var r Record
+	byClock := t.wake <= clock
+	for _, s := range t.slots {
+		if s.at != 0 && (s.due <= watermark || byClock && r.read(t.log[s.at-1:]) > 0 && r.Wake <= clock) {
+			slots = append(slots, s)
+		}
+	}
+	return slots
+}
+
+// tighten makes due and wake exact.
+func (t *table) tighten() {
+	if !t.loose {
+		return
+	}
+	var r Record
+	byClock := t.wake != event.Never
+	t.due, t.wake, t.loose = event.Never, event.Never, false
+	for _, s := range t.slots {
+		if s.at == 0 {
+			continue
+		}
+		if t.due = min(t.due, s.due); byClock {
+			r.read(t.log[s.at-1:])
+			t.wake = min(t.wake, r.Wake)
+		}
+	}
+}
+
+// isWasteful reports whether the log is longer than some times what it must keep, and some bytes.
+func (t *table) isWasteful(times, bytes int) bool { return len(t.log) > times*(t.live+t.needed)+bytes }
+
+// compacted returns a table with room for some more bytes that has only the newest
+// record of each key, and of the deletions only those that are needed.
+func (t *table) compacted(room, keys int, needed func(key string) bool) table {
+	c := newTable(t.live+room, keys)
+	var r Record
+	for _, s := range t.slots {
+		if s.at == 0 {
+			continue
+		}
+		stored := t.log[s.at-1:]
+		if size := r.read(stored); len(r.Value) > 0 || needed(r.Key) {
+			s.at, c.log = uint32(len(c.log)+1), append(c.log, stored[:size]...)
+			c.place(s)
+			c.used, c.due, c.wake = c.used+1, min(c.due, r.Due), min(c.wake, r.Wake)
+		}
+	}
+	c.keys, c.live, c.needed = t.keys, t.live, len(c.log)-t.live
+	return c
+}
