@@ -95,10 +95,11 @@ func (d *basicDriver[In, O]) adopt(instance any) OptionalCalls {
 
 func (d *basicDriver[In, O]) ready() bool { return d.fetch() }
 
-// execute runs to the end of the chunk, or for one call if the task is slow.
+// execute runs to the end of the chunk or of a stride, or for one call if the task is slow.
 func (d *basicDriver[In, O]) execute() error {
 	box, values, runs, user := d.task.box, d.chunk.Values, d.chunk.Runs, &d.user
 	d.inCall, d.from, d.ctx = true, d.next, d.task.calls.ctx
+	values = values[:d.task.strideEnd(d.next, len(values))]
 	for d.next < len(values) {
 		end := d.enterRun(runs)
 		if d.mayBeCancelled() && d.cancelled() {
@@ -113,6 +114,10 @@ func (d *basicDriver[In, O]) execute() error {
 			box.SetRoots(d.cursor.currentRoots())
 		}
 		for next := d.next; next < end; next = d.next {
+			if next >= len(values) {
+				d.inCall = false
+				return nil
+			}
 			d.next = next + 1
 			var err error
 			if user.Func != nil {

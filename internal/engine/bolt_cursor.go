@@ -84,6 +84,10 @@ func (c *cursor[In]) progress() int {
 	return n
 }
 
+func (c *cursor[In]) betweenRuns() bool { return c.next == c.end() }
+
+func (c *cursor[In]) betweenChunks() bool { return c.next == len(c.chunk.Values) }
+
 // enterRun moves to the run that holds the next value, and returns where that run ends.
 func (c *cursor[In]) enterRun(runs []flow.Run) (end int) {
 	i := c.nextRun

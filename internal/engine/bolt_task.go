@@ -26,6 +26,8 @@ type boltDriver interface {
 	saturated() bool
 	execute() error
 	progress() int
+	betweenRuns() bool
+	betweenChunks() bool
 	// crashed deals with a panic if it came from Execute, and reports whether it did.
 	crashed(cause error) bool
 	failHeld(cause error) int
@@ -36,9 +38,10 @@ type boltDriver interface {
 	close()
 }
 
-// boltTask is the goroutine of one task of a bolt.
+// boltTask is the loop of one task of a bolt.
 type boltTask struct {
 	Task
+	chaining
 	driver      boltDriver
 	scoped      bool          // its tuples belong to a coordinator's signals
 	patience    time.Duration // the message timeout, or the default if there is none
@@ -51,8 +54,8 @@ type boltTask struct {
 	scope     callScope
 
 	// Made once, so that the loop allocates nothing.
-	execute     func() error
-	flush, park func()
+	execute           func() error
+	flush, pace, park func()
 
 	tick, drain func() error // nil if the instance has none
 	tickEvery   time.Duration
@@ -86,10 +89,11 @@ func newBoltTasks[In any](n *node, newDriver func(*boltTask, *flow.Inbox[In]) bo
 		b := &boltTask{untold: true, scopes: map[ledger.Root]callScope{}}
 		b.init(n, i, flow.NewBoltOutbox(n.column, n.run.mailboxes), inboxes[i].Bell, b)
 		b.queue, b.passes = &inboxes[i].Queue, make(chan chan<- struct{}, 1)
+		b.seat = make(chan struct{}, 1)
 		b.scoped = slices.ContainsFunc(n.origins, (*node).isCoordinator)
 		b.patience = cmp.Or(b.MessageTimeout, defaultMessageTimeout)
 		b.driver = newDriver(b, inboxes[i])
-		b.execute, b.flush, b.park = b.driver.execute, func() { b.flushIfDue(b.now) }, b.box.Rest
+		b.execute, b.flush, b.pace, b.park = b.driver.execute, func() { b.flushIfDue(b.now) }, b.box.Pace, b.box.Rest
 	}
 	n.newSink = func(box *flow.Outbox, link flow.Link) flow.AnySink {
 		buffers := make([]*flow.SendBuffer[In], len(inboxes))
@@ -131,10 +135,15 @@ func (b *boltTask) learnFromUpstream() {
 func (b *boltTask) work() {
 	if b.prepareBolt() && b.run.awaitStart(&b.Task) {
 		b.learnFromUpstream()
+		b.findSuccessors()
 		b.now = b.run.clock()
 		b.nextTick = after(b.now, b.tickEvery)
-		for !b.run.aborted() && b.step() {
-		}
+		b.serve()
+	}
+}
+
+func (b *boltTask) serve() {
+	for !b.run.aborted() && b.step() {
 	}
 }
 
@@ -174,7 +183,8 @@ func (b *boltTask) prepareBolt() bool {
 
 var errNoTick = errors.New("it is given TickEvery but has no Tick method; add the method or drop the option")
 
-// step does one piece of work, or waits for some. It reports false when the task is done.
+// step does one piece of work, or waits for some. It reports false when the task is
+// done, or has another goroutine.
 func (b *boltTask) step() bool {
 	// Read before the queue: once it is the task's turn, an empty queue stays empty.
 	ending := delivers(b.turn)
@@ -197,8 +207,8 @@ func (b *boltTask) step() bool {
 		return false
 	}
 	if b.driver.ready() {
-		b.executeSome()
-		return true
+		next := b.passOn(b.executeStretch())
+		return next == nil || b.trip(next)
 	}
 	if ending && !b.hasWork() && !b.driver.saturated() {
 		if b.tellDry(); b.driver.settledAt(b.now) <= b.now && !b.hasWork() {
@@ -212,8 +222,16 @@ func (b *boltTask) step() bool {
 	return true
 }
 
-func (b *boltTask) executeSome() {
-	start, waited := b.now, b.box.Waits.Total()
+// stretch is some calls to Execute with no look at the clock between them.
+type stretch struct {
+	tuples, emits int
+	took          time.Duration
+}
+
+// executeStretch leaves the flush to its caller. By then the tuples count as finished,
+// so a spout that answers an ack with an emit finds this task free.
+func (b *boltTask) executeStretch() (did stretch) {
+	start, waited, emitted := b.now, b.box.Waits.Total(), b.box.Published()
 	b.untold, b.executed = true, true
 	panicked, err := b.call(inExecute, b.execute)
 	if panicked {
@@ -221,14 +239,20 @@ func (b *boltTask) executeSome() {
 	}
 	b.driver.publish()
 	b.now = b.run.clock()
-	if n := b.driver.progress(); n > 0 {
-		took := max(b.now-start-(b.box.Waits.Total()-waited), 0) + b.stalled
+	if did.tuples = b.driver.progress(); did.tuples > 0 {
+		did.took = max(b.now-start-(b.box.Waits.Total()-waited), 0) + b.stalled
 		b.stalled = 0
-		b.queue.Finish(n, took)
-		b.latency.Add(took/time.Duration(n), n)
+		b.queue.Finish(did.tuples, did.took)
+		b.latency.Add(did.took/time.Duration(did.tuples), did.tuples)
 	}
-	// After Finish: a spout that answers an ack with an emit must find this task free.
-	b.driver.exclusively(b.flush)
+	if len(b.successors) > 0 {
+		b.box.PublishEmitted()
+		did.emits = int(b.box.Published() - emitted)
+	}
+	return did
+}
+
+func (b *boltTask) awaitRoom() {
 	if b.box.Blocked() {
 		b.driver.exclusively(b.box.Flush)
 		b.box.WaitRoom()
@@ -305,11 +329,15 @@ func (b *boltTask) tellDry() {
 	}
 }
 
-func (b *boltTask) rest(wake time.Duration, ending bool) {
-	b.driver.exclusively(b.park)
+func (b *boltTask) askForDrainPass() {
 	if b.untold && b.toldOnce {
 		b.run.drainBell.Ring()
 	}
+}
+
+func (b *boltTask) rest(wake time.Duration, ending bool) {
+	b.driver.exclusively(b.park)
+	b.askForDrainPass()
 	turn := b.turn
 	if ending {
 		turn = nil
@@ -319,11 +347,14 @@ func (b *boltTask) rest(wake time.Duration, ending bool) {
 	if !saturated {
 		b.rests.Start()
 	}
+	alarm := b.alarmAt(wake, b.now)
+	b.seat <- struct{}{}
 	select {
 	case <-b.bell:
-	case <-b.alarmAt(wake, b.now):
+	case <-alarm:
 	case <-turn:
 	}
+	<-b.seat
 	b.now = b.run.clock()
 	if saturated {
 		b.stalled += b.now - start

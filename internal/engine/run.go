@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -44,6 +45,8 @@ type run struct {
 	failedRoots []*ledger.FailedRoots // by root owner
 	owners      []*Task               // likewise
 	contexts    sync.Map              // root of a coordinator's signal -> context.Context
+
+	hasSpareCores bool // there is one for every task
 
 	// ctx ends when the run gives up waiting.
 	ctx    context.Context
@@ -93,7 +96,7 @@ func newRun(ctx context.Context, g *graph) *run {
 		n.newTasks(n)
 	}
 	tasks := r.allTasks()
-	r.prepared = make(chan struct{}, len(tasks))
+	r.prepared, r.hasSpareCores = make(chan struct{}, len(tasks)), len(tasks) <= runtime.GOMAXPROCS(0)
 	for _, t := range tasks {
 		t.connect()
 	}

@@ -58,6 +58,7 @@ type Task struct {
 	cancel    context.CancelFunc
 	alarm     *time.Timer
 	lastFlush time.Duration
+	away      *bool // of the task's goroutine: it is running other tasks
 
 	turn     chan struct{} // closed when everything upstream has been cleaned up
 	finished chan struct{}
@@ -139,28 +140,43 @@ func (t *Task) errorIn(method *string, err error) error {
 }
 
 // start runs the task on a goroutine of its own.
-func (t *Task) start() {
-	go func() {
-		defer func() {
-			t.box.Stop()
-			t.rests.Start()
-			close(t.finished)
-		}()
-		defer t.calls.stop()
-		defer t.abortOnGoexit(t.loop.cleanUp)
-		t.abortOnGoexit(t.loop.work)
+func (t *Task) start() { go t.live(t.loop.work) }
+
+// live makes the calling goroutine the task's, and ends the task after work, unless
+// the goroutine is then away on a trip.
+func (t *Task) live(work func()) {
+	var away, returned bool
+	t.away = &away
+	defer func() {
+		if away {
+			return
+		}
+		if !returned {
+			t.abortForGoexit()
+		}
+		t.end()
 	}()
+	work()
+	returned = true
 }
 
-func (t *Task) abortOnGoexit(f func()) {
+func (t *Task) end() {
 	returned := false
 	defer func() {
 		if !returned {
-			t.run.abort(t.errorIn(t.calling.Load(), errors.New("it called runtime.Goexit, as t.Fatal does; return an error instead")))
+			t.abortForGoexit()
 		}
+		t.calls.stop()
+		t.box.Stop()
+		t.rests.Start()
+		close(t.finished)
 	}()
-	f()
+	t.loop.cleanUp()
 	returned = true
+}
+
+func (t *Task) abortForGoexit() {
+	t.run.abort(t.errorIn(t.calling.Load(), errors.New("it called runtime.Goexit, as t.Fatal does; return an error instead")))
 }
 
 // call runs user code that may be given t.calls.ctx, and turns a panic into a *PanicError.
@@ -236,9 +252,13 @@ func (t *Task) closeInstance() (err error) {
 	return err
 }
 
+func (t *Task) isFlushDue(now time.Duration) bool {
+	return t.box.Slow() || now-t.lastFlush >= flow.FlushEvery
+}
+
 // flushIfDue keeps a busy task's output moving.
 func (t *Task) flushIfDue(now time.Duration) {
-	if t.box.Slow() || now-t.lastFlush >= flow.FlushEvery {
+	if t.isFlushDue(now) {
 		t.lastFlush = now
 		t.box.Pace()
 	}

@@ -10,8 +10,8 @@
 // each publishes its length atomically, so a watchdog can copy out what a task
 // wrote before it blocked in user code.
 //
-// Lock order: Outbox, then one Mailbox or one Inbox. Nothing waits while it
-// holds an Outbox.
+// Lock order: Outbox, then one Mailbox, Inbox or Outbox downstream. Nothing
+// waits while it holds an Outbox.
 package flow
 
 // Pad keeps the fields around it on separate cache lines, including the pairs

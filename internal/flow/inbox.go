@@ -112,7 +112,7 @@ func (q *Queue) announceRoom() {
 type Inbox[T any] struct {
 	Queue
 	chunks []*Chunk[T]
-	urgent int // so many chunks at the front came through urgent buffers
+	urgent int // so many chunks at the front are not to be overtaken
 	spare  []*Chunk[T]
 	unused int // so many spares at the bottom have not been taken since the last trim
 	pushes int // since then
@@ -127,21 +127,34 @@ func NewInbox[T any]() *Inbox[T] {
 	return in
 }
 
-// push hands over a chunk and returns an empty one in exchange.
-func (in *Inbox[T]) push(c *Chunk[T], urgent bool) (empty *Chunk[T]) {
+// delivery says where in a queue a chunk goes.
+type delivery uint8
+
+const (
+	queued delivery = iota // last
+	urgent                 // behind the other urgent ones
+	handed                 // first, and with no ring: the sender executes it
+)
+
+// push adds a chunk and returns an empty one in exchange.
+func (in *Inbox[T]) push(c *Chunk[T], how delivery) (empty *Chunk[T]) {
 	in.mu.Lock()
-	if in.shut {
+	if in.shut && how != handed {
 		in.mu.Unlock()
 		clear(c.Values)
 		return c
 	}
 	in.tuples += len(c.Values)
 	in.pushed.Add(uint64(len(c.Values)))
-	if urgent {
+	switch how {
+	case queued:
+		in.chunks = append(in.chunks, c)
+	case urgent:
 		in.chunks = slices.Insert(in.chunks, in.urgent, c)
 		in.urgent++
-	} else {
-		in.chunks = append(in.chunks, c)
+	case handed:
+		in.chunks = slices.Insert(in.chunks, 0, c)
+		in.urgent++
 	}
 	if in.tuples >= in.limit || len(in.chunks) >= queuedChunks {
 		in.full.Store(true)
@@ -154,7 +167,9 @@ func (in *Inbox[T]) push(c *Chunk[T], urgent bool) (empty *Chunk[T]) {
 		in.trim()
 	}
 	in.mu.Unlock()
-	in.Bell.Ring()
+	if how != handed {
+		in.Bell.Ring()
+	}
 	if empty == nil {
 		empty = new(Chunk[T])
 	}

@@ -9,8 +9,8 @@ import (
 func TestUrgentChunksOvertakeInOrder(t *testing.T) {
 	in := NewInbox[int]()
 	var got []int
-	for v, urgent := range []bool{false, true, false, true, true, false} {
-		in.push(&Chunk[int]{Values: []int{v}}, urgent)
+	for v, how := range []delivery{queued, urgent, queued, urgent, urgent, queued} {
+		in.push(&Chunk[int]{Values: []int{v}}, how)
 		if v == 3 {
 			got = append(got, in.Next(nil).Values[0])
 		}
@@ -30,7 +30,7 @@ func TestSendersWaitUntilHalfTheQueueIsFreeOrItIsShut(t *testing.T) {
 			in.Watch(watcher)
 			fill := func() (pushes int, released chan struct{}) {
 				for ; !in.Full(); pushes++ {
-					in.push(&Chunk[int]{Values: make([]int, c.size)}, false)
+					in.push(&Chunk[int]{Values: make([]int, c.size)}, queued)
 				}
 				released = make(chan struct{}, 1)
 				go func() { in.WaitRoom(); released <- struct{}{} }()
@@ -51,7 +51,7 @@ func TestSendersWaitUntilHalfTheQueueIsFreeOrItIsShut(t *testing.T) {
 			in.Shut()
 			<-released
 			before := in.Pushed()
-			if in.push(&Chunk[int]{Values: make([]int, c.size)}, false); in.Pushed() != before || in.Full() {
+			if in.push(&Chunk[int]{Values: make([]int, c.size)}, queued); in.Pushed() != before || in.Full() {
 				t.Error("a shut inbox took a chunk")
 			}
 		})
@@ -63,7 +63,7 @@ func TestSparesOfABurstAreLetGo(t *testing.T) {
 	made := map[*Chunk[int]]bool{}
 	pass := func(depth int) {
 		for range depth {
-			c = in.push(c, false)
+			c = in.push(c, queued)
 			made[c] = true
 		}
 		for done := in.Next(nil); done != nil; {

@@ -12,7 +12,9 @@ const ackLogSize = 2048
 
 type buffer interface {
 	cut(writer bool) (runs []Run, bolt int32)
-	send()
+	send(delivery)
+	unsent() int
+	limit() int
 }
 
 // Outbox buffers what one task emits and acks. One goroutine at a time, the
@@ -46,6 +48,8 @@ type Outbox struct {
 	mailboxes []*Mailbox       // by root owner; nil for a spout, which counts its own emits
 	folds     [][]ledger.Delta // by root owner
 	acksTaken int
+	owed      []Run          // of a chunk that was handed over, until its counts are posted
+	carried   []ledger.Delta // acks that must not be posted before those
 	watchdog  watchdog
 	_         Pad
 }
@@ -138,11 +142,19 @@ func (b *Outbox) Flush() {
 func (b *Outbox) collect(writer bool) (found bool) {
 	// Read before the buffers, so that these acks' children are all in the cut.
 	logged := int(b.logged.Load())
+	if b.owed != nil {
+		b.foldSent(b.owed, b.bolt)
+		b.owed = nil
+	}
 	for _, l := range b.buffers {
 		if runs, bolt := l.cut(writer); runs != nil {
 			found = true
 			b.foldSent(runs, bolt)
 		}
+	}
+	if len(b.carried) > 0 {
+		b.foldAcks(b.carried)
+		b.carried = b.carried[:0]
 	}
 	if acks := b.acks[b.acksTaken:logged]; len(acks) > 0 {
 		found = true
@@ -155,9 +167,6 @@ func (b *Outbox) collect(writer bool) (found bool) {
 		b.watchdog.heartbeat = true
 		b.PublishEmitted()
 	}
-	if !found {
-		return false
-	}
 	for owner, fold := range b.folds {
 		if len(fold) > 0 {
 			b.mailboxes[owner].Post(fold...)
@@ -165,9 +174,9 @@ func (b *Outbox) collect(writer bool) (found bool) {
 		}
 	}
 	for _, l := range b.buffers {
-		l.send()
+		l.send(queued)
 	}
-	return true
+	return found
 }
 
 func (b *Outbox) foldAcks(acks []ledger.Delta) {

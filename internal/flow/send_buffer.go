@@ -159,7 +159,7 @@ func (l *SendBuffer[T]) copyOut(n, opened int) *Chunk[T] {
 }
 
 // send pushes what cut set aside.
-func (l *SendBuffer[T]) send() {
+func (l *SendBuffer[T]) send(how delivery) {
 	c := l.outgoing
 	if c == nil {
 		return
@@ -167,17 +167,25 @@ func (l *SendBuffer[T]) send() {
 	l.outgoing, c.From = nil, l.From
 	n := len(c.Values)
 	l.count(c)
-	empty := l.to.push(c, l.Urgent)
+	if l.Urgent {
+		how = urgent
+	}
+	empty := l.to.push(c, how)
 	if c != l.chunk {
 		l.copies = empty
 		return
 	}
-	// Only buffers that fill up get large chunks, and a task with many buffers smaller ones.
+	// Only buffers that fill up get large chunks.
 	size := len(l.values)
 	if n == size {
-		size = min(4*size, chunkLimit[T](), max(4*maxChunk/len(l.box.buffers), 4*minChunk))
+		size = min(4*size, l.limit())
 	}
 	l.start(empty, size)
+}
+
+// limit is the size of the largest chunk. A task with many buffers has smaller ones.
+func (l *SendBuffer[T]) limit() int {
+	return min(chunkLimit[T](), max(4*maxChunk/len(l.box.buffers), 4*minChunk))
 }
 
 func (l *SendBuffer[T]) count(c *Chunk[T]) {

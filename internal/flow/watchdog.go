@@ -37,6 +37,9 @@ type pace struct {
 // burst of quick emits cannot hide how long it took. Any goroutine may call it.
 func (b *Outbox) Slow() bool { return b.lookUp.Load() }
 
+// Eager reports whether the task is slow, and sends each write at once. Any goroutine may call it.
+func (b *Outbox) Eager() bool { return b.eager.Load() }
+
 func (b *Outbox) markSlow() {
 	b.lookUp.Store(true)
 	b.eager.Store(true)
@@ -71,6 +74,11 @@ func (b *Outbox) step() {
 // Rest flushes for a task that has run out of work.
 func (b *Outbox) Rest() {
 	b.rests++
+	b.Park()
+}
+
+// Park is Rest for a task that may have more work at once.
+func (b *Outbox) Park() {
 	b.mu.Lock()
 	b.collect(true)
 	b.watchdog.idle = true
