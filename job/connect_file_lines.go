@@ -8,6 +8,27 @@ import (
 	"github.com/gale/gale/job/internal/record"
 )
 
+// addLineSpout adds a spout whose records are one text each.
+func addLineSpout(c *component, format file.Format[string], fields int, paths []string, options []file.Option) *outlet {
+	schema := record.NewSchema(record.Field{Name: "line", Type: record.Text})
+	if fields > 0 || c.timing != nil {
+		return preparedOutlet(c, fileRecords[string]{
+			format: format, schema: schema,
+			fill: func(slots []record.Value, line string) { slots[0] = record.OfText(line) },
+			letter: func(m preparedRecord, r record.Record) any {
+				return file.Record[string]{Value: r.Text(0), File: m.File, Line: m.Line}
+			},
+		}, fields, paths, options)
+	}
+	c.reread = func(in file.Input) (any, error) { return file.Reread(in, format, options...) }
+	source := feed[file.Record[string], file.ID]{plain: file.Spout(paths, format, options...), batches: file.Source(paths, format, options...)}
+	return spoutOutlet(c, source, schema, func(line file.Record[string]) record.Record {
+		r := record.New(1, originOf(c, line))
+		r.Values[0] = record.OfText(line.Value)
+		return r
+	})
+}
+
 // recordStart returns the option that makes records of several lines, if the spout has them.
 func (c *component) recordStart(s *fileSpoutSettings) []file.Option {
 	if s.RecordStart == "" {

@@ -31,6 +31,9 @@ type fileSpoutSettings struct {
 	reading
 }
 
+// usualFields stands for the number that a parse bolt adds, which is not known when its spout is added.
+const usualFields = 10
+
 func addFileSpout(c *component, s *fileSpoutSettings) {
 	paths, options := c.filePaths(s), c.fileOptions(s)
 	if s.Format == "csv" {
@@ -42,17 +45,13 @@ func addFileSpout(c *component, s *fileSpoutSettings) {
 		addContainerSpout(c, s, paths, options)
 		return
 	}
-	format := file.Lines()
+	format, fields := file.Lines(), 0
 	if s.Format == "json" {
-		format = file.JSONText()
+		format, fields = file.JSONText(), len(s.Fields)
+	} else if c.soleParser() != nil {
+		fields = usualFields
 	}
-	c.reread = func(in file.Input) (any, error) { return file.Reread(in, format, options...) }
-	source := feed[file.Record[string], file.ID]{plain: file.Spout(paths, format, options...), batches: file.Source(paths, format, options...)}
-	lines := spoutOutlet(c, source, record.NewSchema(record.Field{Name: "line", Type: record.Text}), func(line file.Record[string]) record.Record {
-		r := record.New(1, originOf(c, line))
-		r.Values[0] = record.OfText(line.Value)
-		return r
-	})
+	lines := addLineSpout(c, format, fields, paths, options)
 	switch {
 	case s.Format != "json" && len(s.Fields) > 0:
 		c.complain(&s.Fields, `fields needs "format: csv" or "format: json"; lines have the one field "line"`)
@@ -64,10 +63,14 @@ func addFileSpout(c *component, s *fileSpoutSettings) {
 }
 
 func originOf[T any](c *component, r file.Record[T]) record.Origin {
-	if r.File == c.spool {
-		r.File = "stdin"
+	return record.Origin{Name: c.nameOf(r.File), Position: r.Line, Order: r.Order, Stored: r.Modified}
+}
+
+func (c *component) nameOf(path string) string {
+	if path == c.spool {
+		return "stdin"
 	}
-	return record.Origin{Name: r.File, Position: r.Line, Order: r.Order, Stored: r.Modified}
+	return path
 }
 
 func (c *component) filePaths(s *fileSpoutSettings) (paths []string) {
@@ -129,25 +132,16 @@ func addCSVSpout(c *component, s *fileSpoutSettings, paths []string, options []f
 	fields, width := typed(s.Fields, textField), len(s.Fields)
 	cells := untypedSchema(s.Fields, textField)
 	cells.Width++ // for the file's notation
-	toRecord := func(row file.Record[file.Row]) record.Record {
-		r := record.New(width+1, originOf(c, row))
-		for i, text := range row.Value.Fields {
-			r.Values[i] = record.OfText(text)
-		}
-		r.Values[width] = record.OfText(row.Value.Notation)
-		return r
-	}
-	format := file.CSV[file.Row](append(c.csvOptions(s, fields), file.Columns(cells.Names()...))...)
-	c.reread = func(in file.Input) (any, error) { return file.Reread(in, format, options...) }
-	rows := spoutOutlet(c, feed[file.Record[file.Row], file.ID]{
-		plain: file.Spout(paths, format, options...), batches: file.Source(paths, format, options...),
-		letter: func(value any) any {
-			if row, ok := value.(file.Record[file.Row]); ok {
-				return showRecord(cells)(toRecord(row))
+	rows := preparedOutlet(c, fileRecords[file.Row]{
+		format: file.CSV[file.Row](append(c.csvOptions(s, fields), file.Columns(cells.Names()...))...), schema: cells,
+		fill: func(slots []record.Value, row file.Row) {
+			for i, text := range row.Fields {
+				slots[i] = record.OfText(text)
 			}
-			return value
+			slots[width] = record.OfText(row.Notation)
 		},
-	}, cells, toRecord)
+		letter: func(_ preparedRecord, r record.Record) any { return showRecord(cells)(r) },
+	}, width, paths, options)
 	reading := c.parseOptions(&s.notation)
 	reading.Written = true
 	var notations notationCache

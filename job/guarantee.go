@@ -94,9 +94,13 @@ type emitter = gale.Emitter[record.Record]
 // addTransform adds a bolt that works the same under both guarantees.
 func addTransform[B gale.BasicBolt[record.Record, record.Record]](c *component, out record.Schema, newBolt func() B) {
 	stream := gale.AddBasicBolt(c.t, c.name, c.input(nil), func(gale.Task) (B, error) { return newBolt(), nil }, c.parallelism())
+	c.publishTransform(stream, out, stepOf(newBolt))
+}
+
+func (c *component) publishTransform(stream gale.Stream[record.Record], out record.Schema, newStep func() step) {
 	if c.collectRejects(stream, c.in); !c.blind {
 		o := recordOutlet(stream, out)
-		c.outlets[gale.DefaultStream], o.step = o, stepOf(newBolt)
+		c.outlets[gale.DefaultStream], o.step = o, newStep
 	}
 }
 

@@ -19,7 +19,7 @@ import (
 // advice often changes a setting further up. So it keeps the record as it was at
 // the start of the parse, map and filter bolts that lead there, which is usually
 // the spout's own, and a replay takes it through those as they are then, apart
-// from the topology. A row keeps the slots that it had at that start, or has that row as its Origin.Raw.
+// from the topology. A row keeps the slots that it had at that start, or has them as its Origin.Raw.
 
 // step is what a bolt does that makes at most one record of each, and has no other effect.
 type step interface {
@@ -179,7 +179,9 @@ func (c *component) keepRefused(name string, value any, cause error) kept {
 	if r, ok := recordIn(value); ok && w.start != nil {
 		first := r
 		if k.Stream == "" && len(w.steps) > 0 && w.steps[0].raw != nil {
-			first = record.Record{Row: r.Origin.Raw}
+			if first.Row = nil; r.Origin.Raw != nil {
+				first = record.Record{Row: &record.Row{Values: r.Origin.Raw, Origin: r.Origin}}
+			}
 		}
 		if k.Stream == "" && (first.Row == nil || !holds(first, w.start.schema)) {
 			w, first = c.find(k.Entry).doorstep(), r

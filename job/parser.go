@@ -62,18 +62,24 @@ func inZone(fields []record.Field, options parse.Options) []record.Field {
 }
 
 func (p *parser) apply(in record.Record) (out record.Record, keep bool, err error) {
-	out, p.layout = p.slab.New(p.to, in.Origin), parse.Layout{Stored: in.Origin.Stored}
+	out = p.slab.New(p.to, in.Origin)
 	out.Piece = in.Piece
 	if copy(out.Values[:p.from], in.Values); p.from == 0 { // the new fields take the input's slots
-		out.Origin.Raw = in.Row
+		out.Origin.Raw = in.Values
 	}
-	values := out.Values[p.from:]
-	if err = p.extract(in, values, &p.layout); err == nil {
-		err = p.converter.Convert(values, &p.layout)
-	} else if errors.Is(err, parse.ErrNoRecord) {
+	if err = p.parse(in, out.Values[p.from:]); errors.Is(err, parse.ErrNoRecord) {
 		return out, false, nil
 	}
 	return out, err == nil, err
+}
+
+// parse puts a record's new fields in place of some nulls.
+func (p *parser) parse(in record.Record, nulls []record.Value) error {
+	p.layout = parse.Layout{Stored: in.Origin.Stored}
+	if err := p.extract(in, nulls, &p.layout); err != nil {
+		return err
+	}
+	return p.converter.Convert(nulls, &p.layout)
 }
 
 func (p *parser) Execute(ctx context.Context, in record.Record, out *emitter) error {
@@ -92,7 +98,12 @@ func (p *parser) Execute(ctx context.Context, in record.Record, out *emitter) er
 func (c *component) parseOutlet(suffix string, raw *outlet, fields []record.Field, options parse.Options, extract extractor) *outlet {
 	name := c.name + "/" + suffix
 	schema, newBolt := newParser(raw.schema, record.Schema{}, fields, options, extract)
-	parsed := gale.AddBasicBolt(c.t, name, raw.subscribe(gale.GroupingShuffle, nil), func(gale.Task) (*parser, error) { return newBolt(), nil }, c.parallelism())
+	var parsed gale.Stream[record.Record]
+	if raw.addParser != nil {
+		parsed = raw.addParser(name, newBolt, c.parallelism())
+	} else {
+		parsed = gale.AddBasicBolt(c.t, name, raw.subscribe(gale.GroupingShuffle, nil), func(gale.Task) (*parser, error) { return newBolt(), nil }, c.parallelism())
+	}
 	if c.collectRejects(parsed, raw.schema); c.totals {
 		c.job.untracked = append(c.job.untracked, name)
 	}

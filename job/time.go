@@ -25,25 +25,51 @@ type clock struct {
 	by      *component
 	field   record.Field
 	meaning string
+	steps   []*outlet
 
-	mu    sync.Mutex
+	mu     sync.Mutex
+	shared *timer
+}
+
+// timer is a clock for one goroutine.
+type timer struct {
+	slot  int
 	steps []step
 }
 
-// timeOf is zero for a record that does not get that far. The bolt that refuses it gives the cause.
+func (k *clock) newTimer() *timer {
+	t := &timer{slot: k.field.Slot}
+	for _, o := range k.steps {
+		t.steps = append(t.steps, o.step())
+	}
+	return t
+}
+
+// noTime is the zero time.
+var noTime = event.TimeOf(time.Time{})
+
+// timeOf is noTime for a record that does not get that far. The bolt that refuses it gives the cause.
+func (t *timer) timeOf(r record.Record) event.Time {
+	for _, s := range t.steps {
+		var keep bool
+		if r, keep, _ = s.apply(r); !keep {
+			return noTime
+		}
+	}
+	if at := event.Time(r.Get(t.slot).Number); at != noTime {
+		return at
+	}
+	return noTime + 1 // the year 1 is a time too, and a late one
+}
+
+// timeOf is safe for concurrent use.
 func (k *clock) timeOf(r record.Record) time.Time {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	for _, s := range k.steps {
-		var keep bool
-		if r, keep, _ = s.apply(r); !keep {
-			return time.Time{}
-		}
+	if k.shared == nil {
+		k.shared = k.newTimer()
 	}
-	if at := r.Get(k.field.Slot).Time(); !at.IsZero() {
-		return at
-	}
-	return time.Time{}.Add(time.Microsecond) // the year 1 is a time too, and a late one
+	return k.shared.timeOf(r).UTC()
 }
 
 func (c *component) timeSettings() *timeSettings {
@@ -112,6 +138,12 @@ func spoutOutlet[T, ID any](c *component, f feed[T, ID], schema record.Schema, t
 	case toRecord == nil: // a row gets its stamp in a copy, since other subscribers have it too
 		toRecord = func(v T) record.Record { return record.Record{Row: new(*any(v).(record.Record).Row)} }
 	}
+	_, o := timedOutlet(c, f.batches, schema, toRecord, func(v T) time.Time { return c.clock.timeOf(toRecord(v)) })
+	return o
+}
+
+// timedOutlet adds a spout that feeds a stateful bolt.
+func timedOutlet[T any](c *component, batches txn.Source[T], schema record.Schema, toRecord func(T) record.Record, timeOf func(T) time.Time) (gale.Stream[event.Of[T]], *outlet) {
 	var lateness time.Duration
 	var timeOptions []txn.TimeOption
 	if s := c.timing; s != nil {
@@ -119,25 +151,23 @@ func spoutOutlet[T, ID any](c *component, f feed[T, ID], schema record.Schema, t
 			timeOptions = append(timeOptions, txn.FollowClock())
 		}
 	}
-	source := txn.Timed(f.batches, func(v T) time.Time {
-		if c.timing == nil {
-			return time.Time{}
-		}
-		return c.clock.timeOf(toRecord(v))
-	}, lateness, timeOptions...)
+	if c.timing == nil {
+		timeOf = func(T) time.Time { return time.Time{} }
+	}
 	c.refused = func(value any) any {
 		if v, ok := value.(T); ok {
 			return toRecord(v)
 		}
 		return value
 	}
-	o := convertedOutlet(addBatchSpout(c, source, schema), schema, func(e event.Of[T]) record.Record {
+	stream := addBatchSpout(c, txn.Timed(batches, timeOf, lateness, timeOptions...), schema)
+	o := convertedOutlet(stream, schema, func(e event.Of[T]) record.Record {
 		r := toRecord(e.Value)
 		r.Origin.Stamp = e.Stamp
 		return r
 	})
 	o.recordOf = func(value any) (record.Record, bool) { return recordIn(c.refused(value)) }
-	return o
+	return stream, o
 }
 
 // needsStamps is false for a spout with no time in a lane that has some, whose watermark it would hold back.
@@ -197,10 +227,7 @@ func (c *component) setTime() {
 	case spout.clock != nil:
 		c.complain(s, "the records of %q get their time at %q already; remove one of the two", spout.name, spout.clock.by.name)
 	default:
-		spout.clock, c.timed = &clock{by: c, field: f}, true
-		for _, o := range w.steps {
-			spout.clock.steps = append(spout.clock.steps, o.step())
-		}
+		spout.clock, c.timed = &clock{by: c, field: f, steps: w.steps}, true
 		if len(c.Mistakes) == 0 {
 			spout.clock.meaning = newTracer().output(c, f.Name).From
 		}

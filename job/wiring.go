@@ -18,6 +18,8 @@ type outlet struct {
 	schema    record.Schema
 	subscribe func(gale.Grouping, keyFunc) gale.Input[record.Record]
 	direct    bool // its sender can name tasks
+	// addParser, if set, adds the one bolt that takes the stream, and has the spout do its parsing.
+	addParser func(name string, newParser func() *parser, tasks gale.Option) gale.Stream[record.Record]
 
 	// These are for dead letters.
 	recordOf func(any) (record.Record, bool) // of one of the stream's values

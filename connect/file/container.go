@@ -19,6 +19,7 @@ type ContainerLine struct {
 // The pieces into which the runtime has cut a long line are joined. It is only for reading.
 func ContainerLog() Format[ContainerLine] {
 	return Format[ContainerLine]{
+		framing: framing{container: true}, concurrent: true,
 		unwrap: func(raw string, cs *charset.Charset) (ContainerLine, error) {
 			p, err := container.Join(raw)
 			if err == nil { // only now, since a piece may end inside a character

@@ -130,7 +130,7 @@ func CSV[T any](options ...CSVOption) Format[T] {
 	search.Mark(table.Wanted, search.Columns...)
 	return Format[T]{
 		err:       err,
-		table:     search,
+		framing:   framing{table: search},
 		newParser: func(layout table.Layout) parser[T] { return newRowParser[T](&s, fields, search.Open(layout)) },
 		newWriter: func() (writer[T], error) { return newRowWriter[T](s, fields) },
 	}
@@ -209,8 +209,13 @@ func newRowParser[T any](s *csvSettings, wanted []string, t *table.Table) parser
 func newRowConverter(order []int, t *table.Table) func([]string) (Row, error) {
 	encoded, _ := json.Marshal(t.Notation) // it holds only strings
 	notation := string(encoded)
+	var spare []string
 	return func(cells []string) (Row, error) {
-		fields := make([]string, len(order))
+		if len(spare) < len(order) {
+			spare = make([]string, max(len(order), 512))
+		}
+		fields := spare[:len(order):len(order)]
+		spare = spare[len(order):]
 		for i, at := range order {
 			if at >= 0 {
 				fields[i] = cells[at]

@@ -48,15 +48,27 @@ func (e *RecordError) Error() string { return fmt.Sprintf("file: %s:%d: %v", e.F
 func (e *RecordError) Unwrap() error { return e.Err }
 
 // Format says how the text of a file becomes values, and values text. Get one from [Lines],
-// [JSONLines], [JSONText], [CSV], [ContainerLog] or [Letters].
+// [JSONLines], [JSONText], [CSV], [ContainerLog], [Letters] or [Convert].
 type Format[T any] struct {
+	framing
+	// One of these four is set.
+	parse        parser[T]
+	newParser    func(table.Layout) parser[T]
+	unwrap       func(raw string, cs *charset.Charset) (T, error) // of a container's log
+	newConverter func(maxSize int) func(b *tail.Block, i int) (T, error)
+
+	// concurrent says that decoding is worth several goroutines, and calls no code that may expect one.
+	concurrent bool
+	held       int // as for Convert
+	newWriter  func() (writer[T], error)
+	err        error
+}
+
+// framing says what a record is.
+type framing struct {
 	table     *table.Search
-	json      bool      // records are objects, which may span lines
-	parse     parser[T] // unless it is a table
-	newParser func(table.Layout) parser[T]
-	unwrap    func(raw string, cs *charset.Charset) (T, error) // in place of both, for a container's log
-	newWriter func() (writer[T], error)
-	err       error
+	json      bool // an object, which may span lines
+	container bool
 }
 
 // writer converts values to text, on one goroutine.
@@ -89,7 +101,7 @@ func appendLine(text []byte, line string) ([]byte, error) {
 }
 
 func (f Format[T]) check() error {
-	if f.parse == nil && f.newParser == nil && f.unwrap == nil && f.err == nil {
+	if f.parse == nil && f.newParser == nil && f.unwrap == nil && f.newConverter == nil && f.err == nil {
 		return errors.New("no format; use Lines, JSONLines, CSV or Letters")
 	}
 	return f.err
@@ -111,11 +123,16 @@ type decoder[T any] struct {
 	maxSize int
 	layout  *tail.Layout
 	parse   parser[T]
+	convert func(*tail.Block, int) (T, error)
 }
 
 // start must be called before a block's records are decoded.
 func (d *decoder[T]) start(b *tail.Block) {
-	if layout := b.File.Layout; layout != d.layout && layout != nil && d.format.unwrap == nil {
+	if layout := b.File.Layout; d.format.newConverter != nil {
+		if d.convert == nil {
+			d.convert = d.format.newConverter(d.maxSize)
+		}
+	} else if layout != d.layout && layout != nil && d.format.unwrap == nil {
 		if d.layout, d.parse = layout, d.format.parse; d.parse == nil {
 			d.parse = d.format.newParser(layout.Layout)
 		}
@@ -123,6 +140,9 @@ func (d *decoder[T]) start(b *tail.Block) {
 }
 
 func (d *decoder[T]) decode(b *tail.Block, i int) (value T, err error) {
+	if d.convert != nil {
+		return d.convert(b, i)
+	}
 	if i == 0 && b.Refusal != nil {
 		return value, b.Refusal
 	}

@@ -17,7 +17,7 @@ func JSONLines[T any]() Format[T] {
 	kind := reflect.TypeFor[T]().Kind()
 	_, custom := any(new(T)).(json.Unmarshaler)
 	return Format[T]{
-		json:      (kind == reflect.Struct || kind == reflect.Map) && !custom,
+		framing:   framing{json: (kind == reflect.Struct || kind == reflect.Map) && !custom},
 		parse:     parseJSON[T],
 		newWriter: func() (writer[T], error) { return writer[T]{append: appendJSON[T]}, nil },
 	}

@@ -74,7 +74,7 @@ func readerConfig[T any](s settings, format Format[T], paths []string, task gale
 	}
 	return tail.Config{
 		Patterns: paths, Follow: s.follow, Charset: cs, MaxSize: s.maxSize, KeepBlank: s.keepBlank,
-		Table: format.table, JSON: format.json, Start: s.start, Container: format.unwrap != nil,
+		Table: format.table, JSON: format.json, Start: s.start, Container: format.container,
 		Logger: loggerOf(task), Report: task.ReportError,
 		Unmatched: func(patterns []string) { task.Report("missing", gale.MissingInput(patterns)) },
 	}, nil

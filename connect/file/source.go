@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"reflect"
 	"slices"
 	"time"
 
@@ -34,7 +33,7 @@ func Source[T any](paths []string, format Format[T], options ...Option) txn.Sour
 		if err != nil {
 			return nil, err
 		}
-		r := &batchReader[T]{decoder: decoder[T]{format: format, maxSize: settings.maxSize}, task: task, stored: positionSet{}}
+		r := &batchReader[T]{decoders: decoders[T]{format: format, maxSize: settings.maxSize}, task: task, stored: positionSet{}}
 		reading := txn.ReadingOf(task.Context())
 		if settings.positions != "" {
 			config.Exclude = (&positionFile{path: absolute(settings.positions)}).paths()
@@ -61,11 +60,12 @@ func Source[T any](paths []string, format Format[T], options ...Option) txn.Sour
 
 const (
 	maxPartBytes = 4 << 20
+	maxKeptBytes = 40 << 20 // a full batch
 	maxIdleWait  = 100 * time.Millisecond
 )
 
 type batchReader[T any] struct {
-	decoder[T]
+	decoders[T]
 	task      gale.Task
 	reader    *tail.Reader
 	startFile string // of positions
@@ -79,22 +79,23 @@ type batchReader[T any] struct {
 	unstored    []tail.File    // positions at step that have no entries yet
 	err         error          // follows what has been returned
 
-	stored    positionSet // committed
-	damage    error       // of what is stored
-	committed int64       // step
-	done      int64       // bytes on disk
-	// open has the parts that are not committed, so that a replay need not find them in the files again.
-	open      []openPart[T]
+	stored    positionSet   // committed
+	damage    error         // of what is stored
+	committed int64         // step
+	done      int64         // bytes on disk
+	open      []openPart[T] // those that are not committed
 	rereading map[string]batchPosition
 }
 
 type openPart[T any] struct {
-	txn.Part[Record[T], batchPosition]
-	changes []tail.File
-	weight  int64
+	txn.Part[Record[T], batchPosition] // without its records, once it is in open
+	changes                            []tail.File
+	weight                             int64
+	count                              int // of its records and letters
+	// blocks spare a replay finding them in the files again, unless they have been dropped.
+	blocks  []*tail.Block
+	dropped bool
 }
-
-func (p *openPart[T]) count() int { return len(p.Records) + len(p.Rejected) }
 
 func (r *batchReader[T]) Partitions(context.Context) ([]string, error) { return []string{""}, nil }
 
@@ -102,8 +103,10 @@ func (r *batchReader[T]) Read(ctx context.Context, _ string, from batchPosition,
 	var part openPart[T]
 	if r.timed = txn.ReadingOf(ctx).Timed; !r.placed || r.step != from.Step {
 		next := slices.IndexFunc(r.open, func(p openPart[T]) bool { return p.End.Step == from.Step+1 })
-		if next >= 0 && r.open[next].count() <= limit {
-			return r.open[next].Part, nil
+		if next >= 0 && r.open[next].count <= limit && !r.open[next].dropped {
+			again, read := r.open[next].Part, r.partOf(r.open[next].blocks)
+			again.Records, again.Rejected = read.Records, read.Rejected
+			return again, nil
 		}
 		files, err := r.rewind(from)
 		if err != nil {
@@ -128,18 +131,7 @@ func (r *batchReader[T]) Read(ctx context.Context, _ string, from batchPosition,
 		}
 		limit, r.err = 0, r.reader.Look()
 	}
-	for r.err == nil && part.count() < limit && part.Bytes < maxPartBytes && ctx.Err() == nil {
-		var block *tail.Block
-		if block, r.err = r.reader.Next(limit - part.count()); block == nil {
-			break
-		}
-		if part.Records == nil && len(block.Records) > 0 {
-			// With no room to spare, every other part would be copied for its last block.
-			part.Records = make([]Record[T], 0, min(r.lastRecords+r.lastRecords/16, limit))
-		}
-		r.add(&part, block)
-		txn.Extend(ctx)
-	}
+	r.fill(ctx, &part, limit)
 	r.noteUnread(&part)
 	if part.changes = r.reader.Changes(); len(part.changes) > 0 || first && len(r.unstored) > 0 {
 		return r.seal(part)
@@ -189,8 +181,20 @@ func (r *batchReader[T]) seal(part openPart[T]) (_ txn.Part[Record[T], batchPosi
 	r.learn(part.changes)
 	part.End = batchPosition{Version: batchVersion, Step: r.step, Order: r.reader.Order, Known: len(r.known)}
 	part.Entries, err = entriesOf(part.changes)
-	r.open = append(r.open, part)
+	r.keep(part)
 	return part.Part, err
+}
+
+// keep adds an open part. A transaction may span many, so of files that are
+// read once, which are not about to be rotated away, only the last keep their blocks.
+func (r *batchReader[T]) keep(part openPart[T]) {
+	part.count, part.Records, part.Rejected = len(part.Records)+len(part.Rejected), nil, nil
+	r.open = append(r.open, part)
+	for i, bytes := len(r.open)-1, 0; i >= 0 && !r.reader.Follow && !r.open[i].dropped; i-- {
+		if bytes += r.open[i].Bytes; bytes > maxKeptBytes {
+			r.open[i].blocks, r.open[i].dropped = nil, true
+		}
+	}
 }
 
 func (r *batchReader[T]) Rereading(entries map[string]batchPosition) { r.rereading = entries }
@@ -222,42 +226,10 @@ func (r *batchReader[T]) Reread(ctx context.Context, _ string, from, to batchPos
 	if err != nil {
 		return part.Part, fmt.Errorf("%w: %w", txn.ErrChanged, err)
 	}
-	for _, block := range blocks {
-		r.add(&part, block)
-	}
-	part.End = to
-	r.open = append(r.open, part)
-	return part.Part, nil
-}
-
-func (r *batchReader[T]) add(part *openPart[T], b *tail.Block) {
-	r.start(b)
-	if errors.Is(b.Refusal, tail.ErrContinued) && !r.wasRecord(b) {
-		b.Refusal = nil
-	}
-	before := len(part.Records)
-	part.Records = slices.Grow(part.Records, len(b.Records))
-	for i := range b.Records {
-		switch value, err := r.decode(b, i); {
-		case err == nil:
-			part.Records = append(part.Records, newRecord(value, b, i))
-		case !errors.Is(err, errNoRecord):
-			text, cause := rejection(b, i, err)
-			part.Rejected = append(part.Rejected, gale.DeadLetter{Origin: origin(b, i), Value: text, Cause: cause})
-		}
-	}
-	part.Bytes += len(b.Text) + len(b.Records)*int(reflect.TypeFor[Record[T]]().Size())
-	part.weight += b.Weight
-	r.noteRead(part, b, len(part.Records)-before)
-}
-
-// wasRecord reports whether the part of a block's first line that an earlier run read made a record.
-func (r *batchReader[T]) wasRecord(b *tail.Block) bool {
-	earlier := *b
-	earlier.Records, earlier.Refusal, earlier.Plain = slices.Clone(b.Records[:1]), nil, false
-	earlier.Records[0].End, earlier.Records[0].Oversized = min(int32(b.From.Unended.Length), b.Records[0].End), false
-	_, err := r.decode(&earlier, 0)
-	return err == nil
+	read := r.partOf(blocks)
+	read.changes, read.End = part.changes, to
+	r.keep(read)
+	return read.Part, nil
 }
 
 func (r *batchReader[T]) Committed(_ context.Context, name string, position batchPosition) error {

@@ -37,13 +37,7 @@ func (r *batchReader[T]) noteUnread(part *openPart[T]) {
 	for file := range r.reader.Pending() {
 		before := len(part.Ahead)
 		if b := file.Beginning; b != nil {
-			scout := decoder[T]{format: r.format, maxSize: r.maxSize}
-			scout.start(b)
-			for i := range b.Records {
-				if value, err := scout.decode(b, i); err == nil {
-					part.Ahead = append(part.Ahead, newRecord(value, b, i))
-				}
-			}
+			part.Ahead, _ = r.decodeBlock(b, part.Ahead)
 		}
 		d.Unread = append(d.Unread, event.Division{ID: uint32(file.ID), Name: file.Name, Records: len(part.Ahead) - before})
 	}

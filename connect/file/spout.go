@@ -3,9 +3,11 @@ package file
 import (
 	"context"
 	"errors"
+	"runtime"
 	"slices"
 
 	"github.com/gale/gale"
+	"github.com/gale/gale/connect/file/internal/tail"
 )
 
 // Spout returns a spout that reads records at least once. A path names a file,
@@ -24,7 +26,11 @@ func Spout[T any](paths []string, format Format[T], options ...Option) func(gale
 		if err != nil {
 			return nil, err
 		}
-		feed, release, err := feeds.acquire(task, func() (*feed, error) { return openFeed(task, config, settings.positions) })
+		var ahead func(*tail.Block) (func(), any)
+		if format.concurrent && runtime.GOMAXPROCS(0) > task.Count {
+			ahead = (&decoders[T]{format: format, maxSize: settings.maxSize}).decodeAhead
+		}
+		feed, release, err := feeds.acquire(task, func() (*feed, error) { return openFeed(task, config, settings.positions, ahead) })
 		if err != nil {
 			return nil, err
 		}
@@ -52,7 +58,8 @@ type spout[T any] struct {
 	release func() error
 	wake    <-chan struct{}
 	current *openBlock
-	next    int // in current
+	next    int          // in current
+	decoded *decoding[T] // what is left of current, if it was decoded ahead
 }
 
 func (s *spout[T]) Next(_ context.Context, out *gale.SpoutOutput[Record[T], ID]) error {
@@ -64,27 +71,48 @@ func (s *spout[T]) Next(_ context.Context, out *gale.SpoutOutput[Record[T], ID])
 		}
 		s.current, s.next = p, 0
 		p.begin()
-		s.start(p.Block)
+		if s.decoded, _ = p.decoded.(*decoding[T]); s.decoded != nil {
+			p.decoded = nil
+			s.decoded.wait()
+		} else {
+			s.start(p.Block)
+		}
 	}
 	p, from := s.current, s.next
 	s.next = min(from+out.Room(), len(p.Records))
-	for i := from; i < s.next; i++ {
-		value, err := s.decode(p.Block, i)
-		switch {
-		case err == nil:
-			out.Emit(newRecord(value, p.Block, i), ID{p, i})
-		case errors.Is(err, errNoRecord):
-			s.Ack(ID{p, i})
-			out.WakeAfter(0)
-		default:
-			text, cause := rejection(p.Block, i, err)
-			out.Reject(text, ID{p, i}, cause)
+	if d := s.decoded; d == nil {
+		for i := from; i < s.next; i++ {
+			if value, err := s.decode(p.Block, i); err == nil {
+				out.Emit(newRecord(value, p.Block, i), ID{p, i})
+			} else {
+				s.refuse(ID{p, i}, err, out)
+			}
+		}
+	} else {
+		for i := from; i < s.next; i++ {
+			if len(d.failures) == 0 || d.failures[0].index != i {
+				out.Emit(d.records[0], ID{p, i})
+				d.records = d.records[1:]
+			} else {
+				s.refuse(ID{p, i}, d.failures[0].err, out)
+				d.failures = d.failures[1:]
+			}
 		}
 	}
 	if s.next == len(p.Records) {
-		s.current = nil
+		s.current, s.decoded = nil, nil
 	}
 	return nil
+}
+
+func (s *spout[T]) refuse(id ID, err error, out *gale.SpoutOutput[Record[T], ID]) {
+	if errors.Is(err, errNoRecord) {
+		s.Ack(id)
+		out.WakeAfter(0)
+		return
+	}
+	text, cause := rejection(id.block.Block, id.index, err)
+	out.Reject(text, id, cause)
 }
 
 func (s *spout[T]) Ack(id ID) {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"math"
+	"runtime"
 	"sync"
 	"time"
 
@@ -30,6 +31,7 @@ type feed struct {
 	running sync.WaitGroup
 	queue   chan *openBlock
 	freed   chan struct{}
+	ahead   func(*tail.Block) (work func(), result any) // nil if the tasks decode
 
 	// These belong to the reading goroutine.
 	reader *tail.Reader
@@ -47,8 +49,8 @@ type feed struct {
 	done      int64
 }
 
-func openFeed(task gale.Task, config tail.Config, positions string) (_ *feed, err error) {
-	f := &feed{task: task, queue: make(chan *openBlock, readAhead), freed: make(chan struct{}, 1), progress: progress{}}
+func openFeed(task gale.Task, config tail.Config, positions string, ahead func(*tail.Block) (func(), any)) (_ *feed, err error) {
+	f := &feed{task: task, ahead: ahead, queue: make(chan *openBlock, max(readAhead, 2*runtime.GOMAXPROCS(0))), freed: make(chan struct{}, 1), progress: progress{}}
 	var from []tail.File
 	if positions != "" {
 		if f.store, from, err = openPositions(positions); err != nil {
@@ -86,6 +88,11 @@ func (f *feed) read(ctx context.Context) error {
 			case <-ctx.Done():
 			}
 		case len(block.Records) > 0:
+			if f.ahead != nil && len(block.Text) >= worthHelp {
+				var work func()
+				work, p.decoded = f.ahead(block)
+				f.running.Go(work)
+			}
 			if err := f.send(ctx, p); err != nil {
 				return err
 			}

@@ -10,6 +10,7 @@ import (
 // openBlock is a block on its way through the topology.
 type openBlock struct {
 	*tail.Block
+	decoded any // a *decoding, until a task takes it
 
 	// These belong to the task that emits it.
 	open  int

@@ -40,39 +40,49 @@ type Converter struct {
 	options Options
 	fields  []record.Field
 	keys    []string // folded names
+	usual   []usual
 }
 
 // NewConverter returns a converter to fields.
 func NewConverter(fields []record.Field, options Options) *Converter {
 	c := &Converter{options: options, fields: fields}
 	for _, f := range fields {
-		c.keys = append(c.keys, cell.Fold(f.Name))
+		c.keys, c.usual = append(c.keys, cell.Fold(f.Name)), append(c.usual, options.usualFor(f.Type))
 	}
 	return c
 }
 
 // Convert changes values, one for each field, in place.
-func (c *Converter) Convert(values []record.Value, layout *Layout) (err error) {
-	for i := range c.fields {
-		f, v := &c.fields[i], values[i]
-		if v.Type == f.Type {
+func (c *Converter) Convert(values []record.Value, layout *Layout) error {
+	for i, usual := range c.usual {
+		v, to := &values[i], c.fields[i].Type
+		if v.Type == to {
 			continue
 		}
-		absent := v.Type == record.Text && f.Type != record.Text && f.Type != record.Any && standsForNull(v.Text)
-		if absent {
-			values[i] = record.Value{}
-		} else if values[i], err = c.options.convert(v, f.Type, layout, c.keys[i]); err != nil {
-			return fmt.Errorf("field %q: %w", f.Name, err)
-		}
-		switch {
-		case f.Optional || !values[i].IsNull():
-		case absent:
-			return fmt.Errorf(`field %q is %q, which is no %v; if it may be null, give it the type "%[3]v?"`, f.Name, v.Text, f.Type)
-		default:
-			return fmt.Errorf(`field %q is missing or empty; check its name, and if only some records lack it, give it the type "%v?"`, f.Name, f.Type)
+		if n, ok := usual.read(v.Text); ok && v.Type.Textual() {
+			*v = record.Value{Type: to, Number: n}
+		} else if err := c.convert(values, i, layout); err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+func (c *Converter) convert(values []record.Value, i int, layout *Layout) (err error) {
+	f, v := &c.fields[i], values[i]
+	absent := v.Type == record.Text && f.Type != record.Text && f.Type != record.Any && standsForNull(v.Text)
+	if absent {
+		values[i] = record.Value{}
+	} else if values[i], err = c.options.convert(v, f.Type, layout, c.keys[i]); err != nil {
+		return fmt.Errorf("field %q: %w", f.Name, err)
+	}
+	switch {
+	case f.Optional || !values[i].IsNull():
+		return nil
+	case absent:
+		return fmt.Errorf(`field %q is %q, which is no %v; if it may be null, give it the type "%[3]v?"`, f.Name, v.Text, f.Type)
+	}
+	return fmt.Errorf(`field %q is missing or empty; check its name, and if only some records lack it, give it the type "%v?"`, f.Name, f.Type)
 }
 
 // standsForNull knows how databases, statistics programs and servers write that there is no value.

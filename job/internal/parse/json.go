@@ -26,7 +26,7 @@ func JSON(paths []string) Format {
 			wanted.add(Dotted(path), i)
 		}
 	}
-	flat := newFlatKeys(paths)
+	short := newScanner(paths)
 	readers := sync.Pool{New: func() any { return &jsonReader{jsonPaths: wanted, depths: make([]int, len(paths))} }}
 	return func(text string, values []record.Value) error {
 		switch text = strings.TrimSpace(strings.TrimPrefix(text, "\ufeff")); {
@@ -34,11 +34,12 @@ func JSON(paths []string) Format {
 			return ErrNoRecord
 		case text[0] != '{':
 			return fmt.Errorf("%.40q is not a JSON object; each record must be one whole object", text)
+		case short != nil && short.read(text, values):
+			return nil
 		case !utf8.ValidString(text):
 			return errors.New("not valid JSON: the text is not UTF-8; name the input's encoding")
-		case flat != nil && flat.read(text, values):
-			return nil
 		}
+		clear(values)
 		r := readers.Get().(*jsonReader)
 		err := r.read(text, values)
 		readers.Put(r)

@@ -32,8 +32,8 @@ type Origin struct {
 	Position  int64  // a line or an offset
 	Partition int32
 	Kafka     bool
-	// Raw is the row that a spout's typed fields were made from, which a dead letter keeps.
-	Raw *Row `gale:"local"`
+	// Raw has the values that a spout's typed fields were made from, which a dead letter keeps.
+	Raw []Value `gale:"local"`
 	// Order grows with the source's order within a run, and Piece with that of the pieces of one record.
 	Order int64 `gale:"local"`
 	Piece int64 `gale:"local"`
@@ -86,19 +86,35 @@ func (r Record) Text(slot int) string {
 type Slab struct {
 	rows   []Row
 	values []Value
+	// Counting spares the collector a changed pointer for each record.
+	usedRows, usedValues int
 }
 
 const slabRows = 128
 
 // New returns a record of nulls.
 func (s *Slab) New(width int, origin Origin) Record {
-	if len(s.rows) == 0 || len(s.values) < width {
-		s.rows, s.values = make([]Row, slabRows), make([]Value, slabRows*width)
-	}
-	row := &s.rows[0]
-	*row = Row{s.values[:width:width], origin}
-	s.rows, s.values = s.rows[1:], s.values[width:]
+	row := s.Row()
+	row.Values, row.Origin = s.Values(width), origin
 	return Record{Row: row}
+}
+
+// Row returns an empty row.
+func (s *Slab) Row() *Row {
+	if s.usedRows == len(s.rows) {
+		s.rows, s.usedRows = make([]Row, slabRows), 0
+	}
+	s.usedRows++
+	return &s.rows[s.usedRows-1]
+}
+
+// Values returns some nulls.
+func (s *Slab) Values(n int) []Value {
+	if s.usedValues+n > len(s.values) {
+		s.values, s.usedValues = make([]Value, slabRows*n), 0
+	}
+	s.usedValues += n
+	return s.values[s.usedValues-n : s.usedValues : s.usedValues]
 }
 
 // Widen returns a copy of r with width slots.

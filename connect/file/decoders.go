@@ -1,0 +1,64 @@
+package file
+
+import (
+	"fmt"
+	"runtime/debug"
+	"sync"
+
+	"github.com/gale/gale/connect/file/internal/tail"
+)
+
+// decoders lends each goroutine that decodes blocks a decoder of its own.
+type decoders[T any] struct {
+	format  Format[T]
+	maxSize int
+
+	mu   sync.Mutex
+	idle []*decoder[T]
+}
+
+func (p *decoders[T]) borrow() *decoder[T] {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	last := len(p.idle) - 1
+	if last < 0 {
+		return &decoder[T]{format: p.format, maxSize: p.maxSize}
+	}
+	d := p.idle[last]
+	p.idle = p.idle[:last]
+	return d
+}
+
+func (p *decoders[T]) giveBack(d *decoder[T]) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.idle = append(p.idle, d)
+}
+
+// failure is a block's record that gave no value.
+type failure struct {
+	index int
+	err   error
+}
+
+// decodeBlock appends the values of a block to records, and lists the others in order.
+func (p *decoders[T]) decodeBlock(b *tail.Block, records []Record[T]) (_ []Record[T], failures []failure) {
+	d := p.borrow()
+	d.start(b)
+	for i := range b.Records {
+		if value, err := d.decode(b, i); err == nil {
+			records = append(records, newRecord(value, b, i))
+		} else {
+			failures = append(failures, failure{i, err})
+		}
+	}
+	p.giveBack(d)
+	return records, failures
+}
+
+// carry, deferred, keeps a helper's panic for the goroutine that it works for, where the engine catches it.
+func carry(panicked *error) {
+	if value := recover(); value != nil {
+		*panicked = fmt.Errorf("%v\n\n%s", value, debug.Stack())
+	}
+}
