@@ -65,6 +65,8 @@ func describe(name string, session session, s settings) *dialect.Database {
 		Types:       types,
 		LockRows:    " FOR UPDATE",
 		LockSchema:  "SELECT pg_advisory_xact_lock(x'67616c65'::bigint)", // "gale" in ASCII
+		LockName:    "SELECT pg_advisory_xact_lock(x'67616c65'::int, hashtext($1))",
+		ShareName:   "SELECT pg_advisory_xact_lock_shared(x'67616c65'::int, hashtext($1))",
 		Find:        find,
 		BeginRead:   session.beginner(sql.TxOptions{Isolation: sql.LevelRepeatableRead, ReadOnly: true}),
 		BeginWrite:  beginWrite,

@@ -77,5 +77,5 @@ func (b *batchTx) writeCarried(ctx context.Context) error {
 		b.noteWritten(s.table, len(more))
 	}
 	b.carried = nil
-	return b.fail(b.blame(ctx, b.writer.write(ctx, rows)))
+	return b.fail(b.blame(ctx, b.write(ctx, rows)))
 }

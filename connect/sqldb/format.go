@@ -27,7 +27,7 @@ var stateTables = []struct {
 	{"gale_spaces", "topology TEXT, name TEXT, id BIGINT, spout TEXT, description TEXT", "topology, name", 2},
 	{"gale_keys", "space BIGINT, key BYTEA, hash BIGINT, value BYTEA, due BIGINT NULL, wake BIGINT NULL", "space, key", 2},
 	{"gale_items", "space BIGINT, key BYTEA, name BYTEA, value BYTEA", "space, key, name", 2},
-	{"gale_undo", "topology TEXT, spout TEXT, step BIGINT, entry BYTEA", "topology, spout, step", 2},
+	{"gale_undo", "topology TEXT, spout TEXT, step BIGINT, name TEXT, entry BYTEA", "topology, spout, step", 2},
 }
 
 // progressTables are those that Reset empties, in the order in which they are locked.

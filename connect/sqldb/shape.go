@@ -129,6 +129,10 @@ func (t *table) clear(ctx context.Context) (kept string, err error) {
 				return err
 			}
 		}
+		// What would take provisional rows back would now bring old ones in.
+		if _, err := tx.ExecContext(ctx, `DELETE FROM gale_undo WHERE name = $1`, t.layerName()); err != nil {
+			return err
+		}
 		return t.noteContents(ctx, tx)
 	})
 	return kept, t.named(err)

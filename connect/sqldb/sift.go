@@ -35,6 +35,9 @@ func (b *batchTx) sift(ctx context.Context, t *table, reject func(gale.DeadLette
 	}
 	tuples, err := tuplesOf(stages)
 	if err == nil && len(tuples) > 0 {
+		err = b.enter(ctx, t.layerName()) // before any savepoint
+	}
+	if err == nil && len(tuples) > 0 {
 		s := sifter{table: t, writer: b.writer, tuples: tuples, reject: reject}
 		err = s.run(ctx)
 		b.noteWritten(t, len(tuples)-s.refused)

@@ -66,7 +66,7 @@ func (b *batchTx) writeStaged(ctx context.Context, all bool) error {
 			b.noteWritten(s.table, len(more))
 		}
 	}
-	return b.fail(b.blame(ctx, b.writer.write(ctx, rows)))
+	return b.fail(b.blame(ctx, b.write(ctx, rows)))
 }
 
 func (b *batchTx) noteWritten(t *table, rows int) {

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/gale/gale"
+	"github.com/gale/gale/connect/internal/dialect"
 	"github.com/gale/gale/txn"
 )
 
@@ -204,12 +205,12 @@ func (db *DB) Begin(ctx context.Context, commit txn.Commit) (txn.Tx, error) {
 	if err != nil {
 		return nil, db.explain(err)
 	}
-	b := &batchTx{db: db, tx: tx, commit: commit, writer: newRowWriter(tx.Tx), spaces: map[txn.Space]int64{}, prepared: map[bulkID]*sql.Stmt{}}
+	b := &batchTx{db: db, tx: tx, commit: commit, writer: newRowWriter(tx.Tx), spaces: map[txn.Space]int64{}, prepared: map[bulkID]*sql.Stmt{}, found: map[string]dialect.Table{}}
 	if commit.Provisional {
 		b.writer.provisional = &commit.Lane
 	}
 	if err = db.advance(ctx, tx.Tx, commit); err == nil && commit.Lane.Partition == "" {
-		err = b.undo(ctx, commit.Lane)
+		err = b.undo(ctx)
 	}
 	if err != nil {
 		_ = tx.rollBack()

@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/gale/gale"
+	"github.com/gale/gale/connect/internal/dialect"
 	"github.com/gale/gale/txn"
 )
 
@@ -24,6 +25,9 @@ type batchTx struct {
 	filled   []string            // the tables with a key that got rows
 	spaces   map[txn.Space]int64 // their ids
 	prepared map[bulkID]*sql.Stmt
+	found    map[string]dialect.Table
+	entered  []string // the tables that it may write to, by their layerName
+	lifted   []layer  // to be written again, in order
 	// failure is the first error. It dooms the transaction on SQLite as on PostgreSQL.
 	failure error
 }
@@ -41,7 +45,10 @@ func (b *batchTx) Commit(ctx context.Context) error {
 	if err := b.flush(ctx, true); err != nil {
 		return err
 	}
-	err := b.db.noteFilled(ctx, b.tx.Tx, b.filled)
+	err := b.layAgain(ctx)
+	if err == nil {
+		err = b.db.noteFilled(ctx, b.tx.Tx, b.filled)
+	}
 	if err == nil {
 		err = b.tx.Commit()
 	}

@@ -23,10 +23,16 @@ type undoStep struct {
 	Columns []string
 	Kinds   []dialect.Kind
 	Keys    []int // indexes in Columns
-	// Of a table with a key: the rows as they were, and the keys that had none, value after value.
-	Before, Absent []any
-	// Of a table without: the rows that were added, as the dialect spells them.
+	// Of a table without a key: the rows that were added, as the dialect spells them.
 	Added []string
+	// Of a table with one: the rows as they were, and the keys that had none, value after value.
+	Before, Absent []any
+	// Likewise what was written, and how, so that it can be written again.
+	Given     []any
+	Roles     []dialect.Role
+	Latest    int // an index in Columns, or -1
+	How       manner
+	Component string
 }
 
 var undoDecoding, _ = cbor.DecOptions{IntDec: cbor.IntDecConvertSignedOrFail, UTF8: cbor.UTF8DecodeInvalid, MaxArrayElements: 1<<31 - 1}.DecMode()
@@ -45,27 +51,31 @@ func (t *table) columns() (columns []dialect.Column) {
 	return columns
 }
 
-// execUndoably is exec for a provisional batch.
-func (w *rowWriter) execUndoably(ctx context.Context, how manner, rows []*row) (written int64, err error) {
+// writeUndoably is writeSome for a provisional batch. It returns the step, encoded.
+func (w *rowWriter) writeUndoably(ctx context.Context, rows []*row) (_ []byte, err error) {
 	t := rows[0].table
-	step := undoStep{Version: undoVersion, Table: t.name, Keys: t.keys}
+	step := undoStep{Version: undoVersion, Table: t.name, Keys: t.keys, Latest: t.latest, How: rows[0].how &^ blind, Component: t.component}
 	for _, f := range t.fields {
-		step.Columns, step.Kinds = append(step.Columns, f.name), append(step.Kinds, f.kind)
+		step.Columns, step.Kinds, step.Roles = append(step.Columns, f.name), append(step.Kinds, f.kind), append(step.Roles, f.role)
 	}
 	if len(t.keys) == 0 {
-		step.Added, err = dialect.Select(ctx, w.tx, dialect.One[string], t.statement(how, len(rows))+" RETURNING "+t.db.d.Spell(t.columns()), w.arguments(rows)...)
-		written = int64(len(step.Added))
+		step.Added, err = dialect.Select(ctx, w.tx, dialect.One[string], t.statement(rows[0].how, len(rows))+" RETURNING "+t.db.d.Spell(t.columns()), w.arguments(rows)...)
 	} else if err = w.readBefore(ctx, rows, &step); err == nil {
-		written, err = w.exec(ctx, how, rows)
+		step.Given, err = givenOf(rows), w.writeSome(ctx, rows)
 	}
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
-	encoded, err := cbor.Marshal(step)
+	return cbor.Marshal(step)
+}
+
+func (w *rowWriter) writeProvisionally(ctx context.Context, rows []*row) error {
+	entry, err := w.writeUndoably(ctx, rows)
 	if w.steps++; err == nil {
-		_, err = w.tx.ExecContext(ctx, `INSERT INTO gale_undo VALUES ($1, $2, $3, $4)`, w.provisional.Topology, w.provisional.Spout, w.steps, encoded)
+		_, err = w.tx.ExecContext(ctx, `INSERT INTO gale_undo (topology, spout, step, name, entry) VALUES ($1, $2, $3, $4, $5)`,
+			w.provisional.Topology, w.provisional.Spout, w.steps, rows[0].table.layerName(), entry)
 	}
-	return written, err
+	return err
 }
 
 func (w *rowWriter) readBefore(ctx context.Context, rows []*row, step *undoStep) error {
@@ -98,22 +108,30 @@ func (w *rowWriter) readBefore(ctx context.Context, rows []*row, step *undoStep)
 	return err
 }
 
-// undo takes back what the spout's last batch wrote, if that was provisional.
-func (b *batchTx) undo(ctx context.Context, spout txn.Lane) error {
-	const ofSpout = ` FROM gale_undo WHERE topology = $1 AND spout = $2`
-	stored, err := query(ctx, b.tx, dialect.One[[]byte], `SELECT entry`+ofSpout+` ORDER BY step DESC`, spout.Topology, spout.Spout)
-	if len(stored) == 0 {
-		return err
+func decodeStep(entry []byte) (step undoStep, _ error) {
+	err := undoDecoding.Unmarshal(entry, &step)
+	if step.Version > undoVersion {
+		return step, fmt.Errorf("gale_undo has format version %d, which is newer than this program's; use a newer release of gale", step.Version)
+	} else if err != nil || !step.sound() {
+		return step, errDamagedStep
 	}
+	return step, nil
+}
+
+var errDamagedStep = damaged("a row of gale_undo cannot be read")
+
+func (s *undoStep) sound() bool {
+	width := len(s.Columns)
+	return s.Version > 0 && width > 0 && len(s.Kinds) == width && len(s.Roles) == width && s.Latest < width &&
+		len(s.Before)%width == 0 && len(s.Given)%width == 0 && len(s.Absent)%max(len(s.Keys), 1) == 0 && (len(s.Keys) == 0 || len(s.Given) > 0) &&
+		!slices.ContainsFunc(s.Keys, func(i int) bool { return i < 0 || i >= width }) &&
+		!slices.ContainsFunc(s.Kinds, func(k dialect.Kind) bool { return k > dialect.Bucket })
+}
+
+// takeBackAll takes back steps, in the order given.
+func (b *batchTx) takeBackAll(ctx context.Context, all []undoStep) error {
 	var steps []undoStep
-	for _, encoded := range stored {
-		var step undoStep
-		err := undoDecoding.Unmarshal(encoded, &step)
-		if step.Version > undoVersion {
-			return fmt.Errorf("gale_undo has format version %d, which is newer than this program's; use a newer release of gale", step.Version)
-		} else if err != nil || !step.sound() {
-			return damaged("a row of gale_undo cannot be read")
-		}
+	for _, step := range all {
 		// Finding added rows may take a pass over their table, so it is done once for each.
 		if at := slices.IndexFunc(steps, func(s undoStep) bool {
 			return len(s.Keys)+len(step.Keys) == 0 && s.Table == step.Table && slices.Equal(s.Columns, step.Columns)
@@ -123,26 +141,25 @@ func (b *batchTx) undo(ctx context.Context, spout txn.Lane) error {
 			steps = append(steps, step)
 		}
 	}
-	found := map[string]dialect.Table{}
 	for _, step := range steps {
-		if _, known := found[step.Table]; !known {
-			found[step.Table], err = b.db.d.Find(ctx, b.tx, step.Table)
-		}
-		if err == nil && found[step.Table].Exists() {
-			err = b.takeBack(ctx, step, found[step.Table])
+		found, err := b.find(ctx, step.Table)
+		if err == nil && found.Exists() {
+			err = b.takeBack(ctx, step, found)
 		}
 		if err != nil {
 			return fmt.Errorf("taking the results of open windows out of the table %q: %w", step.Table, err)
 		}
 	}
-	_, err = b.tx.ExecContext(ctx, `DELETE`+ofSpout, spout.Topology, spout.Spout)
-	return err
+	return nil
 }
 
-func (s *undoStep) sound() bool {
-	width := len(s.Columns)
-	return s.Version > 0 && width > 0 && len(s.Kinds) == width && len(s.Before)%width == 0 && len(s.Absent)%max(len(s.Keys), 1) == 0 &&
-		!slices.ContainsFunc(s.Keys, func(i int) bool { return i < 0 || i >= width })
+func (b *batchTx) find(ctx context.Context, name string) (found dialect.Table, err error) {
+	found, known := b.found[name]
+	if !known {
+		found, err = b.db.d.Find(ctx, b.tx, name)
+		b.found[name] = found
+	}
+	return found, err
 }
 
 func (b *batchTx) takeBack(ctx context.Context, step undoStep, found dialect.Table) error {

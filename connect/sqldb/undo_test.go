@@ -5,6 +5,8 @@ import (
 	"encoding/hex"
 	"fmt"
 	"log/slog"
+	"maps"
+	"math/rand/v2"
 	"os"
 	"slices"
 	"strings"
@@ -65,6 +67,52 @@ func TestNextBatchUndoesAProvisionalOne(t *testing.T) {
 	})
 }
 
+// Whatever the turns that lanes take at one table, it shows their committed batches and each one's last if that is provisional.
+func TestUndoKeepsWhatOtherLanesWrote(t *testing.T) {
+	type record struct {
+		Key   string
+		Value int64
+	}
+	onBoth(t, func(t *testing.T, b backend) {
+		db, random := b.fresh(t), rand.New(rand.NewPCG(1, 2))
+		var input [3][]record
+		var counted []record
+		var open [3][]record
+		for turn := range 16 {
+			lane, provisional := random.IntN(3), random.IntN(3) > 0
+			batch := []record{{"a", random.Int64N(20)}, {fmt.Sprint("k", turn/4), random.Int64N(20)}}
+			if input[lane], open[lane] = append(input[lane], batch...), batch; !provisional {
+				counted, open[lane] = append(counted, batch...), nil
+			}
+			topology := gale.New(fmt.Sprint("t", lane), gale.Logger(slog.New(slog.DiscardHandler)))
+			in := txn.AddSpout(topology, "in", marking{db, provisional}, txn.FromSlice(input[lane]).Named(fmt.Sprint("input", lane)))
+			value := func(name string) sqldb.Column[record] {
+				return sqldb.Int(name, func(r record) int64 { return r.Value })
+			}
+			txn.AddCommitter(topology, "save", in.Shuffle(), sqldb.Upsert(db, "totals",
+				sqldb.Text("k", func(r record) string { return r.Key }).Key(), sqldb.Count[record]("n"), value("total").Sum(), value("low").Min(), value("high").Max(),
+				sqldb.Decimal("exact", func(r record) decimal.Decimal { return decimal.NewFromInt(r.Value) }).Sum()))
+			must(t, topology.Run(t.Context()))
+
+			values := map[string][]int64{}
+			for _, r := range slices.Concat(counted, open[0], open[1], open[2]) {
+				values[r.Key] = append(values[r.Key], r.Value)
+			}
+			var want []string
+			for _, key := range slices.Sorted(maps.Keys(values)) {
+				var sum int64
+				for _, v := range values[key] {
+					sum += v
+				}
+				want = append(want, fmt.Sprintf("%s|%d|%d|%d|%d|%[3]d", key, len(values[key]), sum, slices.Min(values[key]), slices.Max(values[key])))
+			}
+			if got := selectRows(t, db, "SELECT * FROM totals"); !slices.Equal(got, want) {
+				t.Fatalf("after turn %d the table has %q, want %q", turn, got, want)
+			}
+		}
+	})
+}
+
 func TestUndoInATableWithoutRowIDs(t *testing.T) {
 	db := onSQLite.fresh(t)
 	exec(t, db, "CREATE TABLE words (id BLOB PRIMARY KEY DEFAULT (randomblob(16)), word TEXT) WITHOUT ROWID")
@@ -87,7 +135,7 @@ func TestUndoVersion1(t *testing.T) {
 		db := b.fresh(t)
 		must(t, counting(db, "t", 1, countWords(db, "words")).Run(t.Context()))
 		exec(t, db, "INSERT INTO words VALUES ('b', 1)")
-		_, err := db.SQL().Exec("INSERT INTO gale_undo VALUES ('t', 'lines', 1, $1)", entry)
+		_, err := db.SQL().Exec("INSERT INTO gale_undo VALUES ('t', 'lines', 1, 'words', $1)", entry)
 		must(t, err)
 		must(t, counting(db, "t", 2, countWords(db, "words")).Run(t.Context()))
 		wantRows(t, db, "SELECT * FROM words", "a|6")

@@ -51,13 +51,13 @@ type rowWriter struct {
 	args       []any
 	// provisional is the lane of a batch whose writes may have to be undone.
 	provisional *txn.Lane
-	steps       int64
+	steps       int64 // the highest number that a step on its tables has
 }
 
 type statementID struct {
-	component string
-	how       manner
-	rows      int
+	topology, component string
+	how                 manner
+	rows                int
 }
 
 type execFunc func(ctx context.Context, args ...any) (sql.Result, error)
@@ -69,32 +69,37 @@ func newRowWriter(tx *sql.Tx) *rowWriter {
 // write goes in the order of table and key, so that transactions which share rows
 // lock them in the same order. It leaves rows as they are.
 func (w *rowWriter) write(ctx context.Context, rows []row) error {
-	exec := w.exec
+	write := w.writeSome
 	if w.provisional != nil {
-		exec = w.execUndoably
+		write = w.writeProvisionally
 	}
 	for sorted := sortRows(rows); len(sorted) > 0; {
 		n := statementRows(sorted)
-		t, how := sorted[0].table, sorted[0].how
-		written, err := exec(ctx, how, sorted[:n])
-		switch {
-		case err != nil || written == int64(n):
-		case how&update != 0:
-			_, err = exec(ctx, how&^update, sorted[:n])
-		case how&blind != 0:
-			err = errNearLimit
-		}
-		if err != nil {
-			return t.failed(err)
+		if err := write(ctx, sorted[:n]); err != nil {
+			return sorted[0].table.failed(err)
 		}
 		sorted = sorted[n:]
 	}
 	return nil
 }
 
+// writeSome writes rows that go in one statement.
+func (w *rowWriter) writeSome(ctx context.Context, rows []*row) error {
+	how := rows[0].how
+	written, err := w.exec(ctx, how, rows)
+	switch {
+	case err != nil || written == int64(len(rows)):
+	case how&update != 0:
+		_, err = w.exec(ctx, how&^update, rows)
+	case how&blind != 0:
+		err = errNearLimit
+	}
+	return err
+}
+
 func (w *rowWriter) exec(ctx context.Context, how manner, rows []*row) (written int64, err error) {
 	t := rows[0].table
-	id := statementID{t.component, how, len(rows)}
+	id := statementID{t.topology, t.component, how, len(rows)}
 	if t.db.d.Arrays != nil {
 		id.rows = 1
 	}

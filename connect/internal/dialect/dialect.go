@@ -136,6 +136,8 @@ type Database struct {
 	LockRows string
 	// LockSchema, if set, is a statement that makes those who create tables take turns.
 	LockSchema string
+	// LockName and ShareName, if set, are statements that lock the text $1 until the transaction ends, alone or with others.
+	LockName, ShareName string
 
 	// Find looks a table up. The name is taken whole if a table has it, or no
 	// schema is named as its part before the first dot.
