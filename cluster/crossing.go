@@ -24,6 +24,8 @@ type crossing struct {
 	edges      []edge
 	partitions int
 	batched    bool
+	stateful   bool // its bolt keeps keyed state
+	timed      bool // it carries marks, as frames of one more edge
 	upgrade    bool
 	// keysUncheckable is set once a key has been seen to change by crossing.
 	keysUncheckable atomic.Bool
@@ -54,6 +56,9 @@ func (c *crossing) seal(app string, batched bool) {
 	meaning := fmt.Sprintf("%q %d %t", c.bolt, c.partitions, batched)
 	for _, e := range c.edges {
 		meaning += fmt.Sprintf(" %q %q %s %s", e.From, e.Stream, e.Grouping, e.codec.Shape)
+	}
+	if c.timed {
+		meaning += " timed"
 	}
 	c.topic = nameFor(app, c.bolt, meaning)
 }
@@ -95,6 +100,9 @@ func (c *crossing) tap(t *gale.Topology, chosen func(edge) bool) (in gale.Input[
 			in = gale.Merge(in, gale.Convert(gale.Input[any](values), func(v any) departure { return departure{i, v} }))
 		}
 	}
+	if c.timed || c.stateful { // one task keeps the order, and writes the mark after all tuples
+		senders = 1
+	}
 	return in, gale.Parallelism(min(senders, mostTasks))
 }
 
@@ -116,7 +124,11 @@ func (c *crossing) splice(t *gale.Topology, arrivals gale.Stream[arrival]) {
 
 // unpack appends the frames of a record.
 func (c *crossing) unpack(frames []wire.Frame, r *kgo.Record) ([]wire.Frame, error) {
-	frames, err := wire.Split(frames, r.Value, len(c.edges))
+	edges := len(c.edges)
+	if c.timed {
+		edges++
+	}
+	frames, err := wire.Split(frames, r.Value, edges)
 	if err != nil {
 		return nil, fmt.Errorf("cluster: the record %s/%d@%d cannot be read: %w", r.Topic, r.Partition, r.Offset, err)
 	}

@@ -16,6 +16,7 @@
 // Each partition of a [kafka.Source] is a lane that commits by itself, into
 // PostgreSQL or through a [kafka.Store]. Edges stay inside their lane, so updates to
 // a row that lanes share must commute, unless [Cross] gives each key one lane.
+// A stateful bolt always crosses by its key, and watermarks cross with the tuples.
 //
 // The plan and the stats show a crossing as the components bolt+"/send" and
 // bolt+"/receive". The page docs/scaling.md has the guarantees and the limits.

@@ -10,9 +10,7 @@ import (
 
 	"github.com/gale/gale"
 	"github.com/gale/gale/cluster/internal/wire"
-	"github.com/gale/gale/connect/kafka"
 	"github.com/gale/gale/internal/engine"
-	kafkatxn "github.com/gale/gale/internal/kafka/txn"
 	"github.com/gale/gale/internal/txnrun"
 	"github.com/gale/gale/txn"
 )
@@ -28,6 +26,8 @@ type layout struct {
 	stages map[string]string
 	// stores has the user's store for each of those spouts.
 	stores map[string]txn.Store
+	// timed has those of them whose lanes have event time.
+	timed map[string]bool
 	// origins has the user's spouts that lead to each component.
 	origins map[string][]string
 }
@@ -35,7 +35,7 @@ type layout struct {
 var appName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]{0,99}$`)
 
 func newLayout(t *gale.Topology, app string, options []Option) (*layout, error) {
-	l := &layout{settings: newSettings(options), app: app, stages: map[string]string{}, stores: map[string]txn.Store{}, origins: map[string][]string{}}
+	l := &layout{settings: newSettings(options), app: app, stages: map[string]string{}, stores: map[string]txn.Store{}, timed: map[string]bool{}, origins: map[string][]string{}}
 	l.require(appName.MatchString(app), "the application's name is %q, want 1 to 100 letters, digits, - and _, since topics are named after it", app)
 	var err error
 	if l.plan, err = t.Plan(); err != nil {
@@ -48,16 +48,15 @@ func newLayout(t *gale.Topology, app string, options []Option) (*layout, error) 
 			l.origins[c.Name] = []string{c.Name}
 		case gale.KindCoordinator:
 		case gale.KindBatchSpout:
-			if timed, _ := txnrun.Traits(t, c.Name); !l.require(!timed && txnrun.HostOf(t, c.Name) == c.Name, "spout %q has event time or shares a lane, and workers commit apart; run the topology in one process, with its Run method", c.Name) {
-				return nil, errors.Join(l.mistakes...)
-			}
-			l.origins[c.Name], l.stages[c.Name] = []string{c.Name + "/coordinator"}, c.Name
-			l.stores[c.Name] = engine.Slot[txn.Store](c.Name).Get((*engine.Topology)(t))
+			host := txnrun.HostOf(t, c.Name)
+			timed, _ := txnrun.Traits(t, c.Name)
+			l.origins[c.Name], l.stages[c.Name], l.timed[host] = []string{host + "/coordinator"}, host, l.timed[host] || timed
+			l.stores[host] = engine.Slot[txn.Store](host).Get((*engine.Topology)(t))
 		default:
-			l.place(c)
+			_, stateful := txnrun.Traits(t, c.Name)
+			l.place(c, stateful)
 		}
 	}
-	l.checkCommitters()
 	for _, bolt := range slices.Sorted(maps.Keys(l.partitions)) {
 		_, exists := l.plan.Component(bolt)
 		l.require(!exists || l.crossingInto(bolt) != nil, "Partitions names %q, and none of its inputs crosses; leave it out, or add Cross(%[1]q)", bolt)
@@ -107,9 +106,14 @@ func (l *layout) checkNames() {
 }
 
 // place decides which of a bolt's inputs cross, and which stage it is in.
-func (l *layout) place(bolt gale.ComponentPlan) {
+func (l *layout) place(bolt gale.ComponentPlan, stateful bool) {
 	inputs := l.inputsOf(bolt.Name)
-	c := &crossing{bolt: bolt.Name, tasks: len(bolt.Tasks), partitions: 1, upgrade: l.upgrade}
+	stage := l.stages[inputs[0].From]
+	if stateful || slices.ContainsFunc(inputs, func(e gale.EdgePlan) bool { return l.stages[e.From] != stage }) {
+		l.cross[bolt.Name] = true
+		l.require(!slices.ContainsFunc(inputs, l.isLocal), "bolt %q keeps keyed state, or takes batches that commit apart, so its input must cross; drop Local(%[1]q)", bolt.Name)
+	}
+	c := &crossing{bolt: bolt.Name, tasks: len(bolt.Tasks), partitions: 1, upgrade: l.upgrade, stateful: stateful}
 	for _, e := range inputs {
 		l.origins[bolt.Name] = append(l.origins[bolt.Name], l.origins[e.From]...)
 		if l.crosses(e) {
@@ -119,18 +123,21 @@ func (l *layout) place(bolt gale.ComponentPlan) {
 	slices.Sort(l.origins[bolt.Name])
 	l.origins[bolt.Name] = slices.Compact(l.origins[bolt.Name])
 
-	stage := l.stages[inputs[0].From]
 	if len(c.edges) > 0 {
+		if stateful && !c.keyed() {
+			c.partitions = 1
+		}
 		c.seal(l.app, stage != "")
 		l.crossings = append(l.crossings, c)
 	}
 	if c.batched {
-		l.stores[c.receiver()], stage = l.stores[stage], c.receiver()
-	} else if i := slices.IndexFunc(inputs, func(e gale.EdgePlan) bool { return l.stages[e.From] != stage }); i >= 0 {
-		l.require(false, "bolt %q takes input from %q and from %q, which a crossing puts in different batches that commit apart; add Cross(%[1]q), or give each its own bolt",
-			bolt.Name, inputs[0].From, inputs[i].From)
+		l.stores[c.receiver()], l.timed[c.receiver()], stage = l.stores[stage], c.timed, c.receiver()
 	}
 	l.stages[bolt.Name] = stage
+}
+
+func (l *layout) isLocal(e gale.EdgePlan) bool {
+	return l.local[[2]string{e.To, ""}] || l.local[[2]string{e.To, e.From}]
 }
 
 func (l *layout) crosses(e gale.EdgePlan) bool {
@@ -139,7 +146,7 @@ func (l *layout) crosses(e gale.EdgePlan) bool {
 	case l.cross[e.To]:
 		return l.require(keyed || e.Grouping == gale.GroupingShuffle,
 			"bolt %q: its input from %q has the grouping %q, which cannot cross; use ByKey, Global or Shuffle, or drop Cross(%[1]q)", e.To, e.From, e.Grouping)
-	case l.stages[e.From] != "", l.local[[2]string{e.To, ""}], l.local[[2]string{e.To, e.From}]:
+	case l.stages[e.From] != "", l.isLocal(e):
 		return false
 	}
 	l.require(keyed || e.Grouping == gale.GroupingShuffle || e.Grouping == gale.GroupingPartialKey,
@@ -153,35 +160,9 @@ func (l *layout) addEdge(c *crossing, e gale.EdgePlan) {
 	codec, err := wire.For(carries, l.codecs)
 	l.require(err == nil, "bolt %q: its input from %q carries %v, which cannot cross, since %v; change the type, give it a Codec, or keep the edge in its process", e.To, e.From, carries, err)
 	c.edges = append(c.edges, edge{EdgePlan: e, codec: codec, senders: len(from.Tasks)})
+	c.timed = c.timed || l.timed[l.stages[e.From]] && (c.stateful || e.Stream != string(txn.DeadLetters))
 	if e.Grouping != gale.GroupingGlobal {
 		c.partitions = cmp.Or(l.partitions[c.bolt], l.partitions[""])
-	}
-}
-
-// sendsOn reports whether a stage ends in a crossing.
-func (l *layout) sendsOn(stage string) bool {
-	return slices.ContainsFunc(l.crossings, func(c *crossing) bool {
-		return c.batched && slices.ContainsFunc(c.edges, func(e edge) bool { return l.stages[e.From] == stage })
-	})
-}
-
-// movesToKafka reports whether a stage commits through Kafka instead of in the user's store.
-func (l *layout) movesToKafka(stage string) bool {
-	return l.sendsOn(stage) && inKafka(l.stores[stage]) == nil
-}
-
-// inKafka returns nil for a store that is not Kafka's.
-func inKafka(store txn.Store) *kafkatxn.Store {
-	s, _ := store.(*kafka.Store)
-	return (*kafkatxn.Store)(s)
-}
-
-func (l *layout) checkCommitters() {
-	for _, c := range l.plan.Components {
-		if stage := l.stages[c.Name]; c.Kind == gale.KindCommitter {
-			l.require(!l.movesToKafka(stage),
-				"committer %q is in the stage of %q, which ends in a crossing and so commits through Kafka, and no transaction spans Kafka and another store; add Cross(%[1]q) to give it a stage of its own, or make it a batch bolt if it writes nothing", c.Name, stage)
-		}
 	}
 }
 
@@ -201,7 +182,7 @@ func (l *layout) checkStores() error {
 // oneOwner answers txn.NeedOneOwner.
 func (l *layout) oneOwner(bolt string) error {
 	for _, c := range l.crossings {
-		if c.receiver() == l.stages[bolt] && (c.partitions == 1 || c.bolt == bolt && c.keyed()) {
+		if c.receiver() == l.stages[bolt] && (c.partitions == 1 || c.keyed() && (c.bolt == bolt || c.stateful && l.local[[2]string{bolt, ""}])) {
 			return nil
 		}
 	}

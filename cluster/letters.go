@@ -5,10 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"strings"
 
 	"github.com/gale/gale"
 	"github.com/gale/gale/cluster/internal/wire"
 	"github.com/gale/gale/connect/kafka"
+	"github.com/gale/gale/txn"
 )
 
 var letterType = reflect.TypeFor[gale.DeadLetter]()
@@ -51,7 +53,7 @@ func letterCodec() wire.Codec {
 	}, func(data []byte) (l gale.DeadLetter, err error) {
 		decoded, err := flat.Decode(data)
 		f := decoded.(flatLetter)
-		l = gale.DeadLetter{Component: f.Component, Stream: f.Stream, Origin: f.Origin, Cause: errors.New(f.Cause), Attempts: f.Attempts}
+		l = gale.DeadLetter{Component: f.Component, Stream: f.Stream, Origin: f.Origin, Cause: causeOf(f.Cause), Attempts: f.Attempts}
 		switch {
 		case f.Text != nil:
 			l.Value = *f.Text
@@ -64,4 +66,14 @@ func letterCodec() wire.Codec {
 	})
 	codec.Shape = flat.Shape
 	return codec
+}
+
+// causeOf gives a cause's text back the errors of time, by which callers tell such letters apart.
+func causeOf(text string) error {
+	for _, known := range []error{txn.ErrLate, txn.ErrFuture} {
+		if rest, ok := strings.CutPrefix(text, known.Error()); ok {
+			return fmt.Errorf("%w%s", known, rest)
+		}
+	}
+	return errors.New(text)
 }

@@ -45,6 +45,11 @@ func (l *layout) manifest() manifest {
 			m.Facts = append(m.Facts, fmt.Sprintf("crossing of %d partitions from stream %q of %q to %q, carrying %s", c.partitions, e.Stream, e.From, e.To, e.codec.Shape))
 		}
 	}
+	for stage := range l.stores {
+		if l.timed[stage] {
+			m.Facts = append(m.Facts, fmt.Sprintf("event time in the stage of %q", stage))
+		}
+	}
 	slices.Sort(m.Facts)
 	return m
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/gale/gale/internal/backoff"
 	"github.com/gale/gale/internal/kafka/conn"
 	"github.com/gale/gale/internal/retry"
+	"github.com/gale/gale/internal/txnrun"
 	"github.com/gale/gale/txn"
 )
 
@@ -58,6 +59,9 @@ func (w *worker) moveToKafka(ctx context.Context, store txn.Store, spout txn.Lan
 		if err != nil {
 			return err
 		}
+		if stored.Positions[txnrun.CrossingNote] != nil {
+			return errors.New("it has sent tuples through the outbox, which may still hold some, and its stage no longer has a committer; keep one there, or reset the state and give the application a new name")
+		}
 		note := stored.Positions[movedPartition]
 		if note != nil {
 			if err := checkNote(note, w.app); err != nil {
@@ -77,17 +81,36 @@ func (w *worker) moveToKafka(ctx context.Context, store txn.Store, spout txn.Lan
 }
 
 // retirePositions leaves the note, fences all who could still move the spout's positions, and returns those as they stay for good.
-func retirePositions(ctx context.Context, store txn.Store, spout txn.Lane, app string) (map[string][]byte, error) {
+func retirePositions(ctx context.Context, store txn.Store, spout txn.Lane, app string) (positions map[string][]byte, err error) {
+	err = contend(ctx, func() error {
+		positions, err = tryRetire(ctx, store, spout, app)
+		return err
+	})
+	return positions, err
+}
+
+// contend repeats a step in which workers that start together fence each other.
+func contend(ctx context.Context, step func() error) error {
 	for {
-		positions, err := tryRetire(ctx, store, spout, app)
-		if !errors.Is(err, txn.ErrFenced) && !errors.Is(err, gale.ErrOutage) {
-			return positions, err
-		}
-		// Workers that start together fence each other here.
-		if backoff.Sleep(ctx, rand.N(100*time.Millisecond)) != nil {
-			return nil, err
+		err := step()
+		if !errors.Is(err, txn.ErrFenced) && !errors.Is(err, gale.ErrOutage) || backoff.Sleep(ctx, rand.N(100*time.Millisecond)) != nil {
+			return err
 		}
 	}
+}
+
+// noteOutbox is for a stage that sends through the outbox, and keeps its positions where they are.
+// The note stops a run in one process, which would go on without the tuples on their way.
+func noteOutbox(ctx context.Context, store txn.Store, spout txn.Lane) error {
+	return contend(ctx, func() error {
+		switch state, err := store.Load(ctx, spout); {
+		case err != nil || state.Positions[txnrun.CrossingNote] != nil:
+			return err
+		case state.Positions[movedPartition] != nil:
+			return errors.New("a crossing has moved its positions to Kafka, and its stage now has a committer, which needs them in the database; add Cross for that committer")
+		}
+		return leaveNote(ctx, store, spout, txn.Move{Partition: txnrun.CrossingNote, To: txnrun.NewCrossingNote()})
+	})
 }
 
 func tryRetire(ctx context.Context, store txn.Store, spout txn.Lane, app string) (map[string][]byte, error) {
@@ -98,7 +121,7 @@ func tryRetire(ctx context.Context, store txn.Store, spout txn.Lane, app string)
 	if note := state.Positions[movedPartition]; note != nil {
 		err = checkNote(note, app)
 	} else {
-		err = leaveNote(ctx, store, spout, app)
+		err = leaveNote(ctx, store, spout, txn.Move{Partition: movedPartition, To: movedNote(app)})
 	}
 	if err == nil {
 		err = fenceLanes(ctx, store, spout)
@@ -122,13 +145,13 @@ func fenceLanes(ctx context.Context, store txn.Store, spout txn.Lane) error {
 	return err
 }
 
-// leaveNote also fences a run in one process.
-func leaveNote(ctx context.Context, store txn.Store, lane txn.Lane, app string) error {
+// leaveNote also fences a run in one process, and takes back the provisional results with which that has ended.
+func leaveNote(ctx context.Context, store txn.Store, lane txn.Lane, note txn.Move) error {
 	state, err := store.Claim(ctx, lane)
 	if err != nil {
 		return err
 	}
-	tx, err := store.Begin(ctx, txn.Commit{Claim: state.Claim, TxID: state.TxID + 1, Moves: []txn.Move{{Partition: movedPartition, To: movedNote(app)}}})
+	tx, err := store.Begin(ctx, txn.Commit{Claim: state.Claim, TxID: state.TxID + 1, Moves: []txn.Move{note}})
 	if err != nil {
 		return err
 	}

@@ -55,6 +55,8 @@ func (s *settings) require(holds bool, format string, args ...any) bool {
 // Local keeps a bolt's inputs inside each process, whatever their groupings: all of
 // them, or those from the components named. A key then has an owner in every
 // process, which suits partial sums that a later bolt or a database adds up.
+//
+// Below a stateful bolt it vouches that a committer's keys are those of the state, and so have one owner already.
 func Local(bolt string, from ...string) Option {
 	return func(s *settings) {
 		for _, sender := range from {
@@ -69,9 +71,9 @@ func Local(bolt string, from ...string) Option {
 // Cross sends all of a bolt's inputs through Kafka, shuffled ones included.
 //
 // In a transactional topology that ends the batch. The stage before the bolt
-// commits through Kafka, so it can have no committers but those of
-// [kafka.Committer]. The bolt starts a stage with lanes of its own, one for each
-// partition, which commits in the store that the spout was given.
+// commits through Kafka, or if it has committers, in its store with an outbox. The
+// bolt starts a stage with lanes of its own, one for each partition, which commits
+// in the store that the spout was given. A stateful bolt crosses without this option.
 func Cross(bolt string) Option { return func(s *settings) { s.cross[bolt] = true } }
 
 // Partitions sets how many partitions the crossings into some bolts have, or with

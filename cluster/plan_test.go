@@ -60,6 +60,10 @@ func TestWhatCrosses(t *testing.T) {
 		"cross shuffle": {plainWith(stream.Shuffle), []cluster.Option{cross}, true},
 		"batches":       {batchesWith(txn.NewMemoryStore(), oneCommitter), nil, false},
 		"cross batches": {batchesWith(txn.NewMemoryStore(), oneCommitter), []cluster.Option{cross}, true},
+		"batches that commit apart": {batchesWith(txn.NewMemoryStore(), func(t *gale.Topology, in stream) {
+			after := txn.AddBatchBolt(t, "after", byKey(in), newIdle)
+			txn.AddCommitter(t, "bolt", gale.Merge(in.Shuffle(), after.Shuffle()), newIdle)
+		}), []cluster.Option{cluster.Cross("after")}, true},
 	} {
 		before, _ := c.topology.Plan()
 		plan, err := cluster.Plan(c.topology, "app", c.options...)
@@ -75,7 +79,6 @@ func TestWhatCrosses(t *testing.T) {
 func TestRefusals(t *testing.T) {
 	type stream = gale.Stream[int64]
 	type options = []cluster.Option
-	memory := txn.NewMemoryStore()
 	for _, c := range []struct {
 		topology *gale.Topology
 		options  options
@@ -94,14 +97,6 @@ func TestRefusals(t *testing.T) {
 		{plainWith(stream.Shuffle), options{cluster.Partitions(3, "bolt")}, []string{"none of its inputs crosses"}},
 		{plainWith(byKey), options{cluster.Partitions(0), cluster.SessionTimeout(0), cluster.HangTimeout(-time.Second), cluster.Codec[int](nil, nil)},
 			[]string{"Partitions is 0", "SessionTimeout", "HangTimeout", "Codec for int"}},
-		{batchesWith(memory, func(t *gale.Topology, in stream) {
-			oneCommitter(t, in)
-			txn.AddCommitter(t, "early", in.Shuffle(), newIdle)
-		}), options{cluster.Cross("bolt")}, []string{`committer "early"`, "commits through Kafka", `Cross("early")`}},
-		{batchesWith(memory, func(t *gale.Topology, in stream) {
-			after := txn.AddBatchBolt(t, "bolt", byKey(in), newIdle)
-			txn.AddCommitter(t, "both", gale.Merge(in.Shuffle(), after.Shuffle()), newIdle)
-		}), options{cluster.Cross("bolt")}, []string{`bolt "both"`, "commit apart"}},
 	} {
 		_, err := cluster.Plan(c.topology, "app", c.options...)
 		wantError(t, err, c.want...)

@@ -54,7 +54,7 @@ func (w *worker) addBatchSenders(t *gale.Topology, c *crossing) {
 		}
 		in, tasks := c.tap(t, func(e edge) bool { return w.stages[e.From] == stage })
 		txn.AddCommitter(t, name, in, func(task gale.Task) (func(txn.Attempt) batchSender, error) {
-			return w.newBatchSenders(task, c, inKafka(w.storeOf(stage)))
+			return w.newBatchSenders(task, c, stage)
 		}, tasks)
 	}
 }

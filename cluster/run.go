@@ -39,7 +39,8 @@ func Run(ctx context.Context, t *gale.Topology, connection kafka.Connection, app
 	var ended func()
 	w.running, ended = context.WithCancel(context.WithoutCancel(ctx))
 	defer ended()
-	return t.Run(context.WithValue(w.member.Into(ctx), txnrun.OneOwnerKey{}, w.oneOwner))
+	ctx = context.WithValue(w.member.Into(ctx), txnrun.OneOwnerKey{}, w.oneOwner)
+	return t.Run(context.WithValue(ctx, txnrun.StagesKey{}, w.describeStages()))
 }
 
 // Plan checks a topology as [Run] does, and returns the plan that it would run,

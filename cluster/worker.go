@@ -147,10 +147,13 @@ func (w *worker) setUp(task *engine.Task, client *kgo.Client) error {
 	}
 	inKafka(w.state).SetLogger(task.Logger)
 	for stage, store := range w.stores {
-		if !w.movesToKafka(stage) {
-			continue
+		var err error
+		if spout := (txn.Lane{Topology: w.plan.Name, Spout: stage}); w.movesToKafka(stage) {
+			err = w.moveToKafka(ctx, store, spout)
+		} else if w.usesOutbox(stage) {
+			err = noteOutbox(ctx, store, spout)
 		}
-		if err := w.moveToKafka(ctx, store, txn.Lane{Topology: w.plan.Name, Spout: stage}); err != nil {
+		if err != nil {
 			return fmt.Errorf("spout %q: %w", stage, err)
 		}
 	}

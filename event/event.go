@@ -47,6 +47,16 @@ type Stamp struct {
 	Partition, Piece uint32
 }
 
+// StampOf returns the stamp of an [Of] of any type.
+func StampOf(event any) (Stamp, bool) {
+	if e, ok := event.(interface{ stamp() Stamp }); ok {
+		return e.stamp(), true
+	}
+	return Stamp{}, false
+}
+
+func (e Of[T]) stamp() Stamp { return e.Stamp }
+
 // Compare orders stamps by time, and ties by place.
 func (s Stamp) Compare(other Stamp) int {
 	if s.Time != other.Time {

@@ -120,7 +120,7 @@ func addKeyedAggregate(c *component, s *aggregateSettings) {
 				g.out.Fields[i].Role = record.Key
 			}
 		}
-	} else if !c.job.info.Finite {
+	} else if !c.job.info.Finite || c.clustered() {
 		c.complain(nil, "having, top and any bolt but sql need final totals, and its input never ends; use a window")
 	}
 	if c.timed, c.keyed.running = false, running; sound() {

@@ -24,7 +24,8 @@ type clusterSettings struct {
 
 // crossing returns the bolt's name if a stage of an exactly-once job starts there.
 func (b *builder) crossing(c *component) string {
-	if s := b.settings.Cluster; b.clustered() && slices.Contains(s.Cross, c.name) {
+	apart := b.exact && slices.ContainsFunc(c.inputs, func(in input) bool { return in.source.stage != c.inputs[0].source.stage })
+	if b.clustered() && (apart || c.keepsState() || slices.Contains(b.settings.Cluster.Cross, c.name)) {
 		return c.name
 	}
 	return ""
@@ -37,7 +38,7 @@ func (b *builder) setCluster() func() (gale.Plan, error) {
 		return b.t.Plan
 	}
 	connection, app := b.kafkaConnection(b.Line(s), nil), cmp.Or(s.App, b.kafkaName())
-	var options []cluster.Option
+	options := b.stateOptions()
 	if s.Partitions > 0 {
 		options = append(options, cluster.Partitions(s.Partitions))
 	}
@@ -56,13 +57,14 @@ func (b *builder) setCluster() func() (gale.Plan, error) {
 	for _, c := range b.named(s.Local, "bolt") {
 		options = append(options, cluster.Local(c.name))
 	}
-	crossed := map[string]bool{}
 	for _, c := range b.named(s.Cross, "bolt") {
-		options, b.job.info.Finite = append(options, cluster.Cross(c.name)), false
+		options = append(options, cluster.Cross(c.name))
+	}
+	for _, c := range b.all {
 		for _, in := range c.inputs {
-			// The stage before a crossing commits in Kafka, so its dead letters must cross to reach a database.
-			if stage := in.source.stage; b.stateDatabase() != nil && !crossed[stage] {
-				options, crossed[stage] = append(options, cluster.Cross(lettersOf(stage))), true
+			// With its dead letters sent on too, a stage that has no state or sink commits in Kafka, and spares the database.
+			if stage := in.source.stage; b.stateDatabase() != nil && b.crossing(c) != "" && !b.commits(stage) {
+				options = append(options, cluster.Cross(lettersOf(stage)))
 			}
 		}
 	}
@@ -74,6 +76,11 @@ func (b *builder) setCluster() func() (gale.Plan, error) {
 		b.job.info.Finite = b.job.info.Finite && len(plan.Components) <= len(own.Components) // a crossing never ends
 		return plan, err
 	}
+}
+
+// commits reports whether a stage has a stateful bolt or a sink.
+func (b *builder) commits(stage string) bool {
+	return slices.ContainsFunc(b.all, func(c *component) bool { return c.stage == stage && (c.sink || c.keyed != nil) })
 }
 
 // named finds the spouts or the bolts in a list of names.

@@ -83,6 +83,12 @@ func (c *component) scatterer(inKey func(name string) bool) *component {
 // key can come from inputs with no order between them. inKey reports whether a field is part of that key.
 func (c *component) needOneOrder(at any, inKey func(name string) bool, remedy string) {
 	const reason = "nothing says which record is the latest, since"
+	if len(c.inputs) == 1 {
+		switch c.inputs[0].source.own.(type) {
+		case *windowSettings, *dedupeSettings: // their results come in the order of time
+			return
+		}
+	}
 	if len(c.sources) != 1 {
 		if len(c.sources) > 1 {
 			c.complain(at, "%s the spouts %q and %q have no order between them; %s", reason, c.sources[0].name, c.sources[1].name, remedy)

@@ -41,7 +41,7 @@ func (c *component) collectRejects(stream gale.AnyStream, in record.Schema) {
 	if !c.exact {
 		return
 	}
-	c.rejects = append(c.rejects, rejects{c.stage, gale.Convert(txn.DeadLetters.Of(stream).Global(), func(dead gale.DeadLetter) gale.DeadLetter {
+	c.rejects = append(c.rejects, rejects{c.stage, gale.Convert(c.lettersOut(stream).Global(), func(dead gale.DeadLetter) gale.DeadLetter {
 		l := letter.Of(dead)
 		if l.Topology != "" { // a replay has made it
 			return dead

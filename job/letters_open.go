@@ -48,6 +48,9 @@ func (s Selection) obstacle(e *entry) error {
 	if e.Late && !e.spout.oneOff {
 		return errors.New(`it is late, and its results may have closed; to count it, allow more lateness and run "gale state --rebuild --table NAME"`)
 	}
+	if e.spout.spreadsState() {
+		return errSpreadState
+	}
 	if e.spout.rereads() && (len(e.spout.job.untracked) > 0 || e.spout.oneOff) {
 		return errors.New("the job works out its totals from its whole input in each run; run it again")
 	}

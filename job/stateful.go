@@ -48,8 +48,6 @@ func (c *component) beginStateful(needsTime bool) (sound func() bool) {
 	before := len(c.Mistakes)
 	c.keyed = &stateful{columns: map[string]jobshape.Column{}}
 	switch {
-	case c.settings.Cluster != nil:
-		c.complain(nil, "keyed state cannot be spread over workers; remove cluster, and raise parallelism")
 	case c.kafkaStore != nil:
 		c.complain(nil, "Kafka cannot hold keyed state; make the job's state a SQLite file or a PostgreSQL URL")
 	case c.parts:
@@ -128,7 +126,6 @@ func (c *component) addResults(added keyed.Added, out record.Schema, r ranking) 
 			return &bolt
 		}, nil
 	})
-	c.outlets[gale.DefaultStream] = recordOutlet(stream, out)
 	if state.sides != nil {
 		c.outlets[string(unmatched)] = recordOutlet(unmatched.Of(stream), state.sides[0].in.WithoutRoles())
 	}
@@ -148,6 +145,7 @@ func (c *component) addResults(added keyed.Added, out record.Schema, r ranking) 
 	c.collectRejects(added.Stream, c.in)
 	c.collectRejects(stream, out)
 	state.meaning, c.unplaced = added.Meaning, false
+	c.outlets[gale.DefaultStream] = recordOutlet(c.rankAcrossLanes(stream, out, r), out)
 }
 
 // checkState follows the adding of a component.

@@ -10,8 +10,7 @@ import (
 
 // Stage is what a clustered run says of a batch spout, which has a lane for each partition.
 type Stage struct {
-	Sends bool // it ends in a crossing
-	Tells bool // which takes its marks
+	Tells bool // it ends in a crossing that takes its marks
 
 	// The rest is set if its source is a crossing.
 
@@ -42,7 +41,8 @@ func NewCrossingNote() []byte { return encodeOwn(storedNote{timeVersion}) }
 
 // checkCrossing refuses a run that would go on without the tuples that are on their way.
 func (c *coordinator) checkCrossing(positions map[string][]byte) error {
-	if positions[CrossingNote] != nil && !c.stage.Sends {
+	onlyDetour := c.own.detoured && len(c.spaces) == 0
+	if positions[CrossingNote] != nil && !Clustered(c.task) && !onlyDetour {
 		return errors.New("it has run on a cluster with a crossing, which may still hold tuples that it has read; run it with cluster.Run, on one worker if that is enough, or reset the state")
 	}
 	return nil
