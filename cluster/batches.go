@@ -12,6 +12,7 @@ import (
 	"github.com/gale/gale/event"
 	"github.com/gale/gale/internal/kafka/conn"
 	"github.com/gale/gale/internal/kafka/read"
+	"github.com/gale/gale/internal/kafka/relay"
 	kafkatxn "github.com/gale/gale/internal/kafka/txn"
 	"github.com/gale/gale/internal/txnrun"
 	"github.com/gale/gale/txn"
@@ -38,7 +39,13 @@ type writer func(context.Context, *gale.Emitter[gale.None], []*kgo.Record) error
 
 func (w *worker) openWriter(task gale.Task, c *crossing, stage string) (writer, conn.Limit, error) {
 	if w.usesOutbox(stage) {
-		return nil, 0, fmt.Errorf("cluster: the stage of %q has a committer and ends in a crossing, and no transaction spans Kafka and another store", stage)
+		box, err := relay.Open(task, relay.Config{Connection: w.connection, Topic: c.topic, StateTopic: w.app + ".outbox", Lossless: true})
+		if err != nil {
+			return nil, 0, fmt.Errorf("cluster: %w", err)
+		}
+		return func(ctx context.Context, out *gale.Emitter[gale.None], records []*kgo.Record) error {
+			return box.Post(ctx, out, records)
+		}, box.Limit, nil
 	}
 	store := inKafka(w.storeOf(stage))
 	limit, err := store.Open(task, c.topic)
