@@ -5,16 +5,16 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
 
-	"github.com/gale/gale"
 	"github.com/gale/gale/bench/internal/work"
 	"github.com/gale/gale/internal/test/testservice"
 )
 
-var tiny = settings{rounds: 1, megabytes: 0.05, seed: 1}
+var tiny = settings{rounds: 1, scale: 0.001}
 
 func mustLoad(t *testing.T, s settings) *text {
 	t.Helper()
@@ -25,36 +25,34 @@ func mustLoad(t *testing.T, s settings) *text {
 	return text
 }
 
-// needsJVM reports whether a suite starts a peer or a broker. Those are tested in the soak.
-func needsJVM(name string) bool {
-	return strings.HasPrefix(name, "race") || slices.Contains([]string{"kafka", "cluster", "multilang"}, name)
-}
+// needsServers lists the suites that are tested only in the soak, as are all peers.
+var needsServers = []string{"kafka", "cluster", "multilang"}
 
-func TestSuitesMeasureTheirTargets(t *testing.T) { testSuites(t, false) }
+func TestGaleDoesEachSuiteRight(t *testing.T) { testSuites(t, false) }
 
-func testSuites(t *testing.T, withJVM bool) {
-	text, runners := mustLoad(t, tiny), newRunners(t.TempDir())
-	runners.quick = true
+func testSuites(t *testing.T, withPeers bool) {
+	set, runners := tiny, newRunners(t.TempDir())
+	set.alone, runners.quick = !withPeers, true
+	text := mustLoad(t, set)
 	defer func() {
 		if err := runners.closeWarm(); err != nil {
 			t.Error(err)
 		}
 	}()
-	for _, name := range suiteNames() {
-		if needsJVM(name) != withJVM {
+	for _, s := range suites {
+		if !withPeers && slices.Contains(needsServers, s.name) {
 			continue
 		}
-		t.Run(name, func(t *testing.T) {
-			results, err := suites[name].run(t.Context(), tiny, text, runners)
+		t.Run(s.name, func(t *testing.T) {
+			results, err := s.run(t.Context(), set, text, runners)
 			testservice.Require(t, err)
-			for _, target := range suites[name].targets {
-				if values := target.series(results); len(values) != tiny.rounds {
-					t.Errorf("%+v has the figures %v", target, values)
+			o := outcome{Results: results}
+			for _, target := range s.targets {
+				if target.metric == peakMemory && runtime.GOOS != "linux" {
+					continue
 				}
-			}
-			for _, p := range suites[name].panels {
-				if bars := p.bars(results); len(bars) < 2 {
-					t.Errorf("%+v has the bars %v", p, bars)
+				if cells, _ := target.row(o); o.best(target.of, target.metric) == nil || withPeers && cells == nil {
+					t.Errorf("%+v is not among the figures %v", target, results)
 				}
 			}
 		})
@@ -64,71 +62,55 @@ func testSuites(t *testing.T, withJVM bool) {
 // runOnly runs the command on a suite that exists for this test alone.
 func runOnly(t *testing.T, s settings, prepare func(*environment) ([]contender, error), targets ...target) (string, error) {
 	t.Helper()
-	register(suite{name: "test", targets: targets, prepare: func(_ context.Context, env *environment) ([]contender, error) {
+	defer func(all []suite) { suites = all }(suites)
+	suites = []suite{{name: "test", targets: targets, prepare: func(_ context.Context, env *environment) ([]contender, error) {
 		return prepare(env)
-	}})
-	defer delete(suites, "test")
-	s.suites = "test"
+	}}}
 	var out strings.Builder
 	err := run(t.Context(), s, &out)
-	return out.String(), err
+	return strings.Join(strings.Fields(out.String()), " "), err
 }
 
 func TestWrongResultIsCaught(t *testing.T) {
-	for name, cheat := range map[string]func(*text) contender{
-		"lost line": func(text *text) contender {
-			return plainWordCount("cheat", text, func(lines []string, c work.Counter) { work.CountInLoop(lines[1:], c) })
-		},
-		"invented word": func(text *text) contender {
-			return plainWordCount("cheat", text, func(lines []string, c work.Counter) { work.CountInLoop(lines, c); c.Add("?") })
-		},
-		"doubled words": func(text *text) contender {
-			return trackedWordCount("cheat", text, func(t *gale.Topology, lines gale.Stream[string], newCounter func() work.Counter, _ ...gale.BoltOption) {
-				words := gale.AddBasicBolt(t, "split", lines.All(), gale.Func(work.SplitLine), gale.Parallelism(2))
-				gale.AddBasicBolt(t, "count", words.Global(), work.Instance(work.BasicCount(newCounter())))
-			})
-		},
-		"no sink": func(*text) contender {
-			return trackedRelay("cheat", 100, func(*gale.Topology, gale.Stream[int64], *work.Sink) {})
-		},
+	for name, cheat := range map[string]func([]string, work.Counter){
+		"lost line":     func(lines []string, c work.Counter) { work.CountInLoop(lines[1:], c) },
+		"invented word": func(lines []string, c work.Counter) { work.CountInLoop(lines, c); c.Add("?") },
 	} {
-		out, err := runOnly(t, tiny, func(env *environment) ([]contender, error) { return []contender{cheat(env.text)}, nil })
+		out, err := runOnly(t, tiny, func(env *environment) ([]contender, error) {
+			return []contender{{"cheat", func(_ context.Context, s sample) error {
+				c := work.Counter{}
+				return s.measure(wordRate, env.text.words,
+					func() error { cheat(env.text.lines, c); return nil }, func() error { return env.text.verify(work.Total(c)) })
+			}}}, nil
+		})
 		if err == nil || !strings.Contains(err.Error(), "test: cheat: wrong result") || strings.Contains(out, string(cpuSeconds)) {
 			t.Errorf("%s: error %v, output\n%s", name, err, out)
 		}
 	}
 }
 
-func TestRoundsAreInterleavedAndRatiosTakenWithinThem(t *testing.T) {
+func TestRoundsAreInterleavedAndTheBestSettingsCount(t *testing.T) {
 	var order string
 	scripted := func(name string, rates ...float64) contender {
-		return contender{name, func(_ context.Context, s *sample) error {
-			order += name
-			s.record(wordRate, rates[0])
-			rates = rates[1:]
+		return contender{name, func(_ context.Context, s sample) error {
+			order += name[:1]
+			s[wordRate], s[peakMemory], rates = rates[0], rates[0], rates[1:]
 			return nil
 		}}
 	}
 	s := tiny
 	s.warmups, s.rounds = 1, 3
 	out, err := runOnly(t, s, func(*environment) ([]contender, error) {
-		return []contender{scripted("a", 99, 2, 9, 4), scripted("b", 99, 1, 3, 8)}, nil
+		return []contender{scripted("a", 99, 2, 9, 6), scripted("b", 99, 1, 2, 8), scripted("b (tuned)", 0, 3, 3, 3)}, nil
 	},
-		target{metric: wordRate, of: "a", to: "b", atLeast: 2},
-		target{metric: wordRate, of: "b", atMost: 2},
-		target{metric: wordRate, of: "a", to: "absent", atLeast: 1})
-	if err != nil || order != "abbaabba" {
+		target{label: "one", metric: wordRate, of: "a", to: "b", atLeast: 2},
+		target{label: "two", metric: peakMemory, of: "a", to: "b", atMost: 2},
+		target{label: "three", metric: wordRate, of: "a", to: "absent", atLeast: 1})
+	if err != nil || order != "abbbbabababb" {
 		t.Errorf("error %v, order %s", err, order)
 	}
-	for _, want := range []string{
-		"a 4 (2 - 9)",
-		"a / b, M words/s 2 (0.5 - 3) target at least 2: met",
-		"b, M words/s 3 (1 - 8) target at most 2: MISSED",
-		"a / absent, M words/s - not measured",
-	} {
-		if !strings.Contains(strings.Join(strings.Fields(out), " "), want) {
-			t.Errorf("no %q in\n%s", want, out)
-		}
+	if want := "Target one, M words/s 6 b 3 2 ≥2 two, peak MB 6 b 2 3 ≤2 **missed**"; !strings.HasSuffix(out, want) || !strings.Contains(out, "a 6 (2 - 9)") {
+		t.Errorf("got\n%s\nwant it to end in %s", out, want)
 	}
 }
 
@@ -151,11 +133,12 @@ func TestBadSettingsAreNamed(t *testing.T) {
 	testservice.Require(t, os.WriteFile(utf16, []byte("\xff\xfea\x00"), 0o600))
 	testservice.Require(t, os.WriteFile(blank, []byte("\n \n"), 0o600))
 	for want, s := range map[string]settings{
-		"-rounds":      {megabytes: 1},
-		"the suites":   {rounds: 1, megabytes: 1, suites: "relay,nope"},
-		"missing.txt":  {rounds: 1, megabytes: 1, input: "missing.txt"},
-		"has no words": {rounds: 1, megabytes: 1, input: blank},
-		"not UTF-8":    {rounds: 1, megabytes: 1, input: utf16},
+		"-rounds":         {scale: 1},
+		"the suites":      {rounds: 1, scale: 1, suites: "chain,nope"},
+		"missing.txt":     {rounds: 1, scale: 1, input: "missing.txt"},
+		"has no words":    {rounds: 1, scale: 1, input: blank},
+		"needs the peers": {rounds: 1, scale: 1, alone: true, publish: "docs"},
+		"not UTF-8":       {rounds: 1, scale: 1, input: utf16},
 	} {
 		if err := run(t.Context(), s, t.Output()); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
@@ -166,17 +149,14 @@ func TestBadSettingsAreNamed(t *testing.T) {
 func TestInputIsRepeatedWhole(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "book.txt")
 	testservice.Require(t, os.WriteFile(path, []byte("\uFEFFa b\r\na"), 0o600))
-	text := mustLoad(t, settings{input: path, megabytes: 10e-6})
+	text := mustLoad(t, settings{input: path, scale: 10.0 / textBytes})
 	if !slices.Equal(text.lines, []string{"a b", "a", "a b", "a"}) || !maps.Equal(text.counts, map[string]int64{"a": 4, "b": 2}) {
 		t.Errorf("got %+v", text)
 	}
 }
 
 func TestSeededTextResemblesProse(t *testing.T) {
-	if seededBook(1, 1000) != seededBook(1, 1000) || seededBook(1, 1000) == seededBook(2, 1000) { //nolint:staticcheck // two calls must agree
-		t.Error("the seed does not decide the text")
-	}
-	text := mustLoad(t, settings{seed: 1, megabytes: bookBytes / 1e6})
+	text := mustLoad(t, settings{scale: 1.0 * bookBytes / textBytes})
 	words := float64(text.words)
 	for name, c := range map[string]struct{ got, bible float64 }{
 		"words a line":   {words / float64(len(text.lines)), 26.4},

@@ -1,100 +1,93 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 	"html"
 	"slices"
 	"strings"
 )
 
-// panel is one bar chart: a figure of each of a suite's contenders.
+// panel is one bar chart: a figure of gale's, and of the systems that it is held against.
 type panel struct {
-	place  int // in the chart, which has two columns
 	title  string
 	metric metric
+	bars   []bar
 }
 
 type bar struct {
-	name                    string
-	median, lowest, highest float64
+	system string
+	values []float64
 }
 
-func (p panel) bars(results []result) (bars []bar) {
-	for _, r := range results {
-		if values := series(results, r.contender, p.metric); values != nil {
-			bars = append(bars, bar{r.contender, median(values), slices.Min(values), slices.Max(values)})
+func (s suite) panel(o outcome) panel {
+	first := s.targets[0]
+	p, systems := panel{title: s.chart, metric: first.metric}, []string{first.of}
+	for _, t := range s.targets {
+		if t.metric == first.metric && t.of == first.of {
+			systems = append(systems, t.to)
 		}
 	}
-	return bars
+	for _, system := range systems {
+		if values := o.best(system, p.metric); values != nil {
+			p.bars = append(p.bars, bar{system, values})
+		}
+	}
+	return p
 }
 
 // The chart's measures, in pixels.
 const (
+	columns     = 3
 	margin      = 20
-	panelWidth  = 440
-	panelHead   = 42
-	barPitch    = 24
-	nameWidth   = 100
-	longestBar  = 270
-	chartLegend = "Bars are medians. Lines run from the lowest round to the highest."
+	panelWidth  = 300
+	panelHead   = 24
+	barPitch    = 21
+	nameWidth   = 92
+	longestBar  = 150
+	chartLegend = "More is better. Each panel has its own scale, from zero. Bars are medians, and lines run from the lowest round to the highest."
 )
 
-// drawChart returns an SVG image, or nothing unless every suite with a panel has run.
-func drawChart(outcomes []outcome) string {
-	type filled struct {
-		panel
-		bars []bar
-	}
-	var panels []filled
+// chart returns an SVG image.
+func (all outcomes) chart() string {
+	var panels []panel
 	for _, s := range suites {
-		i := slices.IndexFunc(outcomes, func(o outcome) bool { return o.name == s.name })
-		for _, p := range s.panels {
-			if i < 0 {
-				return ""
-			}
-			panels = append(panels, filled{p, p.bars(outcomes[i].results)})
+		if o, ran := all[s.name]; ran && s.chart != "" {
+			panels = append(panels, s.panel(o))
 		}
 	}
-	slices.SortFunc(panels, func(a, b filled) int { return cmp.Compare(a.place, b.place) })
-
 	var body strings.Builder
 	top := margin
-	for row := range slices.Chunk(panels, 2) {
+	for row := range slices.Chunk(panels, columns) {
 		most := 0
 		for column, p := range row {
-			fmt.Fprintf(&body, "<g transform=\"translate(%d %d)\">\n%s</g>\n", margin+column*panelWidth, top, p.draw(p.bars))
+			fmt.Fprintf(&body, "<g transform=\"translate(%d %d)\">\n%s</g>\n", margin+column*panelWidth, top, p.draw())
 			most = max(most, len(p.bars))
 		}
 		top += panelHead + most*barPitch + margin
 	}
-	return fmt.Sprintf(`<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 %d %d" font-family="sans-serif" font-size="13" fill="#1f2328">
+	return fmt.Sprintf(`<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 %d %d" font-family="sans-serif" font-size="12" fill="#1f2328">
 <rect width="100%%" height="100%%" rx="8" fill="#fff"/>
 %s<text x="%d" y="%d" font-size="11" fill="#59636e">%s</text>
 </svg>
-`, 2*(margin+panelWidth), top+margin, &body, margin, top, chartLegend)
+`, 2*margin+columns*panelWidth, top+margin, &body, margin, top, chartLegend)
 }
 
-func (p panel) draw(bars []bar) string {
-	better := "less is better"
-	if strings.HasSuffix(string(p.metric), "/s") {
-		better = "more is better"
-	}
-	svg := fmt.Sprintf("<text y=\"14\" font-weight=\"bold\">%s</text>\n<text y=\"31\" font-size=\"11\" fill=\"#59636e\">%s; %s</text>\n",
-		html.EscapeString(p.title), html.EscapeString(string(p.metric)), better)
+func (p panel) draw() string {
+	svg := fmt.Sprintf("<text y=\"14\" font-weight=\"bold\">%s <tspan font-weight=\"normal\" fill=\"#59636e\">%s</tspan></text>\n",
+		html.EscapeString(p.title), html.EscapeString(string(p.metric)))
 	var highest float64
-	for _, b := range bars {
-		highest = max(highest, b.highest)
+	for _, b := range p.bars {
+		highest = max(highest, slices.Max(b.values))
 	}
-	x := func(value float64) float64 { return nameWidth + max(value/highest*longestBar, 1) }
-	for i, b := range bars {
-		colour, top := "#afb8c1", panelHead+i*barPitch
-		if strings.HasPrefix(b.name, galePlain.name) {
+	length := func(value float64) float64 { return value / highest * longestBar }
+	for i, b := range p.bars {
+		colour, from, to := "#afb8c1", nameWidth+length(slices.Min(b.values)), nameWidth+length(slices.Max(b.values))
+		if i == 0 {
 			colour = "#2f81f7"
 		}
-		svg += fmt.Sprintf(`<g transform="translate(0 %d)"><text y="13">%s</text><rect x="%d" width="%.1f" height="17" fill="%s"/>`+
-			`<path d="M%.1f 8.5H%.1f" stroke="#1f2328"/><text x="%.1f" y="13">%s</text></g>`+"\n",
-			top, html.EscapeString(b.name), nameWidth, x(b.median)-nameWidth, colour, x(b.lowest), x(b.highest), x(b.highest)+6, number(b.median))
+		svg += fmt.Sprintf(`<g transform="translate(0 %d)"><text y="12">%s</text><rect x="%d" width="%.1f" height="16" fill="%s"/>`+
+			`<path d="M%.1f 8H%.1f" stroke="#1f2328"/><text x="%.1f" y="12">%s</text></g>`+"\n",
+			panelHead+i*barPitch, html.EscapeString(b.system), nameWidth, length(median(b.values)), colour, from, to, to+6, number(median(b.values)))
 	}
 	return svg
 }

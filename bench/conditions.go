@@ -21,7 +21,10 @@ func describeConditions(s settings, t *text) string {
 	if version := regexp.MustCompile(`version "(.*)"`).FindSubmatch(java); version != nil {
 		versions += ", Java " + string(version[1])
 	}
-	return fmt.Sprintf("%s, %s/%s, %s. %s: %.1f MB, %d lines, %d words, %d distinct. %d rounds after %d to warm up.",
-		machine, runtime.GOOS, runtime.GOARCH, versions,
-		filepath.Base(t.name), float64(t.bytes)/1e6, len(t.lines), t.words, len(t.counts), s.rounds, s.warmups)
+	conditions := fmt.Sprintf("%s, %s/%s, %s; words from %s; %d rounds after %d to warm up",
+		machine, runtime.GOOS, runtime.GOARCH, versions, filepath.Base(t.name), s.rounds, s.warmups)
+	if s.scale != 1 {
+		conditions += fmt.Sprintf("; **inputs at %g of their size**", s.scale)
+	}
+	return conditions + "."
 }

@@ -1,10 +1,7 @@
 // Bench measures gale beside plain Go and other systems, in one run, and checks
-// every result. docs/performance.md describes the method.
+// every result. docs/performance.md has the method, and README.md the flags.
 //
-//	go run ./bench [-suite NAME,...] [-rounds N] [-mb SIZE] [-input FILE]
-//
-// A suite is one file, suite_NAME.go or race_NAME.go, that calls register from
-// init. The tests run every registered suite on a tiny input.
+//	go run ./bench [-suite NAME,...] [-rounds N] [-scale SHARE]
 package main
 
 import (
@@ -15,44 +12,44 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"runtime/pprof"
 	"strings"
+	"syscall"
+	"time"
 
 	"github.com/gale/gale/internal/test/testservice"
 )
 
 type settings struct {
-	suites     string
-	rounds     int
-	warmups    int
-	megabytes  float64
-	input      string
-	seed       uint64
-	cpuProfile string
-	tune       bool
-	publish    string
+	suites   string
+	rounds   int
+	warmups  int
+	scale    float64
+	input    string
+	alone    bool
+	tune     bool
+	profiles string
+	publish  string
 }
 
 func main() {
-	workIfAsked()
 	var s settings
-	flag.StringVar(&s.suites, "suite", "", "run only these comma-separated `names`, of "+strings.Join(suiteNames(), ", ")+"; race is all that begin so")
-	flag.IntVar(&s.rounds, "rounds", 7, "measured runs of each contender")
+	flag.StringVar(&s.suites, "suite", "", "run only these comma-separated `names`, of "+strings.Join(suiteNames(), ", "))
+	flag.IntVar(&s.rounds, "rounds", 3, "measured runs of each contender")
 	flag.IntVar(&s.warmups, "warmup", 1, "runs of each contender before those")
-	flag.Float64Var(&s.megabytes, "mb", 40, "repeat the text until it has at least this many `megabytes`")
+	flag.Float64Var(&s.scale, "scale", 1, "multiply the size of every input by this `factor`")
 	flag.StringVar(&s.input, "input", "", "use this text `file` in place of seeded text")
-	flag.Uint64Var(&s.seed, "seed", 1, "seed of the text")
-	flag.StringVar(&s.cpuProfile, "cpuprofile", "", "write a CPU profile, labelled by suite and contender, to this `file`")
+	flag.BoolVar(&s.alone, "alone", false, "leave out Flink, Storm and Kafka Streams")
 	flag.BoolVar(&s.tune, "tune", false, "also run each peer with other settings")
-	flag.StringVar(&s.publish, "publish", "", "write the tables into figures.md in this `folder`, and after the whole race its chart to images/race.svg")
+	flag.StringVar(&s.profiles, "cpuprofile", "", "write a CPU profile of each of gale's runners into this `folder`")
+	flag.StringVar(&s.publish, "publish", "", "after each suite, rewrite the table of performance.md in this `folder`, and its chart")
 	flag.Parse()
 	if flag.NArg() > 0 {
 		fmt.Fprintf(os.Stderr, "bench: unexpected argument %q; use -suite NAME or -input FILE\n", flag.Arg(0))
 		os.Exit(2)
 	}
 
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
-	context.AfterFunc(ctx, stop) // a second interrupt exits at once
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
 	if err := run(ctx, s, os.Stdout); err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
 		os.Exit(1)
@@ -60,9 +57,12 @@ func main() {
 }
 
 // run fails for a wrong result, never for a missed target.
-func run(ctx context.Context, s settings, out io.Writer) (err error) {
-	if s.rounds < 1 || s.warmups < 0 || !(s.megabytes > 0) {
-		return errors.New("-rounds and -mb must be above 0, and -warmup 0 or more")
+func run(ctx context.Context, s settings, out io.Writer) error {
+	switch {
+	case s.rounds < 1 || s.warmups < 0 || !(s.scale > 0):
+		return errors.New("-rounds and -scale must be above 0, and -warmup 0 or more")
+	case s.publish != "" && (s.alone || s.profiles != ""):
+		return errors.New("-publish needs the peers and an undisturbed run; leave out -alone and -cpuprofile")
 	}
 	chosen, err := chooseSuites(s.suites)
 	if err != nil {
@@ -72,31 +72,18 @@ func run(ctx context.Context, s settings, out io.Writer) (err error) {
 	if err != nil {
 		return err
 	}
-	if s.cpuProfile != "" {
-		profile, createErr := os.Create(s.cpuProfile)
-		if createErr != nil {
-			return createErr
-		}
-		defer func() {
-			pprof.StopCPUProfile()
-			err = errors.Join(err, profile.Close())
-		}()
-		if err := pprof.StartCPUProfile(profile); err != nil {
-			return err
-		}
-	}
-
 	dir, err := os.MkdirTemp("", "gale-runners-")
 	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	runners, conditions := newRunners(dir), describeConditions(s, text)
+
+	runners, conditions, measured := newRunners(dir), describeConditions(s, text), outcomes{}
 	fmt.Fprintf(out, "%s\nMedians, with (lowest - highest). Every result is checked.\n", conditions)
 	var failures []error
-	var outcomes []outcome
 	for _, suite := range chosen {
 		fmt.Fprintf(out, "\n%s: %s\n", suite.name, suite.about)
+		began := time.Now()
 		results, err := suite.run(ctx, s, text, runners)
 		switch {
 		case ctx.Err() != nil:
@@ -107,12 +94,15 @@ func run(ctx context.Context, s settings, out io.Writer) (err error) {
 			fmt.Fprintf(out, "  FAILED: %v\n", err)
 			failures = append(failures, fmt.Errorf("%s: %w", suite.name, err))
 		default:
-			report(out, results, suite.targets)
-			outcomes = append(outcomes, outcome{suite, results})
+			measured[suite.name] = outcome{conditions, results}
+			printFigures(out, results)
+			fmt.Fprintf(out, "  took %.0f s\n", time.Since(began).Seconds())
+			if s.publish != "" {
+				failures = append(failures, publish(s.publish, suite.name, measured[suite.name]))
+			}
 		}
 	}
-	if s.publish != "" {
-		failures = append(failures, publish(s.publish, conditions, outcomes))
-	}
+	fmt.Fprintln(out)
+	printTable(out, measured.table())
 	return errors.Join(failures...)
 }

@@ -1,6 +1,11 @@
 package main
 
-import "fmt"
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
 
 // Each peer has the fastest settings that were found for it. The flag -tune races
 // them against their neighbours, so that anyone can check that on another machine.
@@ -32,18 +37,9 @@ func parked(e entrant, microseconds int) entrant {
 }
 
 func stormWordCount() (best entrant, others []entrant) {
-	unbatched, _ := stormLatency()
 	return storm, []entrant{
 		storm.with(stormBatch, 100), storm.with(stormBatch, 500), storm.with(stormPending, 500), storm.with(stormPending, 6000),
-		storm.with("parallelism", 2), storm.with(stormFlush, 10), parked(storm, 1000), unbatched,
-	}
-}
-
-func stormRelay() (best entrant, others []entrant) {
-	best = storm.with(stormBatch, 1000, stormPending, 20_000)
-	return best, []entrant{
-		best.with(stormBatch, 1, stormPending, 2000), best.with(stormBatch, 1), best.with(stormBatch, 100),
-		best.with(stormPending, 100_000), parked(best.with(stormBatch, 200), 100),
+		storm.with("parallelism", 2), storm.with(stormFlush, 10), parked(storm, 1000),
 	}
 }
 
@@ -60,31 +56,48 @@ func trident() (best entrant, others []entrant) {
 	}
 }
 
-func flink() (best entrant, others []entrant) {
-	best = entrant{name: "Flink", program: "flink", jvm: roomyJVM, settings: map[string]any{
-		"parallelism": 2, "pipeline.object-reuse": true, "execution.checkpointing.interval": "1s",
-		"taskmanager.memory.segment-size": "128kb",
-	}}
-	return best, []entrant{
-		best.with("parallelism", 1), best.with("parallelism", 4), best.with("execution.buffer-timeout.enabled", false),
-		best.with("taskmanager.memory.segment-size", "32kb"), best.with("pipeline.max-parallelism", 2),
+var flink = entrant{name: "Flink", program: "flink", jvm: roomyJVM, settings: map[string]any{
+	"parallelism": 2, "sql": false, "pipeline.object-reuse": true, "execution.checkpointing.interval": "1s",
+	"taskmanager.memory.segment-size": "128kb",
+}}
+
+func flinkWordCount() (best entrant, others []entrant) {
+	return flink, []entrant{
+		flink.with("parallelism", 1), flink.with("parallelism", 4), flink.with("execution.buffer-timeout.enabled", false),
+		flink.with("taskmanager.memory.segment-size", "32kb"), flink.with("pipeline.max-parallelism", 2),
 	}
+}
+
+// fasterInSQL has the jobs and queries for which Flink's planner beats its DataStream API.
+var fasterInSQL = map[string]bool{}
+
+// flinkJob has no more heap than keeps its rate, since its memory is compared too.
+func flinkJob(name string) (best entrant, others []entrant) {
+	best = withHeap(flink.with("sql", fasterInSQL[name]), 512)
+	return best, []entrant{best.with("sql", !fasterInSQL[name]), best.with("parallelism", 1), withHeap(best, 256), withHeap(best, 2048)}
+}
+
+func flinkNexmark(query string) (best entrant, others []entrant) {
+	best = flink.with("sql", fasterInSQL[query])
+	return best, []entrant{best.with("sql", !fasterInSQL[query]), best.with("parallelism", 1)}
+}
+
+func flinkOnRocksDB() (best entrant, others []entrant) {
+	const bloom, interval = "state.backend.rocksdb.use-bloom-filter", "execution.checkpointing.interval"
+	best = flink.with("state.backend.type", "rocksdb", "execution.checkpointing.incremental", true, bloom, true)
+	return best, []entrant{best.with(bloom, false), best.with(interval, "10s"), best.with("parallelism", 1)}
 }
 
 func kafkaStreams() (best entrant, others []entrant) {
 	best = entrant{name: "Kafka Streams", program: "streams", jvm: roomyJVM, settings: map[string]any{
-		"num.stream.threads": 2, "commit.interval.ms": 1000, "statestore.cache.max.bytes": 256 << 20,
+		"suppress": false, "memory": false, "num.stream.threads": 2, "commit.interval.ms": 1000, "statestore.cache.max.bytes": 256 << 20,
 		"producer.batch.size": 256 << 10, "producer.linger.ms": 100, "consumer.max.poll.records": 10_000,
 	}}
-	return best, []entrant{
-		best.with("num.stream.threads", 1), best.with("commit.interval.ms", 100), best.with("commit.interval.ms", 3000),
-		best.with("producer.compression.type", "lz4"), best.with("consumer.max.poll.records", 1000),
-	}
+	return best, []entrant{best.with("suppress", true), best.with("memory", true), best.with("commit.interval.ms", 100)}
 }
 
-// withHeap returns a peer that has no more heap than it needs.
 func withHeap(e entrant, megabytes int) entrant {
-	e.jvm = []string{fmt.Sprintf("-Xmx%dm", megabytes), "-XX:+UseSerialGC"}
+	e.jvm = []string{fmt.Sprintf("-Xms%dm", megabytes), fmt.Sprintf("-Xmx%dm", megabytes), "-XX:+UseParallelGC"}
 	return e
 }
 
@@ -95,19 +108,19 @@ func (env *environment) tuned(best entrant, others []entrant) []entrant {
 		return entrants
 	}
 	for _, e := range others {
-		changed := map[string]any{}
-		for key, value := range e.settings {
-			if best.settings[key] != value {
-				changed[key] = value
+		var changes []string
+		for _, key := range slices.Sorted(maps.Keys(e.settings)) {
+			if best.settings[key] != e.settings[key] {
+				changes = append(changes, fmt.Sprint(key, "=", e.settings[key]))
 			}
 		}
-		switch e.name = fmt.Sprint(best.name, " ", changed); {
-		case len(e.settings) < len(best.settings):
-			e.name += " and Storm's own waits"
-		case len(changed) == 0:
-			e.name = fmt.Sprint(best.name, " ", e.jvm)
+		if len(e.settings) < len(best.settings) {
+			changes = append(changes, "its own waits")
 		}
-		entrants = append(entrants, e)
+		if !slices.Equal(e.jvm, best.jvm) {
+			changes = append(changes, e.jvm...)
+		}
+		entrants = append(entrants, e.named(best.name+" ("+strings.Join(changes, " ")+")"))
 	}
 	return entrants
 }

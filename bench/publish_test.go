@@ -10,37 +10,45 @@ import (
 	"github.com/gale/gale/internal/test/testservice"
 )
 
-// invented gives gale the figure ours in each of a suite's panels, and one peer the figure 2.
-func invented(s suite, ours float64) outcome {
-	var gale, peer sample
-	for _, p := range s.panels {
-		gale.record(p.metric, ours)
-		peer.record(p.metric, 2)
-	}
-	return outcome{s, []result{{"gale", []sample{gale}}, {"A <peer>", []sample{peer}}}}
+func readText(t *testing.T, path ...string) string {
+	t.Helper()
+	content, err := os.ReadFile(filepath.Join(path...))
+	testservice.Require(t, err)
+	return strings.ReplaceAll(string(content), "\r\n", "\n")
 }
 
-func TestPublishingOneSuiteKeepsTheOthersAndTheChart(t *testing.T) {
+func TestPublishingOneSuiteKeepsTheOthers(t *testing.T) {
 	dir := t.TempDir()
-	race, err := chooseSuites("race")
-	testservice.Require(t, err)
-	var outcomes []outcome
-	for _, s := range race {
-		outcomes = append(outcomes, invented(s, 8))
+	testservice.Require(t, os.WriteFile(filepath.Join(dir, pageFile), []byte("before\n"+tableMark+"old\n"+tableMark+"after\n"), 0o600))
+	race := func(suite, conditions string, ours float64) string {
+		testservice.Require(t, publish(dir, suite, outcome{conditions, []result{
+			{"gale", map[metric][]float64{recordRate: {ours}}}, {"Flink", map[metric][]float64{recordRate: {2}}},
+		}}))
+		return readText(t, dir, pageFile)
 	}
-	testservice.Require(t, publish(dir, "first", outcomes))
-	testservice.Require(t, publish(dir, "second", []outcome{invented(suites["race-relay"], 5)}))
+	race("pages", "first", 100)
+	race("sessions", "first", 2)
+	if page := race("trending", "first", 8); strings.Contains(page, "mean") {
+		t.Errorf("a mean of three jobs in\n%s", page)
+	}
+	race("payments", "second", 4)
+	want := "before\n" + tableMark + `
+|Work|gale|Against|Ratio|Target|
+|---|---|---|---|---|
+|'pages.yaml', M records/s|4|Flink 2|2|≥2|
+|'sessions.yaml', M records/s|2|Flink 2|1|≥2 **missed**|
+|'trending.yaml', M records/s|8|Flink 2|4|≥2|
+|'payments.yaml', M records/s|4|Flink 2|2|≥2|
+|**The four jobs, geometric mean**|||2|≥3 **missed**|
 
-	page, err := os.ReadFile(filepath.Join(dir, "figures.md"))
-	testservice.Require(t, err)
-	for text, want := range map[string]int{"\n## race-": len(race), "\nfirst\n": len(race) - 1, "\nsecond\n": 1, "| gale | 5 (5 - 5) |": 1} {
-		if got := strings.Count(string(page), text); got != want {
-			t.Errorf("%q is there %d times, want %d, in\n%s", text, got, want, page)
-		}
+first
+For 'payments': second
+
+` + tableMark + "after\n"
+	if page := race("pages", "first", 4); page != strings.ReplaceAll(want, "'", "`") {
+		t.Errorf("got\n%s\nwant\n%s", page, want)
 	}
 
-	chart, err := os.ReadFile(filepath.Join(dir, "images", "race.svg"))
-	testservice.Require(t, err)
 	var svg struct {
 		Panels []struct {
 			Bars []struct {
@@ -48,13 +56,23 @@ func TestPublishingOneSuiteKeepsTheOthersAndTheChart(t *testing.T) {
 			} `xml:"g>rect"`
 		} `xml:"g"`
 	}
-	testservice.Require(t, xml.Unmarshal(chart, &svg))
-	if len(svg.Panels) != 7 {
-		t.Fatalf("the chart has %d panels", len(svg.Panels))
+	testservice.Require(t, xml.Unmarshal([]byte(readText(t, dir, chartFile)), &svg))
+	for i, ratio := range []float64{2, 1, 4, 2} {
+		if bars := svg.Panels[i].Bars; len(bars) != 2 || bars[0].Width != ratio*bars[1].Width {
+			t.Errorf("the bars for a ratio of %v are %v", ratio, bars)
+		}
 	}
-	for _, p := range svg.Panels {
-		if len(p.Bars) != 2 || p.Bars[0].Width != 4*p.Bars[1].Width {
-			t.Errorf("the bars for 8 and 2 are %v", p.Bars)
+}
+
+func TestThePublishedTableAndChartAreThoseOfTheRecord(t *testing.T) {
+	const dir = "../docs"
+	all, err := readRecord(dir)
+	testservice.Require(t, err)
+	files, err := all.files(dir)
+	testservice.Require(t, err)
+	for name, want := range files {
+		if readText(t, dir, name) != want {
+			t.Errorf("%s does not follow from %s; run the benchmark with -publish docs", name, recordFile)
 		}
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -20,11 +19,7 @@ import (
 //go:embed runners/java
 var javaSources embed.FS
 
-const (
-	runnerPatience = 10 * time.Minute
-	// raceCopies of the default text keep gale busy for over a second, and Flink for several checkpoints.
-	raceCopies = 3
-)
+const runnerPatience = 3 * time.Minute
 
 // entrant is a system with its settings, which runs in a process of its own.
 type entrant struct {
@@ -33,12 +28,20 @@ type entrant struct {
 	program  string
 	jvm      []string
 	settings map[string]any
+	// cold gives it a new process for each turn. Otherwise one lasts as long as the
+	// suite, so that the warm-up rounds compile its code and touch its heap.
+	cold bool
 }
 
 var (
-	galePlain = entrant{name: "gale", program: "gale"}
-	galeExact = entrant{name: "gale", program: "galetxn"}
+	galePlain = entrant{name: "gale", program: "gale", cold: true}
+	galeFull  = entrant{name: "gale", program: "galefull", cold: true}
 )
+
+func (e entrant) named(name string) entrant {
+	e.name = name
+	return e
+}
 
 // with returns e with some settings changed, given as keys and values in turn.
 func (e entrant) with(pairs ...any) entrant {
@@ -110,68 +113,50 @@ func (r *runners) buildJava(system string) (func(...string) []string, error) {
 		return nil, err
 	}
 	program := testservice.JavaProgram{System: system, Sources: []fs.FS{common, own}, Main: "Main", Client: system == "streams"}
-	return program.Compile(filepath.Join(r.dir, system))
+	if system == "flink" {
+		program.System = "flink-full"
+	}
+	command, err := program.Compile(filepath.Join(r.dir, system))
+	if errors.Is(err, testservice.ErrNotInstalled) {
+		err = fmt.Errorf("%w, and .ci/fetch-jars %s", err, program.System)
+	}
+	return command, err
 }
 
 // session is a running entrant.
 type session struct {
-	*testservice.Responder
-	settings map[string]any
-	started  time.Time
+	entrant
+	process *testservice.Responder
+	started time.Time
+	profile string
 }
 
 func (s session) call(ctx context.Context, request race.Request) (reply race.Reply, err error) {
-	request.Settings = s.settings
-	defer context.AfterFunc(ctx, s.Interrupt)()
-	err = s.Call(request, &reply, runnerPatience)
+	request.Settings, request.Profile = s.settings, s.profile
+	defer context.AfterFunc(ctx, s.process.Interrupt)()
+	err = s.process.Call(request, &reply, runnerPatience)
 	return reply, err
 }
 
 // turn is what a contender does with its process.
-type turn func(context.Context, session, *sample) error
+type turn func(context.Context, session, sample) error
 
-// cold returns a contender that gets a new process for each turn.
-func (env *environment) cold(ctx context.Context, e entrant, do turn) (contender, error) {
-	command, err := env.runners.command(ctx, e)
-	return contender{e.name, func(ctx context.Context, s *sample) error {
-		started := time.Now()
-		process, err := testservice.StartResponder(command)
-		if err != nil {
-			return err
-		}
-		return errors.Join(do(ctx, session{process, e.settings, started}, s), process.Close())
-	}}, err
-}
-
-// warm returns a contender whose process lasts as long as the suite, so that the warm-up
-// rounds compile its code and touch its heap. JVMs with the same options share one.
-func (env *environment) warm(ctx context.Context, e entrant, do turn) (contender, error) {
-	command, err := env.runners.command(ctx, e)
+// field makes a contender of one of gale's runners, and of each peer.
+func (env *environment) field(ctx context.Context, do turn, ours entrant, peers []entrant) ([]contender, error) {
+	first, err := env.enter(ctx, do, ours)
 	if err != nil {
-		return contender{}, err
+		return nil, err
 	}
-	key := strings.Join(command, "\x00")
-	if e.jvm == nil {
-		key = e.program + e.name // these cost nothing to start
-	}
-	process := env.runners.warm[key]
-	if process == nil {
-		if process, err = testservice.StartResponder(command); err != nil {
-			return contender{}, err
-		}
-		if env.runners.warm[key] = process; !env.runners.quick {
-			env.onClose(env.runners.closeWarm)
-		}
-	}
-	return contender{e.name, func(ctx context.Context, s *sample) error {
-		return do(ctx, session{Responder: process, settings: e.settings}, s)
-	}}, nil
+	others, err := env.peers(ctx, do, peers)
+	return append([]contender{first}, others...), err
 }
 
-// field makes a contender of each entrant, with start as env.cold or env.warm.
-func field(ctx context.Context, start func(context.Context, entrant, turn) (contender, error), do turn, entrants ...entrant) (contenders []contender, err error) {
-	for _, e := range entrants {
-		c, err := start(ctx, e, do)
+func (env *environment) peers(ctx context.Context, do turn, peers []entrant) (contenders []contender, _ error) {
+	if env.alone {
+		return nil, nil
+	}
+	for _, e := range peers {
+		c, err := env.enter(ctx, do, e)
 		if err != nil {
 			return nil, err
 		}
@@ -180,46 +165,26 @@ func field(ctx context.Context, start func(context.Context, entrant, turn) (cont
 	return contenders, nil
 }
 
-// request returns the request for some work on a text, whose book it writes to a file.
-func (env *environment) request(kind string, t *text) (race.Request, error) {
-	book, err := os.CreateTemp(env.dir, "book")
-	if err != nil {
-		return race.Request{}, err
+// enter has warm JVMs with the same options share a process.
+func (env *environment) enter(ctx context.Context, do turn, e entrant) (contender, error) {
+	command, commandErr := env.runners.command(ctx, e)
+	profile, err := env.profile(e.name)
+	if !env.runners.quick {
+		env.onClose(env.runners.closeWarm)
 	}
-	_, err = book.WriteString(strings.Join(t.book, "\n") + "\n")
-	return race.Request{Work: kind, Book: book.Name(), Messages: int64(len(t.lines))}, errors.Join(err, book.Sync(), book.Close())
-}
-
-// recordRun enters the rate of a run that handled n items, and what it cost.
-func (s *sample) recordRun(rate metric, n int64, reply race.Reply) {
-	s.record(rate, float64(n)/1e6/reply.Seconds)
-	s.recordCost(reply)
-}
-
-func (s *sample) recordCost(reply race.Reply) {
-	s.record(cpuSeconds, reply.CPUSeconds)
-	if reply.PeakBytes > 0 {
-		s.record(peakMemory, float64(reply.PeakBytes)/1e6)
-	}
-}
-
-// countWords returns the turn that runs a word count, checks it and records its rate.
-// If more is not nil, it records further figures.
-func countWords(request race.Request, t *text, more func(session, race.Reply, *sample)) turn {
-	return func(ctx context.Context, process session, s *sample) error {
-		reply, err := process.call(ctx, request)
-		if err != nil {
-			return err
+	return contender{e.name, func(ctx context.Context, s sample) (err error) {
+		key := strings.Join(command, "\x00")
+		running := session{e, env.runners.warm[key], time.Now(), profile}
+		if e.cold || running.process == nil {
+			if running.process, err = testservice.StartResponder(command); err != nil {
+				return err
+			}
+			if e.cold {
+				defer func() { err = errors.Join(err, running.process.Close()) }()
+			} else {
+				env.runners.warm[key] = running.process
+			}
 		}
-		if err := t.verify(reply.Counts); err != nil {
-			return fmt.Errorf("wrong result: %w", err)
-		}
-		if s.recordRun(wordRate, t.words, reply); reply.Commits > 0 {
-			s.record(commits, float64(reply.Commits))
-		}
-		if more != nil {
-			more(process, reply, s)
-		}
-		return nil
-	}
+		return do(ctx, running, s)
+	}}, errors.Join(commandErr, err)
 }

@@ -4,12 +4,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
-	"runtime/pprof"
+	"path/filepath"
 	"slices"
 	"strings"
 )
+
+// suites are in the order in which they run and are shown.
+var suites = slices.Concat(
+	jobSuites(), []suite{wordCountSuite}, nexmarkSuites(),
+	[]suite{stateSuite, kafkaSuite, jobFileSuite, chainSuite, linesSuite, latencySuite, startSuite, tridentSuite, multilangSuite, clusterSuite})
 
 // suite is one piece of work, done by several contenders.
 type suite struct {
@@ -19,7 +23,16 @@ type suite struct {
 	// testservice.ErrNotInstalled leaves the suite out.
 	prepare func(ctx context.Context, env *environment) ([]contender, error)
 	targets []target
-	panels  []panel // its part of the chart
+	// group, if set, takes the first target into a mean.
+	group *group
+	// chart, if set, is the title of a panel with the first target's figures.
+	chart string
+}
+
+// group is suites whose ratios have a target as their geometric mean.
+type group struct {
+	name, label string
+	atLeast     float64
 }
 
 // contender is one way to do a suite's work.
@@ -27,45 +40,52 @@ type contender struct {
 	name string
 	// run does the work once, from a fresh state, and enters its figures in s.
 	// It returns an error if the result is wrong.
-	run func(ctx context.Context, s *sample) error
+	run func(ctx context.Context, s sample) error
 }
 
 // environment is what a suite has to work with.
 type environment struct {
+	settings
+	suite   string
 	text    *text
 	dir     string // a temporary folder
 	runners *runners
-	tune    bool
 	closers []func() error
 }
 
 // onClose has f called when the suite ends, last registered first.
-func (e *environment) onClose(f func() error) { e.closers = append(e.closers, f) }
+func (env *environment) onClose(f func() error) { env.closers = append(env.closers, f) }
 
-// result is one contender's samples, by round.
-type result struct {
-	contender string
-	samples   []sample
-}
+// size scales a number of records, to a multiple of 100 so that peers can split it evenly.
+func (env *environment) size(n int64) int64 { return max(int64(float64(n)*env.scale)/100, 1) * 100 }
 
-var suites = map[string]suite{}
-
-func register(s suite) {
-	if _, taken := suites[s.name]; taken {
-		panic("two suites are named " + s.name)
+// profile names the file for a contender's CPU profile, if one is wanted.
+func (env *environment) profile(contender string) (string, error) {
+	if env.profiles == "" {
+		return "", nil
 	}
-	suites[s.name] = s
+	name := strings.NewReplacer(", ", "-", " ", "-").Replace(env.suite + " " + contender + ".pprof")
+	path, err := filepath.Abs(filepath.Join(env.profiles, name))
+	return path, errors.Join(err, os.MkdirAll(env.profiles, 0o777))
 }
 
-func suiteNames() []string { return slices.Sorted(maps.Keys(suites)) }
+func suiteNames() (names []string) {
+	for _, s := range suites {
+		if s.group != nil && !slices.Contains(names, s.group.name) {
+			names = append(names, s.group.name)
+		}
+		names = append(names, s.name)
+	}
+	return names
+}
 
 func chooseSuites(list string) ([]suite, error) {
 	var chosen []suite
 	for wanted := range strings.SplitSeq(list, ",") {
 		wanted, before := strings.TrimSpace(wanted), len(chosen)
-		for _, name := range suiteNames() {
-			if list == "" || name == wanted || wanted == "race" && strings.HasPrefix(name, "race-") {
-				chosen = append(chosen, suites[name])
+		for _, s := range suites {
+			if list == "" || s.name == wanted || s.group != nil && s.group.name == wanted {
+				chosen = append(chosen, s)
 			}
 		}
 		if len(chosen) == before {
@@ -78,7 +98,7 @@ func chooseSuites(list string) ([]suite, error) {
 // run gives every contender one turn per round, so that a slow spell of the
 // machine hits all alike. Each round starts with a different one.
 func (s suite) run(ctx context.Context, set settings, text *text, runners *runners) (results []result, err error) {
-	env := &environment{text: text, runners: runners, tune: set.tune}
+	env := &environment{settings: set, suite: s.name, text: text, runners: runners}
 	if env.dir, err = os.MkdirTemp("", "gale-bench-"); err != nil {
 		return nil, err
 	}
@@ -93,23 +113,22 @@ func (s suite) run(ctx context.Context, set settings, text *text, runners *runne
 		return nil, err
 	}
 	for _, c := range contenders {
-		results = append(results, result{contender: c.name})
+		results = append(results, result{c.name, map[metric][]float64{}})
 	}
 	for round := range set.warmups + set.rounds {
 		for turn := range contenders {
 			i := (round + turn) % len(contenders)
 			c, taken := contenders[i], sample{}
-			pprof.Do(ctx, pprof.Labels("suite", s.name, "contender", c.name), func(ctx context.Context) {
-				err = errors.Join(c.run(ctx, &taken), ctx.Err())
-			})
-			if err != nil {
+			if err := errors.Join(c.run(ctx, taken), ctx.Err()); err != nil {
 				return nil, fmt.Errorf("%s: %w", c.name, err)
 			}
 			if set.tune { // which takes long
-				fmt.Fprintln(os.Stderr, c.name, taken.values)
+				fmt.Fprintln(os.Stderr, c.name, taken)
 			}
 			if round >= set.warmups {
-				results[i].samples = append(results[i].samples, taken)
+				for m, value := range taken {
+					results[i].Figures[m] = append(results[i].Figures[m], value)
+				}
 			}
 		}
 	}

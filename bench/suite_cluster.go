@@ -31,7 +31,7 @@ import (
 
 const (
 	clusterRate   metric = "records/s"
-	clusterResume metric = "s to resume, past the session timeout"
+	clusterResume metric = "s past the timeout"
 
 	clusterPartitions = 12
 	clusterSession    = 4 * time.Second
@@ -49,19 +49,17 @@ func init() {
 		}
 		os.Exit(0)
 	}
-	register(suite{
-		name:    "cluster",
-		about:   "worker processes with a bolt that waits 1 ms a record; word count over a crossing and a local edge; 12 partitions, and the servers share the cores",
-		prepare: prepareCluster,
-		targets: []target{
-			{metric: clusterRate, of: "3 workers, exactly once", to: "1 worker, exactly once", atLeast: 2.5},
-			{metric: clusterRate, of: "3 workers, keyed", to: "1 worker, keyed", atLeast: 2.5},
-			{metric: clusterResume, of: "3 workers, exactly once", atMost: 5},
-			{metric: clusterResume, of: "3 workers, keyed", atMost: 5},
-			{metric: wordRate, of: "crossing edge", to: "local edge"},
-			{metric: wordRate, of: "crossing edge, exactly once", to: "local edge, exactly once"},
-		},
-	})
+}
+
+var clusterSuite = suite{
+	name:    "cluster",
+	about:   "worker processes with a bolt that waits 1 ms a record, exactly once; word count over a crossing and a local edge; 12 partitions, and the servers share the cores",
+	prepare: prepareCluster,
+	targets: []target{
+		{label: "Three workers, a slow bolt", metric: clusterRate, of: "three", to: "one", atLeast: 2.5},
+		{label: "Resuming after a kill", metric: clusterResume, of: "three", atMost: 5},
+		{label: "A crossing edge", metric: wordRate, of: "crossing", to: "local"},
+	},
 }
 
 // clusterBench is the servers.
@@ -86,12 +84,7 @@ func prepareCluster(ctx context.Context, env *environment) ([]contender, error) 
 	if err := errors.Join(b.createTopic(ctx, "text"), b.produce(ctx, "text", env.text.lines)); err != nil {
 		return nil, err
 	}
-	return []contender{
-		b.scaling("1 worker, exactly once", 1, true), b.scaling("3 workers, exactly once", 3, true),
-		b.scaling("1 worker, keyed", 1, false), b.scaling("3 workers, keyed", 3, false),
-		b.plainEdge("local edge", cluster.Local("count")), b.plainEdge("crossing edge"),
-		b.exactEdge("local edge, exactly once"), b.exactEdge("crossing edge, exactly once", cluster.Cross("count")),
-	}, nil
+	return []contender{b.scaling("one", 1), b.scaling("three", 3), b.edge("local", cluster.Local("count")), b.edge("crossing")}, nil
 }
 
 func awaitCluster(ctx context.Context, what string, condition func() bool) error {
@@ -105,8 +98,8 @@ func awaitCluster(ctx context.Context, what string, condition func() bool) error
 	return nil
 }
 
-// shared reports whether so many of an application's groups have given even shares to so many workers.
-func (b *clusterBench) shared(ctx context.Context, app string, groups, workers int) bool {
+// shared reports whether an application's group has given even shares to so many workers.
+func (b *clusterBench) shared(ctx context.Context, app string, workers int) bool {
 	described, _ := b.admin.DescribeGroups(ctx) // an error counts as no
 	for name, g := range described {
 		uneven := slices.ContainsFunc(g.Members, func(m kadm.DescribedGroupMember) bool {
@@ -114,13 +107,13 @@ func (b *clusterBench) shared(ctx context.Context, app string, groups, workers i
 			return !ok || len(share.Topics) != 1 || len(share.Topics[0].Partitions) != clusterPartitions/workers
 		})
 		if strings.HasPrefix(name, app+".") && g.State == "Stable" && len(g.Members) == workers && !uneven {
-			groups--
+			return true
 		}
 	}
-	return groups == 0
+	return false
 }
 
-// clusterJob is what a worker process does: exactly once into a database, or without one keyed and at least once.
+// clusterJob is what a worker process does.
 type clusterJob struct{ Broker, App, Database string }
 
 func runClusterWorker(spec string) error {
@@ -136,22 +129,13 @@ func runClusterWorker(spec string) error {
 		out.Emit(record)
 		return nil
 	})
-	if job.Database == "" {
-		records := gale.AddSpout(t, "records", kafka.Spout(connection, job.App+".records", topics, kafka.Text))
-		waited := gale.AddBasicBolt(t, "wait", records.ByKey(gale.StringKey), wait)
-		gale.AddBasicBolt(t, "report", waited.Shuffle(), gale.Func(func(_ context.Context, record string, _ *gale.Emitter[gale.None]) error {
-			_, err := fmt.Println(record)
-			return err
-		}))
-	} else {
-		db, err := postgres.Open(ctx, job.Database)
-		if err != nil {
-			return err
-		}
-		defer db.Close()
-		records := txn.AddSpout(t, "records", db, kafka.Source(connection, topics, kafka.Text))
-		sqlcount.Add(t, db, gale.AddBasicBolt(t, "wait", records.Shuffle(), wait))
+	db, err := postgres.Open(ctx, job.Database)
+	if err != nil {
+		return err
 	}
+	defer db.Close()
+	records := txn.AddSpout(t, "records", db, kafka.Source(connection, topics, kafka.Text))
+	sqlcount.Add(t, db, gale.AddBasicBolt(t, "wait", records.Shuffle(), wait))
 	return cluster.Run(ctx, t, connection, job.App, cluster.SessionTimeout(clusterSession))
 }
 
@@ -168,55 +152,31 @@ func clusterSum(ctx context.Context, db *sqldb.DB, of string) (n int64) {
 	return n
 }
 
-// reports marks the numbers that one worker prints, a line each.
-type reports struct {
-	seen     []atomic.Bool
-	distinct *atomic.Int64
-	rest     string
-}
-
-func (r *reports) Write(text []byte) (int, error) {
-	lines := strings.Split(r.rest+string(text), "\n")
-	r.rest = lines[len(lines)-1]
-	for _, line := range lines[:len(lines)-1] {
-		if n, err := strconv.Atoi(line); err == nil && !r.seen[n].Swap(true) {
-			r.distinct.Add(1)
-		}
-	}
-	return len(text), nil
-}
-
 // scaling times a backlog that comes when the workers are ready. Then, with several,
 // it kills one and times records for every partition.
-func (b *clusterBench) scaling(name string, workers int, exact bool) contender {
+func (b *clusterBench) scaling(name string, workers int) contender {
 	const probes = 10 * clusterPartitions
 	backlog := min(len(b.text.lines)/2, 9000)
 	var numbers []string
 	for n := range probes + backlog + probes {
 		numbers = append(numbers, strconv.Itoa(n))
 	}
-	return contender{name, func(ctx context.Context, s *sample) error {
+	return contender{name, func(ctx context.Context, s sample) error {
 		ctx, fail := context.WithCancelCause(ctx)
 		defer fail(nil)
-		job, groups := clusterJob{Broker: b.connection.Brokers[0], App: b.newName()}, 2
-		seen, distinct := make([]atomic.Bool, len(numbers)), new(atomic.Int64)
-		done, executed := distinct.Load, distinct.Load
-		if exact {
-			url, db, err := b.newDatabase(ctx)
-			if err != nil {
-				return err
-			}
-			defer db.Close()
-			job.Database, groups = url, 1
-			done, executed = func() int64 { return clusterSum(ctx, db, "1") }, func() int64 { return clusterSum(ctx, db, "count") }
+		url, db, err := b.newDatabase(ctx)
+		if err != nil {
+			return err
 		}
+		defer db.Close()
+		job := clusterJob{Broker: b.connection.Brokers[0], App: b.newName(), Database: url}
+		done, executed := func() int64 { return clusterSum(ctx, db, "1") }, func() int64 { return clusterSum(ctx, db, "count") }
 		if err := b.createTopic(ctx, job.App); err != nil {
 			return err
 		}
 		var kill func()
 		for range workers {
-			var err error
-			if kill, err = startClusterWorker(job, &reports{seen: seen, distinct: distinct}, fail); err != nil {
+			if kill, err = startClusterWorker(job, fail); err != nil {
 				return err
 			}
 			defer kill()
@@ -231,26 +191,26 @@ func (b *clusterBench) scaling(name string, workers int, exact bool) contender {
 			}
 			return seconds, err
 		}
-		if err := awaitCluster(ctx, "the workers share the work", func() bool { return b.shared(ctx, job.App, groups, workers) }); err != nil {
+		if err := awaitCluster(ctx, "the workers share the work", func() bool { return b.shared(ctx, job.App, workers) }); err != nil {
 			return err
 		}
 		_, startErr := process(probes)
 		seconds, err := process(backlog)
-		if s.record(clusterRate, float64(backlog)/seconds); workers == 1 || startErr != nil || err != nil {
+		if s[clusterRate] = float64(backlog) / seconds; workers == 1 || startErr != nil || err != nil {
 			return errors.Join(startErr, err)
 		}
 		kill()
 		seconds, err = process(probes)
-		s.record(clusterResume, seconds-clusterSession.Seconds())
+		s[clusterResume] = seconds - clusterSession.Seconds()
 		return err
 	}}
 }
 
-func startClusterWorker(job clusterJob, out io.Writer, fail func(error)) (kill func(), err error) {
+func startClusterWorker(job clusterJob, fail func(error)) (kill func(), err error) {
 	spec, err := json.Marshal(job)
 	self, selfErr := os.Executable()
 	worker := exec.Command(self)
-	worker.Env, worker.Stdout, worker.Stderr = append(os.Environ(), clusterWorkerVariable+"="+string(spec)), out, os.Stderr
+	worker.Env, worker.Stderr = append(os.Environ(), clusterWorkerVariable+"="+string(spec)), os.Stderr
 	_, pipeErr := worker.StdinPipe() // it ends the worker if this process dies
 	if err := errors.Join(err, selfErr, pipeErr); err != nil {
 		return nil, err
@@ -284,8 +244,8 @@ func (b *clusterBench) countUntil(ctx context.Context, t *gale.Topology, done fu
 	return nil
 }
 
-func (b *clusterBench) plainEdge(name string, options ...cluster.Option) contender {
-	return contender{name, func(ctx context.Context, s *sample) error {
+func (b *clusterBench) edge(name string, options ...cluster.Option) contender {
+	return contender{name, func(ctx context.Context, s sample) error {
 		t, counts := gale.New("wordcount", clusterQuiet), work.Counter{}
 		lines := gale.AddSpout(t, "lines", kafka.Spout(b.connection, b.newName(), []string{"text"}, kafka.Text))
 		work.AddBasicCount(t, lines, func() work.Counter { return counts })
@@ -293,23 +253,5 @@ func (b *clusterBench) plainEdge(name string, options ...cluster.Option) contend
 		return s.measure(wordRate, b.text.words,
 			func() error { return b.countUntil(ctx, t, done, options) },
 			func() error { return b.text.verify(work.Total(counts)) })
-	}}
-}
-
-func (b *clusterBench) exactEdge(name string, options ...cluster.Option) contender {
-	return contender{name, func(ctx context.Context, s *sample) error {
-		_, db, err := b.newDatabase(ctx)
-		if err != nil {
-			return err
-		}
-		defer db.Close()
-		t := gale.New("wordcount", clusterQuiet)
-		lines := txn.AddSpout(t, "lines", db, kafka.Source(b.connection, []string{"text"}, kafka.Text))
-		sqlcount.Add(t, db, gale.AddBasicBolt(t, "split", lines.Shuffle(), gale.Func(work.SplitLine)))
-		// The stats come first, to spare the database.
-		done := func() bool {
-			return t.Stats().Component("count").Acked >= b.text.words && clusterSum(ctx, db, "count") >= b.text.words
-		}
-		return s.measure(wordRate, b.text.words, func() error { return b.countUntil(ctx, t, done, options) }, func() error { return verifyTable(ctx, db, b.text) })
 	}}
 }

@@ -2,158 +2,151 @@ package main
 
 import (
 	"context"
+	_ "embed"
+	"encoding/json"
 	"errors"
 	"fmt"
-	"log/slog"
-	"runtime"
-	"runtime/metrics"
+	"os"
+	"path/filepath"
 	"slices"
-	"sync"
+	"strconv"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/gale/gale"
+	"github.com/gale/gale/bench/internal/race"
 	"github.com/gale/gale/bench/internal/work"
-	"github.com/gale/gale/connect/kafka"
-	"github.com/gale/gale/txn"
+	"github.com/gale/gale/internal/backoff"
+	"github.com/gale/gale/internal/test/testservice"
 )
 
 const (
-	kafkaRate metric = "M records/s"
-	kafkaHeap metric = "MB live heap"
-
-	kafkaPartitions = 4
+	kafkaClicks = 500_000
+	// kafkaPartitions is one for each core of a small machine.
+	kafkaPartitions = 2
+	clickTopic      = "clicks"
 )
 
-func init() {
-	register(suite{
-		name:    "kafka",
-		about:   "a line a record, 4 partitions, snappy, from connecting to the last commit; the broker shares the cores",
-		prepare: prepareKafka,
-		targets: []target{
-			{metric: kafkaRate, of: "spout", to: "franz-go loop", atLeast: 0.8},
-			{metric: kafkaRate, of: "batch source", to: "franz-go loop"},
-			{metric: kafkaHeap, of: "spout's memory, ten times the input", to: "spout's memory", atMost: 1.5},
-		},
-	})
+//go:embed sessions.yaml
+var kafkaJob string
+
+var kafkaSuite = suite{
+	name:    "kafka",
+	about:   "sessions from Kafka to Kafka, exactly once; gale as a cluster's worker on PostgreSQL, and as one process on SQLite; the servers share the cores",
+	prepare: prepareKafka,
+	chart:   "Kafka to Kafka",
+	targets: []target{
+		{label: "Kafka sessions, `cluster`", metric: recordRate, of: "gale", to: "Kafka Streams", atLeast: 3},
+		{label: "Kafka sessions, SQLite", metric: recordRate, of: "one process", to: "Kafka Streams", atLeast: 3},
+	},
 }
 
-// kafkaTally sums up records, so that a lost, doubled or cut one shows.
-type kafkaTally struct {
-	_              [128]byte
-	records, bytes int64
-	_              [128]byte
-}
-
-func (t *kafkaTally) add(value []byte) { t.records, t.bytes = t.records+1, t.bytes+int64(len(value)) }
-
-// kafkaTopic is a topic and what it holds.
-type kafkaTopic struct {
+// kafkaRace is a topic of clicks, keyed by visitor, and the sessions in it.
+type kafkaRace struct {
 	*broker
-	name string
-	want kafkaTally
-}
-
-func (k *kafkaTopic) verify(got *kafkaTally) error {
-	if *got != k.want {
-		return fmt.Errorf("got %d records of %d bytes, want %d of %d", got.records, got.bytes, k.want.records, k.want.bytes)
-	}
-	return nil
+	clicks int64
+	last   int64 // the time of the clicks that close all sessions
+	want   work.Digest
 }
 
 func prepareKafka(ctx context.Context, env *environment) ([]contender, error) {
-	broker, err := env.startBroker(kafkaPartitions)
+	b, err := env.startBroker(kafkaPartitions)
 	if err != nil {
 		return nil, err
 	}
-	once, tenfold := &kafkaTopic{name: "once", broker: broker}, &kafkaTopic{name: "tenfold", broker: broker}
-	if err := errors.Join(once.fill(ctx, env.text.lines, 1), tenfold.fill(ctx, env.text.lines, 10)); err != nil {
+	postgres, err := testservice.StartPostgres(testservice.Config{Benchmark: true})
+	if err != nil {
 		return nil, err
 	}
-	timed := func(name string, read func(context.Context, *kafkaTally) error) contender {
-		return contender{name, func(ctx context.Context, s *sample) error {
-			got := new(kafkaTally)
-			return s.measure(kafkaRate, tenfold.want.records, func() error { return read(ctx, got) }, func() error { return tenfold.verify(got) })
-		}}
+	env.onClose(postgres.Close)
+	clicks := makeClicks(env.size(kafkaClicks))
+	k := &kafkaRace{b, int64(len(clicks)), clicks[len(clicks)-1].time + sessionGap + 5*minute, sessionsOf(clicks)}
+	single, clustered := filepath.Join(env.dir, "single.yaml"), filepath.Join(env.dir, "clustered.yaml")
+	if err := errors.Join(b.createTopic(ctx, clickTopic), k.send(ctx, clicks), os.WriteFile(single, []byte(kafkaJob), 0o666),
+		os.WriteFile(clustered, []byte(kafkaJob+"cluster: {partitions: "+strconv.Itoa(kafkaPartitions)+"}\n"), 0o666)); err != nil {
+		return nil, err
 	}
-	return []contender{
-		timed("franz-go loop", tenfold.readInLoop),
-		timed("spout", tenfold.readWithSpout),
-		timed("batch source", tenfold.readInBatches),
-		once.memory("spout's memory"),
-		tenfold.memory("spout's memory, ten times the input"),
-	}, nil
+	newFile := func() (string, error) { return filepath.Join(env.dir, b.newName()+".db"), nil }
+	worker, workerErr := env.field(ctx, k.turn(clustered, postgres.NewDatabase), galeFull, nil)
+	others, err := env.field(ctx, k.turn(single, newFile), galeFull.named("one process"), env.tuned(kafkaStreams()))
+	return slices.Concat(worker, others), errors.Join(workerErr, err)
 }
 
-func (k *kafkaTopic) fill(ctx context.Context, lines []string, copies int) error {
-	lines = slices.Repeat(lines, copies)
-	for _, line := range lines {
-		k.want.add([]byte(line))
+func (k *kafkaRace) send(ctx context.Context, clicks []click) error {
+	outcome := kgo.AbortingFirstErrPromise(k.client)
+	for _, c := range clicks {
+		k.client.Produce(ctx, &kgo.Record{
+			Topic: clickTopic, Partition: int32(c.visitor % kafkaPartitions), Key: fmt.Append(nil, "v", c.visitor), Value: []byte(c.String()),
+		}, outcome.Promise())
 	}
-	return errors.Join(k.createTopic(ctx, k.name), k.produce(ctx, k.name, lines))
+	return outcome.Err()
 }
 
-// readInLoop is a group consumer as franz-go's users write it. It tracks nothing.
-func (k *kafkaTopic) readInLoop(ctx context.Context, got *kafkaTally) error {
-	client, err := kgo.NewClient(kgo.SeedBrokers(k.connection.Brokers...), kgo.ConsumerGroup(k.newName()), kgo.ConsumeTopics(k.name),
-		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.FetchMaxWait(200*time.Millisecond))
-	if err != nil {
-		return err
-	}
-	defer client.Close()
-	for got.records < k.want.records {
-		fetches := client.PollFetches(ctx)
-		if err := fetches.Err(); err != nil {
+// turn times a job from its first click until its last session can be read as committed.
+func (k *kafkaRace) turn(job string, newDatabase func() (string, error)) turn {
+	return func(ctx context.Context, process session, s sample) error {
+		output := k.newName()
+		db, err := newDatabase()
+		if err = errors.Join(err, k.createTopic(ctx, output)); err != nil {
 			return err
 		}
-		fetches.EachRecord(func(r *kgo.Record) { got.add(r.Value) })
+		started, err := process.call(ctx, race.Request{Work: race.Start, Job: job,
+			Variables: map[string]string{"brokers": k.connection.Brokers[0], "input": clickTopic, "output": output, "db": db}})
+		if err != nil {
+			return err
+		}
+		got, err := k.awaitSessions(ctx, output)
+		elapsed := time.Since(time.UnixMicro(started.Began))
+		reply, stopErr := process.call(ctx, race.Request{Work: race.Stop})
+		if err := errors.Join(err, stopErr); err != nil {
+			return err
+		}
+		reply.Seconds = elapsed.Seconds()
+		s.record(recordRate, k.clicks, reply)
+		return same(got, k.want)
 	}
-	return client.CommitUncommittedOffsets(ctx)
 }
 
-func kafkaValue(r kafka.Record) ([]byte, error) { return r.Value, nil }
-
-func addKafkaTally(t *gale.Topology, values gale.Stream[[]byte], got *kafkaTally) {
-	gale.AddBasicBolt(t, "tally", values.Shuffle(), gale.Func(func(_ context.Context, value []byte, _ *gale.Emitter[gale.None]) error {
-		got.add(value)
-		return nil
-	}))
-}
-
-func (k *kafkaTopic) readWithSpout(ctx context.Context, got *kafkaTally) error {
-	t := gale.New("kafka", gale.Logger(slog.New(slog.DiscardHandler)))
-	addKafkaTally(t, gale.AddSpout(t, "records", kafka.Spout(k.connection, k.newName(), []string{k.name}, kafkaValue, kafka.ReadToEnd())), got)
-	return work.RunWatched(ctx, t)
-}
-
-func (k *kafkaTopic) readInBatches(ctx context.Context, got *kafkaTally) error {
-	t := gale.New("kafka")
-	addKafkaTally(t, txn.AddSpout(t, "records", txn.NewMemoryStore(), kafka.Source(k.connection, []string{k.name}, kafkaValue, kafka.ReadToEnd())), got)
-	return work.RunWatched(ctx, t)
-}
-
-// memory records the most that the spout adds to the live heap.
-func (k *kafkaTopic) memory(name string) contender {
-	liveHeap := func() float64 {
-		runtime.GC()
-		live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-		metrics.Read(live)
-		return float64(live[0].Value.Uint64()) / 1e6
+// closeSessions sends late clicks to each partition until ctx ends, since Kafka Streams emits only when a record comes.
+func (k *kafkaRace) closeSessions(ctx context.Context) {
+	for backoff.Sleep(ctx, 50*time.Millisecond) == nil {
+		k.last++
+		for partition := range int64(kafkaPartitions) {
+			_ = k.send(context.WithoutCancel(ctx), []click{{time: k.last, visitor: 1<<40 + partition}}) // the next one does as well
+		}
 	}
-	return contender{name, func(ctx context.Context, s *sample) error {
-		watching, stop := context.WithCancel(ctx)
-		before, most, got := liveHeap(), 0.0, new(kafkaTally)
-		var watcher sync.WaitGroup
-		watcher.Go(func() {
-			for ; watching.Err() == nil; time.Sleep(time.Millisecond) {
-				most = max(most, liveHeap()-before)
+}
+
+func (k *kafkaRace) awaitSessions(ctx context.Context, topic string) (got work.Digest, _ error) {
+	reader, err := kgo.NewClient(kgo.SeedBrokers(k.connection.Brokers...), kgo.ConsumeTopics(topic),
+		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.FetchMaxWait(100*time.Millisecond))
+	if err != nil {
+		return got, err
+	}
+	defer reader.Close()
+	ctx, cancel := context.WithTimeout(ctx, runnerPatience)
+	closed := make(chan struct{})
+	go func() { k.closeSessions(ctx); close(closed) }()
+	defer func() { cancel(); <-closed }()
+
+	for got.Rows < k.want.Rows {
+		fetches := reader.PollFetches(ctx)
+		if err := fetches.Err(); err != nil {
+			return got, fmt.Errorf("%d of %d sessions have come: %w", got.Rows, k.want.Rows, err)
+		}
+		for record := range fetches.RecordsAll() {
+			var session struct {
+				Visitor     string
+				First, Last time.Time
+				Clicks      int64
 			}
-		})
-		err := k.readWithSpout(ctx, got)
-		stop()
-		watcher.Wait()
-		s.record(kafkaHeap, most)
-		return errors.Join(err, k.verify(got))
-	}}
+			var visitor int64
+			err := json.Unmarshal(record.Value, &session)
+			if _, scanErr := fmt.Sscanf(session.Visitor, "v%d", &visitor); err != nil || scanErr != nil {
+				return got, wrong(fmt.Errorf("%q is no session", record.Value))
+			}
+			got.Add(visitor, session.First.UnixMilli(), session.Last.UnixMilli(), session.Clicks)
+		}
+	}
+	return got, nil
 }

@@ -27,13 +27,11 @@ class Split(pystorm.Bolt):
             self.emit([word])
 Split().run()`
 
-func init() {
-	register(suite{
-		name:    "multilang",
-		about:   "word count with one pystorm split bolt, every word tracked",
-		prepare: prepareMultilang,
-		targets: []target{{metric: emitRate, of: "gale", to: "Storm", atLeast: 1}},
-	})
+var multilangSuite = suite{
+	name:    "multilang",
+	about:   "word count with one pystorm split bolt, every word tracked",
+	prepare: prepareMultilang,
+	targets: []target{{label: "A Python bolt", metric: emitRate, of: "gale", to: "Storm", atLeast: 1}},
 }
 
 func prepareMultilang(_ context.Context, env *environment) ([]contender, error) {
@@ -48,13 +46,13 @@ func prepareMultilang(_ context.Context, env *environment) ([]contender, error) 
 	env.onClose(cluster.Close)
 	command, input := []string{python, "-c", pythonSplit}, env.text.resized(min(len(env.text.lines), pythonLines))
 	timed := func(name string, count func(context.Context) (map[string]int64, time.Duration, error)) contender {
-		return contender{name, func(ctx context.Context, s *sample) error {
+		return contender{name, func(ctx context.Context, s sample) error {
 			counts, elapsed, err := count(ctx)
 			if err != nil {
 				return err
 			}
-			s.record(emitRate, float64(input.words)/1e3/elapsed.Seconds())
-			return input.verify(counts)
+			s[emitRate] = float64(input.words) / 1e3 / elapsed.Seconds()
+			return wrong(input.verify(counts))
 		}}
 	}
 	return []contender{

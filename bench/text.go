@@ -11,7 +11,9 @@ import (
 	"unicode/utf8"
 )
 
-// text is the input of every suite, in memory, with its true word counts.
+const textBytes = 40_000_000
+
+// text is the input of the word counts, in memory, with its true word counts.
 type text struct {
 	name   string
 	lines  []string // without line ends
@@ -23,10 +25,10 @@ type text struct {
 
 // loadText repeats the file, or a seeded book, whole, up to the size asked for.
 func loadText(s settings) (*text, error) {
-	size := int(math.Ceil(s.megabytes * 1e6))
+	size := int(math.Ceil(s.scale * textBytes))
 	name, book := s.input, ""
 	if s.input == "" {
-		name, book = fmt.Sprintf("seeded text %d", s.seed), seededBook(s.seed, min(size, bookBytes))
+		name, book = "seeded text", seededBook(min(size, bookBytes))
 	} else {
 		content, err := os.ReadFile(s.input)
 		if err != nil {
@@ -86,8 +88,8 @@ const (
 	zipfOffset = 2.5
 )
 
-func seededBook(seed uint64, size int) string {
-	random := rand.New(rand.NewPCG(seed, 0))
+func seededBook(size int) string {
+	random := rand.New(rand.NewPCG(1, 0))
 	ranks := rand.NewZipf(random, zipfPower, zipfOffset, vocabulary-1)
 	words, taken := make([]string, vocabulary), map[string]bool{"": true}
 	var book strings.Builder

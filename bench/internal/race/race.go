@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime/pprof"
 	"strings"
 	"time"
 
@@ -17,40 +18,46 @@ import (
 
 // The kinds of work.
 const (
-	// WordCount is lines, split, Relays, count.
+	// WordCount is lines, split, count, and Loop the same in one goroutine.
 	WordCount = "wordcount"
-	// Loop is the word count in one goroutine.
-	Loop = "loop"
-	// Relay is spout, relay, sink, with the numbers from 0. The runner checks their order.
-	Relay = "relay"
-	// ExactCount is the word count in transactional batches.
+	Loop      = "loop"
+	// ExactCount is the word count in transactional batches. FileCount reads the variable "input", and writes to "db".
 	ExactCount = "exact"
-	// StartKafka starts an exactly-once word count from the topic Input to the
-	// topic App, and replies at the first line. The reply to Stop covers the run.
-	StartKafka = "kafka"
-	Stop       = "stop"
+	FileCount  = "filecount"
+	// Relay sends the numbers from 0 through Relays bolts. Its digest has their count, and how many were out of place.
+	Relay = "relay"
+	// LineSpout and Scanner read the Book. Their digest has the count of its lines, and of their bytes.
+	LineSpout = "linespout"
+	Scanner   = "scanner"
+	// Job runs the Job file, or a peer's job of that Name, to its end.
+	Job = "job"
+	// Start starts a job that has no end, and replies at its first record. The reply to Stop covers the run.
+	Start = "start"
+	Stop  = "stop"
+	// Nexmark runs the query with the Name.
+	Nexmark = "nexmark"
+	// Profiles updates the profiles of so many Keys.
+	Profiles = "profiles"
 )
-
-// Partitions is how many each topic has, one for each core of a small machine.
-const Partitions = 2
 
 // Request is one run.
 type Request struct {
-	Work string `json:"work"`
-	// Book is a file. Its lines are held in memory, and emitted round and round.
-	Book     string `json:"book"`
+	Work     string `json:"work"`
+	Name     string `json:"name"`
 	Messages int64  `json:"messages"`
+	// Book is a file. A word count holds its lines in memory, and emits them round and round.
+	Book string `json:"book"`
 	// PerSecond paces the messages, and asks for their latencies.
-	PerSecond int `json:"perSecond"`
-	Tasks     int `json:"tasks"`  // for each bolt; 0 leaves it to the system's settings
-	Relays    int `json:"relays"` // bolts between split and count
-
-	Broker string `json:"broker"`
-	Input  string `json:"input"`
-	App    string `json:"app"`
+	PerSecond int               `json:"perSecond"`
+	Relays    int               `json:"relays"`
+	Keys      int64             `json:"keys"`
+	Job       string            `json:"job"`
+	Variables map[string]string `json:"variables"`
 
 	// Settings tune a peer. gale has none.
 	Settings map[string]any `json:"settings"`
+	// Profile, if set, is a file for the CPU profile of a runner in Go.
+	Profile string `json:"profile"`
 }
 
 // Reply is the outcome of a run. Moments are microseconds since 1970.
@@ -63,7 +70,7 @@ type Reply struct {
 	PeakBytes int64 `json:"peakBytes"`
 
 	Counts    map[string]int64 `json:"counts"`
-	Relayed   int64            `json:"relayed"`   // numbers that reached the sink in their place
+	Digest    work.Digest      `json:"digest"`
 	Latencies []float64        `json:"latencies"` // from emit to ack, in milliseconds
 	Commits   int64            `json:"commits"`   // batches or checkpoints
 }
@@ -116,7 +123,19 @@ func Serve(handlers map[string]func(Request) (Reply, error)) {
 		if !ok {
 			return fmt.Errorf("no work is named %q", request.Work)
 		}
+		if request.Profile != "" && request.Work != Stop {
+			profile, err := os.Create(request.Profile)
+			if err != nil {
+				return err
+			}
+			if err := pprof.StartCPUProfile(profile); err != nil {
+				return err
+			}
+		}
 		reply, err := handle(request)
+		if request.Work != Start {
+			pprof.StopCPUProfile()
+		}
 		if err != nil {
 			return err
 		}

@@ -1,4 +1,4 @@
-// Package sqlcount writes and reads the table word_counts(word, count).
+// Package sqlcount writes the table word_counts(word, count), and reads results back from tables.
 package sqlcount
 
 import (
@@ -24,8 +24,8 @@ func Commits(t *gale.Topology) (n int64) {
 }
 
 // Read returns the table.
-func Read(ctx context.Context, db *sqldb.DB) (map[string]int64, error) {
-	rows, err := db.SQL().QueryContext(ctx, "SELECT word, count FROM word_counts")
+func Read(ctx context.Context, db Querier) (map[string]int64, error) {
+	rows, err := db.QueryContext(ctx, "SELECT word, count FROM word_counts")
 	if err != nil {
 		return nil, err
 	}

@@ -22,20 +22,15 @@ func (s *Sink) Take(v int64) {
 	s.got++
 }
 
-// InPlace counts the numbers that came in their place.
-func (s *Sink) InPlace() int64 { return s.got - s.misplaced }
+// Digest has the count of the numbers, and of those that were out of place.
+func (s *Sink) Digest() Digest { return Digest{s.got, s.misplaced} }
 
-func (s *Sink) Verify(n int64) error {
-	if s.got != n || s.misplaced > 0 {
-		return fmt.Errorf("the sink got %d messages, %d out of place; want %d in order", s.got, s.misplaced, n)
+// AddRelays adds so many bolts that pass numbers on, and then the sink.
+func AddRelays(t *gale.Topology, numbers gale.Stream[int64], relays int, end *Sink) {
+	for i := range relays {
+		numbers = gale.AddBasicBolt(t, fmt.Sprint("relay", i), numbers.Shuffle(), gale.Func(Pass[int64]))
 	}
-	return nil
-}
-
-// AddBasicRelay adds the bolts "relay" and "sink".
-func AddBasicRelay(t *gale.Topology, numbers gale.Stream[int64], end *Sink) {
-	relayed := gale.AddBasicBolt(t, "relay", numbers.Shuffle(), gale.Func(Pass[int64]))
-	gale.AddBasicBolt(t, "sink", relayed.Shuffle(), gale.Func(
+	gale.AddBasicBolt(t, "sink", numbers.Shuffle(), gale.Func(
 		func(_ context.Context, v int64, _ *gale.Emitter[gale.None]) error {
 			end.Take(v)
 			return nil

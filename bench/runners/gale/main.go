@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"time"
 
 	"github.com/gale/gale"
@@ -31,11 +32,11 @@ func loop(r race.Request) (race.Reply, error) {
 func relay(r race.Request) (race.Reply, error) {
 	t, end := gale.New("relay"), new(work.Sink)
 	spout := &work.Sequence[int64]{N: r.Messages, Value: func(i int64) int64 { return i }}
-	work.AddBasicRelay(t, gale.AddSpout(t, "numbers", work.Instance(spout)), end)
+	work.AddRelays(t, gale.AddSpout(t, "numbers", work.Instance(spout)), r.Relays, end)
 	meter := race.StartMeter()
 	err := work.RunWatched(context.Background(), t)
 	reply := meter.Reading()
-	reply.Relayed = end.InPlace()
+	reply.Digest = end.Digest()
 	return reply, errors.Join(err, spout.Verify())
 }
 
@@ -52,7 +53,7 @@ func wordCount(r race.Request) (race.Reply, error) {
 	}
 
 	t := gale.New("wordcount")
-	tasks := gale.Parallelism(max(r.Tasks, 1))
+	tasks := gale.Parallelism(runtime.GOMAXPROCS(0)) // as examples/wordcount has
 	words := gale.AddBasicBolt(t, "split", gale.AddSpout(t, "lines", work.Instance(spout)).Shuffle(), gale.Func(work.SplitLine), tasks)
 	for i := range r.Relays {
 		words = gale.AddBasicBolt(t, fmt.Sprint("relay", i), words.Shuffle(), gale.Func(work.Pass[string]), tasks)

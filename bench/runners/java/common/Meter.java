@@ -17,9 +17,11 @@ final class Meter {
 
   final CompletableFuture<Reply> begun = new CompletableFuture<>();
   final CompletableFuture<Reply> ended = new CompletableFuture<>();
+  final Digest digest = new Digest();
   private final AtomicLong firstResult = new AtomicLong();
   private long began;
   private long cpuBefore;
+  private Reply lastLap;
 
   /** Only the first call counts. */
   synchronized void begin() {
@@ -35,8 +37,18 @@ final class Meter {
     firstResult.compareAndSet(0, now());
   }
 
+  /** Each sink calls it when it has written all, so that stopping a job costs a peer nothing. */
+  synchronized void lap() {
+    lastLap = reading();
+  }
+
+  synchronized Reply lastLap() {
+    return lastLap;
+  }
+
   synchronized Reply reading() {
     Reply reply = new Reply();
+    reply.digest = digest;
     reply.began = began;
     reply.firstResult = firstResult.get();
     reply.seconds = (now() - began) / 1e6;

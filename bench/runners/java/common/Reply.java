@@ -8,7 +8,7 @@ public final class Reply {
   public double cpuSeconds;
   public long peakBytes;
   public Map<String, Long> counts;
-  public long relayed;
+  public Digest digest;
   public double[] latencies;
   public long commits;
 }

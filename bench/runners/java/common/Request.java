@@ -8,15 +8,16 @@ import java.util.HashMap;
 /** One run; see package race. */
 public final class Request implements Serializable {
   public String work;
-  public String book;
+  public String name;
   public long messages;
+  public String book;
   public int perSecond;
-  public int tasks;
   public int relays;
-  public String broker;
-  public String input;
-  public String app;
+  public long keys;
+  public String job;
+  public HashMap<String, String> variables;
   public HashMap<String, Object> settings;
+  public String profile;
 
   String[] lines() {
     try (var lines = Files.lines(Path.of(book))) {
@@ -30,8 +31,7 @@ public final class Request implements Serializable {
     return ((Number) settings.get(setting)).intValue();
   }
 
-  /** The tasks of each bolt: as asked, or else the peer's best. */
-  int parallelism() {
-    return tasks > 0 ? tasks : number("parallelism");
+  boolean flag(String setting) {
+    return (Boolean) settings.get(setting);
   }
 }

@@ -1,117 +1,52 @@
 import java.nio.file.Path;
 import java.util.HashMap;
 import java.util.Map;
-import java.util.concurrent.ConcurrentHashMap;
-import java.util.concurrent.atomic.AtomicInteger;
-import java.util.concurrent.atomic.AtomicLong;
 import org.apache.flink.api.common.eventtime.WatermarkStrategy;
-import org.apache.flink.api.common.functions.OpenContext;
-import org.apache.flink.api.common.state.CheckpointListener;
-import org.apache.flink.api.common.state.ValueState;
-import org.apache.flink.api.common.state.ValueStateDescriptor;
-import org.apache.flink.api.common.typeinfo.PrimitiveArrayTypeInfo;
-import org.apache.flink.api.common.typeinfo.Types;
+import org.apache.flink.api.common.typeinfo.TypeInformation;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.connector.datagen.source.DataGeneratorSource;
 import org.apache.flink.connector.datagen.source.GeneratorFunction;
 import org.apache.flink.streaming.api.datastream.DataStream;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
-import org.apache.flink.streaming.api.functions.KeyedProcessFunction;
-import org.apache.flink.streaming.api.functions.sink.v2.DiscardingSink;
-import org.apache.flink.util.Collector;
 
-/** Lines, split, relays, and a count in keyed state, with exactly-once checkpoints to disk. */
+/** Runs each request as a job in a local cluster, with exactly-once checkpoints to disk. */
 public final class Main {
-  private static final Map<String, Long> counts = new ConcurrentHashMap<>();
-  private static final AtomicInteger counting = new AtomicInteger();
-  private static final AtomicLong checkpoint = new AtomicLong();
-  private static volatile String[] book;
-
   public static void main(String[] args) {
     Runner.serve(Main::run);
   }
 
   private static Reply run(Request request) throws Exception {
-    Meter meter = Meter.current = new Meter();
-    book = request.lines();
-    counts.clear();
-    checkpoint.set(0);
-    counting.set(request.parallelism());
-
+    Meter.current = new Meter();
     Map<String, String> settings = new HashMap<>();
     request.settings.forEach((key, value) -> settings.put(key, value.toString()));
     settings.put("execution.checkpointing.dir", Path.of("checkpoints").toUri().toString());
     settings.put("restart-strategy.type", "none");
-    var env = StreamExecutionEnvironment.createLocalEnvironment(request.parallelism(), Configuration.fromMap(settings));
-    DataStream<String> words = env
-        .fromSource(new DataGeneratorSource<>(new Lines(), request.messages, Types.STRING), WatermarkStrategy.noWatermarks(), "lines")
-        .flatMap((String line, Collector<String> out) -> Words.each(line, out::collect), Types.STRING);
-    for (int i = 0; i < request.relays; i++) {
-      words = words.map(word -> word, Types.STRING);
+    var env = StreamExecutionEnvironment.createLocalEnvironment(request.number("parallelism"), Configuration.fromMap(settings));
+    switch (request.work) {
+      case "wordcount" -> {
+        return WordCount.run(env, request);
+      }
+      case "job" -> new Jobs(env, request).build();
+      case "nexmark" -> Nexmark.build(env, request);
+      case "profiles" -> Profiles.build(env, request);
+      default -> throw new IllegalArgumentException("no work is named " + request.work);
     }
-    words.keyBy(word -> word, Types.STRING).process(new Count()).sinkTo(new DiscardingSink<>());
     env.execute();
-
-    Reply reply = meter.ended.getNow(meter.reading()); // a task with no word has no timer
-    reply.counts = counts;
-    return reply;
+    return Meter.current.lastLap();
   }
 
-  private static final class Lines implements GeneratorFunction<Long, String> {
-    private transient String[] lines;
-
-    @Override
-    public String map(Long i) {
-      if (lines == null) {
-        lines = book;
+  /** Makes the records 0 to n-1. The tasks take them in turn, so all are at the same event time. */
+  static <T> DataStream<T> generate(
+      StreamExecutionEnvironment env, long n, GeneratorFunction<Long, T> record, TypeInformation<T> type, WatermarkStrategy<T> time) {
+    int tasks = env.getParallelism();
+    long share = n / tasks;
+    GeneratorFunction<Long, T> inTurn = i -> {
+      long place = i % share;
+      if (place == 0) {
         Meter.current.begin();
       }
-      return lines[(int) (i % lines.length)];
-    }
-  }
-
-  /** Like gale's and Storm's count it emits nothing. Timers at the end of the input read the state out, off the clock. */
-  private static final class Count extends KeyedProcessFunction<String, String, String> implements CheckpointListener {
-    private transient ValueState<long[]> state;
-    private boolean started;
-    private boolean finished;
-
-    @Override
-    public void open(OpenContext context) {
-      state = getRuntimeContext().getState(new ValueStateDescriptor<>("count", PrimitiveArrayTypeInfo.LONG_PRIMITIVE_ARRAY_TYPE_INFO));
-    }
-
-    @Override
-    public void processElement(String word, Context context, Collector<String> out) throws Exception {
-      long[] n = state.value();
-      if (n != null) {
-        n[0]++; // the heap backend copies on read while a checkpoint needs the old value
-        return;
-      }
-      state.update(new long[] {1});
-      context.timerService().registerEventTimeTimer(Long.MAX_VALUE);
-      if (!started) {
-        started = true;
-        Meter.current.noteResult();
-      }
-    }
-
-    @Override
-    public void onTimer(long time, OnTimerContext context, Collector<String> out) throws Exception {
-      if (!finished) {
-        finished = true;
-        if (counting.decrementAndGet() == 0) {
-          Reply reply = Meter.current.reading();
-          reply.commits = checkpoint.get();
-          Meter.current.ended.complete(reply);
-        }
-      }
-      counts.put(context.getCurrentKey(), state.value()[0]);
-    }
-
-    @Override
-    public void notifyCheckpointComplete(long id) {
-      checkpoint.accumulateAndGet(id, Math::max);
-    }
+      return record.map(place * tasks + i / share);
+    };
+    return env.fromSource(new DataGeneratorSource<>(inTurn, n, type), time, "generator");
   }
 }

@@ -19,13 +19,4 @@ abstract class Bolt extends BaseRichBolt {
   public void declareOutputFields(OutputFieldsDeclarer declarer) {
     declarer.declare(new Fields("value"));
   }
-
-  /** Emits its input, anchored. */
-  static final class Pass extends Bolt {
-    @Override
-    public void execute(Tuple in) {
-      out.emit(in, in.getValues());
-      out.ack(in);
-    }
-  }
 }

@@ -32,7 +32,6 @@ public final class Main implements Runner {
     Meter meter = Meter.current = new Meter();
     Job job = switch (request.work) {
       case "wordcount" -> new WordCount();
-      case "relay" -> new Relay();
       case "exact" -> new TridentCount();
       default -> throw new IllegalArgumentException("no work is named " + request.work);
     };

@@ -6,7 +6,7 @@ import org.apache.storm.topology.base.BaseRichSpout;
 import org.apache.storm.tuple.Fields;
 import org.apache.storm.tuple.Values;
 
-/** Emits the request's messages, tracked: lines of its book, or without one their numbers. */
+/** Emits the lines of the request's book, tracked. */
 final class Sequence extends BaseRichSpout {
   private final Request request;
   private transient SpoutOutputCollector out;
@@ -23,7 +23,7 @@ final class Sequence extends BaseRichSpout {
   @Override
   public void open(Map<String, Object> conf, TopologyContext context, SpoutOutputCollector collector) {
     out = collector;
-    book = request.book.isEmpty() ? null : request.lines();
+    book = request.lines();
     if (request.perSecond > 0) {
       emitted = new long[(int) request.messages];
       latencies = new double[emitted.length];
@@ -45,7 +45,7 @@ final class Sequence extends BaseRichSpout {
       emitted[(int) next] = now;
     }
     Long id = next;
-    out.emit(new Values(book == null ? id : book[(int) (next % book.length)]), id);
+    out.emit(new Values(book[(int) (next % book.length)]), id);
     next++;
   }
 

@@ -28,12 +28,12 @@ final class TridentCount implements Main.Job {
     StateFactory state = (conf, metrics, partition, partitions) -> TransactionalMap.build(new Memory());
     TridentTopology topology = new TridentTopology();
     var lines = topology.newStream("lines" + System.nanoTime(), new Batches(request));
-    if (request.parallelism() > 1) {
+    if (request.number("parallelism") > 1) {
       lines = lines.parallelismHint(1).shuffle();
     }
-    lines.each(new Fields("line"), new Split(), new Fields("word")).parallelismHint(request.parallelism())
+    lines.each(new Fields("line"), new Split(), new Fields("word")).parallelismHint(request.number("parallelism"))
         .groupBy(new Fields("word"))
-        .persistentAggregate(state, new Count(), new Fields("count")).parallelismHint(request.parallelism());
+        .persistentAggregate(state, new Count(), new Fields("count")).parallelismHint(request.number("parallelism"));
     return topology.build();
   }
 

@@ -8,22 +8,17 @@ import org.apache.storm.tuple.Fields;
 import org.apache.storm.tuple.Tuple;
 import org.apache.storm.tuple.Values;
 
-/** Lines, split, relays, count, with every word anchored. */
+/** Lines, split, count, with every word anchored. */
 final class WordCount implements Main.Job {
   private static final Queue<Map<String, long[]>> counters = new ConcurrentLinkedQueue<>();
 
   @Override
   public StormTopology build(Request request) {
-    int tasks = request.parallelism();
+    int tasks = request.number("parallelism");
     TopologyBuilder builder = new TopologyBuilder();
     builder.setSpout("lines", new Sequence(request));
-    String words = "split";
-    builder.setBolt(words, new Split(), tasks).localOrShuffleGrouping("lines");
-    for (int i = 0; i < request.relays; i++) {
-      builder.setBolt("relay" + i, new Bolt.Pass(), tasks).localOrShuffleGrouping(words);
-      words = "relay" + i;
-    }
-    builder.setBolt("count", new Count(), tasks).fieldsGrouping(words, new Fields("value"));
+    builder.setBolt("split", new Split(), tasks).localOrShuffleGrouping("lines");
+    builder.setBolt("count", new Count(), tasks).fieldsGrouping("split", new Fields("value"));
     return builder.createTopology();
   }
 

@@ -1,22 +1,25 @@
-import java.util.ArrayList;
-import java.util.List;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.nio.charset.StandardCharsets;
+import java.time.Duration;
 import java.util.Properties;
 import org.apache.kafka.common.serialization.Serdes;
 import org.apache.kafka.streams.KafkaStreams;
 import org.apache.kafka.streams.KeyValue;
 import org.apache.kafka.streams.StreamsBuilder;
 import org.apache.kafka.streams.kstream.Consumed;
-import org.apache.kafka.streams.kstream.Grouped;
+import org.apache.kafka.streams.kstream.EmitStrategy;
 import org.apache.kafka.streams.kstream.Materialized;
 import org.apache.kafka.streams.kstream.Produced;
+import org.apache.kafka.streams.kstream.SessionWindows;
+import org.apache.kafka.streams.kstream.Suppressed;
+import org.apache.kafka.streams.kstream.Windowed;
 import org.apache.kafka.streams.state.Stores;
 
-/**
- * The exactly-once word count of Kafka Streams. Every word crosses the repartition topic. The store
- * is in memory and has no changelog, since gale's job keeps no totals either.
- */
+/** Sessions in Kafka Streams, exactly once. The clicks are keyed by visitor, so nothing is repartitioned. */
 public final class Main implements Runner {
-  private static final byte[] NOTHING = {};
+  private static final Duration GAP = Duration.ofMinutes(30);
+  private static final Duration GRACE = Duration.ofMinutes(1);
 
   private KafkaStreams streams;
 
@@ -29,29 +32,36 @@ public final class Main implements Runner {
     if (request.work.equals("stop")) {
       Reply reply = Meter.current.reading();
       streams.close();
+      streams.cleanUp();
       return reply;
     }
     Meter meter = Meter.current = new Meter();
     StreamsBuilder builder = new StreamsBuilder();
-    builder.stream(request.input, Consumed.with(Serdes.ByteArray(), Serdes.String()))
-        .flatMap((key, line) -> {
+    var windowed = builder
+        .stream(request.variables.get("input"), Consumed.with(Serdes.String(), Serdes.ByteArray()).withTimestampExtractor((click, partitionTime) -> {
           if (!meter.begun.isDone()) {
             meter.begin();
           }
-          List<KeyValue<String, byte[]>> words = new ArrayList<>(32);
-          Words.each(line, word -> words.add(KeyValue.pair(word, NOTHING)));
-          return words;
-        })
-        .groupByKey(Grouped.with(Serdes.String(), Serdes.ByteArray()))
-        .count(Materialized.<String, Long>as(Stores.inMemoryKeyValueStore("counts")).withLoggingDisabled())
-        .toStream()
-        .to(request.app, Produced.with(Serdes.String(), Serdes.Long()));
+          return timeOf((byte[]) click.value());
+        }))
+        .groupByKey()
+        .windowedBy(SessionWindows.ofInactivityGapAndGrace(GAP, GRACE));
+    Duration kept = GAP.plus(GRACE).multipliedBy(2);
+    var store = Materialized.<String, Long>as(request.flag("memory") ? Stores.inMemorySessionStore("visits", kept) : Stores.persistentSessionStore("visits", kept));
+    var closed = request.flag("suppress")
+        ? windowed.count(store).suppress(Suppressed.untilWindowCloses(Suppressed.BufferConfig.unbounded()))
+        : windowed.emitStrategy(EmitStrategy.onWindowClose()).count(request.flag("memory") ? store : Materialized.as("visits"));
+    closed.toStream()
+        .filter((session, clicks) -> clicks != null)
+        .map((session, clicks) -> KeyValue.pair(session.key(), json(session, clicks)))
+        .to(request.variables.get("output"), Produced.with(Serdes.String(), Serdes.ByteArray()));
 
     Properties properties = new Properties();
     request.settings.forEach((key, value) -> properties.put(key, value.toString()));
-    properties.put("application.id", request.app);
-    properties.put("bootstrap.servers", request.broker);
+    properties.put("application.id", request.variables.get("output"));
+    properties.put("bootstrap.servers", request.variables.get("brokers"));
     properties.put("processing.guarantee", "exactly_once_v2");
+    properties.put("__emit.interval.ms.kstreams.windowed.aggregation__", "200"); // or the last sessions would wait a second
     streams = new KafkaStreams(builder.build(), properties);
     streams.setUncaughtExceptionHandler(failure -> {
       failure.printStackTrace();
@@ -60,5 +70,18 @@ public final class Main implements Runner {
     });
     streams.start();
     return meter.begun.get();
+  }
+
+  private static long timeOf(byte[] click) {
+    try (var parser = Line.JSON.createParser(click)) {
+      return Line.read(parser, null, null).time;
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+  }
+
+  private static byte[] json(Windowed<String> session, long clicks) {
+    return ("{\"visitor\":\"" + session.key() + "\",\"first\":\"" + session.window().startTime() + "\",\"last\":\"" + session.window().endTime()
+        + "\",\"clicks\":" + clicks + "}").getBytes(StandardCharsets.UTF_8);
   }
 }

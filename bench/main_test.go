@@ -1,8 +1,0 @@
-package main
-
-import "testing"
-
-func TestMain(m *testing.M) {
-	workIfAsked()
-	m.Run()
-}
