@@ -47,6 +47,7 @@ type component struct {
 	keyed      *stateful     // nil unless it keeps state
 	belowState []*component  // the stateful bolts above it
 	commits    bool          // it is a sink that writes in the batch's commit
+	relays     bool          // it is one that writes to an outbox there
 	// refused turns the value of one of its letters into a record, where it is another type.
 	refused func(any) any
 }

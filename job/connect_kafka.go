@@ -123,16 +123,16 @@ type kafkaSinkSettings struct {
 	Key        string           `job:"key" doc:"The field that is the record's key."`
 	Value      string           `job:"value" doc:"The field that is the record's value as it is. The default is a JSON object."`
 	Fields     []string         `job:"fields" doc:"The fields of the JSON object. The default is all."`
-	Connection *kafkaConnection `job:"connection" doc:"At least once: another cluster than the job's."`
+	Connection *kafkaConnection `job:"connection" doc:"Unless the job's state is in a topic: another cluster than the job's."`
+	outboxSettings
 }
 
 func addKafkaSink(c *component, s *kafkaSinkSettings) {
 	c.refusePartial()
-	switch {
-	case !c.promisesExact():
-	case c.stateDatabase() != nil:
-		c.needsAtLeastOnce(nil, `no transaction spans Kafka and the database of the job's state; use "state: {topic: NAME}"`)
-	case s.Connection != nil:
+	if c.relays = c.promisesExact() && c.stateDatabase() != nil; !c.relays {
+		c.refuse("is for an exactly-once job whose state is in a database", map[string]any{"backlog": &s.Backlog, "patience": &s.Patience})
+	}
+	if c.promisesExact() && !c.relays && s.Connection != nil {
 		c.needsAtLeastOnce(&s.Connection, "it must write to the cluster that has the job's state; remove connection")
 	}
 	fields := c.fields(s.Fields)
@@ -157,10 +157,15 @@ func addKafkaSink(c *component, s *kafkaSinkSettings) {
 	}
 	connection := c.kafkaConnection(c.Line(s), s.Connection)
 	committer := produce(c.builder, s.Topic, encode)
+	var order []record.Field
 	if c.raisedBy != nil {
 		committer = kafka.AtLeastOnceCommitter(connection, s.Topic, encode)
+	} else if c.relays {
+		if committer = kafka.Outbox(connection, s.Topic, encode, s.options()...); s.Key != "" {
+			order = []record.Field{key}
+		}
 	}
-	addSink(c, c.input(nil), "Kafka topic "+s.Topic, kafka.Sink(connection, s.Topic, encode), committer)
+	addSink(c, c.inputInOrder(order), "Kafka topic "+s.Topic, kafka.Sink(connection, s.Topic, encode), committer)
 }
 
 // produce writes in the transactions of the store that the run has.

@@ -12,6 +12,8 @@ import (
 func (c *component) needsAtLeastOnce(at any, reason string) {
 	if c.raisedBy != nil && c.raisedBy.keepsState() {
 		c.complain(at, "the bolt %q keeps state, which must take each record once, and %s", c.raisedBy.name, reason)
+	} else if c.raisedBy != nil && c.raisedBy.relays {
+		c.complain(at, "the bolt %q must send each record under one key, after a crash too, and %s", c.raisedBy.name, reason)
 	} else if c.raisedBy != nil {
 		c.complain(at, "the bolt %q adds to stored totals, where a replay or a second run must not count again, and %s, or write the totals to a file", c.raisedBy.name, reason)
 	} else if c.exact {

@@ -45,6 +45,7 @@ func builtInBolts() []kind {
 		kindOf("file", "Appends to a file, or writes to standard output.", addFileSink),
 		kindOf("kafka", "Writes to a Kafka topic.", addKafkaSink),
 		kindOf("redis", "Changes counters and hashes in Redis.", addRedisSink),
+		kindOf("http", "Sends each record to a URL as JSON, after the commit.", addHTTP),
 	}
 }
 

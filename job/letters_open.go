@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/gale/gale/connect/letter"
+	"github.com/gale/gale/outbox"
 	"github.com/gale/gale/txn"
 )
 
@@ -138,12 +139,13 @@ func (j *Job) replay(ctx context.Context, asLatest bool, choose func(*entry) boo
 	if err != nil {
 		return Replayed{}, unreadLetters{err}
 	}
-	tried := map[string]bool{}
+	tried, start := map[string]bool{}, time.Now().Truncate(time.Microsecond)
 	untried := func(e *entry) bool { return !tried[e.ID] && choose(e) }
 	for last := false; ; {
 		failed, waiting := 0, 0
 		err := j.readLetters(ctx, Selection{}, func(l letter.Letter) {
-			if tried[l.ID] {
+			// A refusal that comes after the commit is a new letter.
+			if tried[l.ID] || !l.Time.Before(start) && j.builder.outboxAt(l.Component) {
 				failed++
 			} else if last || waiting > passLetters {
 				return
@@ -151,7 +153,7 @@ func (j *Job) replay(ctx context.Context, asLatest bool, choose func(*entry) boo
 				waiting++
 			}
 		})
-		outcome := Replayed{len(tried), failed}
+		outcome := Replayed{len(tried), min(failed, len(tried))}
 		if err != nil {
 			return outcome, unreadLetters{err}
 		} else if waiting == 0 && !unfinished {
@@ -195,6 +197,8 @@ func (j *Job) retryLetters(ctx context.Context) (note string, _ error) {
 	switch {
 	case unread && ctx.Err() == nil: // the right to write them is enough for a run
 		return fmt.Sprintf("The earlier dead letters were not tried again, since they cannot be read: %v", err), nil
+	case errors.As(err, new(*outbox.LeftError)): // the run goes on with what is left
+		return "", nil
 	case errors.Is(err, txn.ErrFenced) && j.builder.clustered(): // another worker is at it
 		return "", nil
 	case err != nil:

@@ -56,7 +56,7 @@ func TestRefusals(t *testing.T) {
 		atLeastOnce + "retry: 0\n" + copying:                                                       ":3: attempts counts the first try",
 		atLeastOnce + "timeout: 1s\n" + copying:                                                    `did you mean "message_timeout" or "drain_timeout"?`,
 		exactlyOnce + bolts + "  a: {input: in, sql: {table: t, database: b.db}}":                  "no transaction spans",
-		exactlyOnce + bolts + "  a: {input: in, kafka: t}":                                         "no transaction spans Kafka",
+		exactlyOnce + bolts + "  a: {input: in, kafka: t}":                                         "needs a Kafka cluster",
 		exactlyOnce + bolts + "  a: {input: in, aggregate: {count: n}}\n  b: {input: a, file: b}":  "in parts",
 		atLeastOnce + bolts + "  a: {input: b, filter: true}\n  b: {input: a, filter: true}":       "cycle",
 		atLeastOnce + bolts + "  a: {input: in, aggregate: {sum: line}}":                           "type int or decimal",
@@ -161,7 +161,7 @@ func TestSchemaIsCurrent(t *testing.T) {
 
 // The manual's jobs are loaded, and those that are followed by their input and output are run.
 func TestManual(t *testing.T) {
-	manual := strings.ReplaceAll(content(t, "../docs/jobs.md")+content(t, "../docs/values.md")+content(t, "../docs/state.md"), "\r", "")
+	manual := strings.ReplaceAll(content(t, "../docs/jobs.md")+content(t, "../docs/values.md")+content(t, "../docs/state.md")+content(t, "../docs/effects.md"), "\r", "")
 	examples := regexp.MustCompile("(?s)```yaml\n(.*?)```(?:\n\n```text in.txt\n(.*?)```\n\n```text out.txt\n(.*?)```)?").FindAllStringSubmatch(manual, -1)
 	ran := 0
 	for _, example := range examples {

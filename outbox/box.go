@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"sync"
 	"time"
+	"unicode/utf8"
 
 	"github.com/gale/gale"
 	"github.com/gale/gale/txn"
@@ -75,7 +76,7 @@ func (b *Box) NewBatch() *Batch { return &Batch{box: b} }
 // Add copies an effect into the batch.
 func (b *Batch) Add(e Effect) {
 	const framing = 32
-	size, full := len(e.Key)+len(e.Value)+len(e.Meta)+framing, callParcelBytes
+	size, full := e.size()+framing, callParcelBytes
 	if b.box.to.Connect != nil {
 		full = bulkParcelBytes
 	}
@@ -145,8 +146,11 @@ func (b *Box) reject(ctx context.Context, out gale.AnyEmitter, data []byte) erro
 		letter := gale.DeadLetter{Stream: gale.DefaultStream, Origin: "effect " + id.name(e.place), Cause: gale.Permanent(errors.New(string(e.cause))), Attempts: e.tries}
 		if b.to.Letter != nil {
 			letter.Value = b.to.Letter(e.Effect)
-		} else if letter.Value = string(e.Value); json.Valid(e.Value) {
+		}
+		if letter.Value == nil && json.Valid(e.Value) && utf8.Valid(e.Value) {
 			letter.Value = json.RawMessage(e.Value)
+		} else if letter.Value == nil {
+			letter.Value = string(e.Value)
 		}
 		if err := txn.Reject(ctx, out, letter); err != nil {
 			return err

@@ -72,7 +72,13 @@ func (*committer[T]) CommitPhase()    {}
 func (*committer[T]) Contained() bool { return true }
 
 func (c *committer[T]) Execute(ctx context.Context, in T, out *gale.Emitter[gale.None]) error {
-	switch e, err := c.encode(in); {
+	e, err := c.encode(in)
+	if size := e.size(); err == nil && size > bulkParcelBytes {
+		if r, ok := txn.RelayOf(ctx, c.batch.box.task.Component).(*relay); ok && size > r.store.MaxEffectBytes() {
+			err = fmt.Errorf("it has %d bytes, and this store's outbox takes up to %d; send less, or keep the state in a database", size, r.store.MaxEffectBytes())
+		}
+	}
+	switch {
 	case err == nil:
 		c.batch.Add(e)
 	case !errors.Is(err, ErrSkip):

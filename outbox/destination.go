@@ -15,6 +15,8 @@ type Effect struct {
 	Meta  []byte // whatever else its destination needs
 }
 
+func (e *Effect) size() int { return len(e.Key) + len(e.Value) + len(e.Meta) }
+
 // Delivery is one try at an effect.
 type Delivery struct {
 	Effect
@@ -36,7 +38,7 @@ type Destination struct {
 	// Any other ends the run.
 	Connect func(ctx context.Context, outbox string) (Session, error)
 
-	// Letter, if set, makes the value of a dead letter. The default is the effect's Value, as JSON or else as text.
+	// Letter, if set, makes the value of a dead letter. Where it gives none, that is the effect's Value, as JSON or else as text.
 	Letter func(Effect) any
 }
 

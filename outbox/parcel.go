@@ -48,6 +48,9 @@ type entry struct {
 	cause []byte
 }
 
+// causeOf is never nil, and short enough for a parcel of refusals to fit any store.
+func causeOf(refusal error) []byte { return fmt.Appendf([]byte{}, "%.500s", refusal) }
+
 func appendField(data, field []byte) []byte {
 	if field == nil {
 		return append(data, 0)

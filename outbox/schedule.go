@@ -112,7 +112,7 @@ func (s *schedule) start(now time.Time) (*call, time.Time) {
 func (s *schedule) finish(c *call, refusal error) {
 	s.inFlight, s.failures, c.done = s.inFlight-1, 0, true
 	if refusal != nil {
-		c.cause = append([]byte{}, refusal.Error()...)
+		c.cause = causeOf(refusal)
 	}
 	if c.next != nil {
 		s.ready = append(s.ready, c.next)

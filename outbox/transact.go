@@ -157,7 +157,7 @@ func without(parcels []txn.Parcel, refused map[int]error) (changes []txn.ParcelC
 		change := repacking{parcelID(p.Data[1:headerBytes]), txn.ParcelChange{Number: p.Number, Was: p.Effects}}
 		_, _ = scanParcel(p, func(e entry) {
 			if cause := refused[index]; cause != nil {
-				e.tries, e.cause = 1, []byte(cause.Error())
+				e.tries, e.cause = 1, causeOf(cause)
 				change.refuse(&e)
 			} else {
 				change.keep(&e)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"math"
 	"slices"
 	"sort"
 	"sync"
@@ -109,6 +110,8 @@ func (s *memoryStore) Settle(_ context.Context, claim Claim, outbox string, chan
 		return nil
 	})
 }
+
+func (*memoryStore) MaxEffectBytes() int { return math.MaxInt32 }
 
 // outboxChanges is what a transaction has done to one outbox.
 type outboxChanges struct {

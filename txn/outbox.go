@@ -25,6 +25,8 @@ type OutboxStore interface {
 	// Settle makes all the changes or none. It passes over a parcel that is gone, and
 	// returns [ErrFenced] if one is not as it was, or the claim is not the latest.
 	Settle(ctx context.Context, claim Claim, outbox string, changes []ParcelChange) error
+	// MaxEffectBytes is the size of the largest effect that the store takes, at least 256 KiB.
+	MaxEffectBytes() int
 }
 
 // OutboxTx is a batch's transaction in an [OutboxStore]. The caller does not change the bytes that it gives or gets.

@@ -14,6 +14,7 @@ import (
 
 	"github.com/gale/gale"
 	"github.com/gale/gale/connect/kafka"
+	"github.com/gale/gale/galetest"
 	"github.com/gale/gale/internal/test/kafkatest"
 	"github.com/gale/gale/txn"
 )
@@ -35,6 +36,14 @@ func (o origins) Execute(_ context.Context, l gale.DeadLetter, _ *gale.Emitter[g
 }
 
 func (origins) FinishBatch(context.Context, *gale.Emitter[gale.None]) error { return nil }
+
+func TestStoreKeepsOutboxes(t *testing.T) {
+	onBoth(t, func(t *testing.T, c *kafkatest.Cluster) {
+		store := kafka.NewStore(at(c), kafkatest.Name("state"))
+		defer store.Close()
+		galetest.TestOutboxStore(t, store)
+	})
+}
 
 func TestOutboxWritesExactlyOnce(t *testing.T) {
 	onBoth(t, func(t *testing.T, c *kafkatest.Cluster) {

@@ -175,6 +175,9 @@ func changeParcel(ctx context.Context, tx *sql.Tx, outbox string, c txn.ParcelCh
 	return err
 }
 
+// MaxEffectBytes implements [txn.OutboxStore].
+func (*DB) MaxEffectBytes() int { return 256 << 20 }
+
 // Post implements [txn.OutboxTx].
 func (b *batchTx) Post(ctx context.Context, outbox string, parcels []txn.Parcel) error {
 	if b.failure != nil {

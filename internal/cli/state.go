@@ -118,6 +118,9 @@ func (s *stateCommand) run(ctx context.Context, path string) error {
 			return failure(err)
 		}
 	}
+	if state.backlogs, err = j.Backlogs(ctx); err != nil && !s.reset {
+		return failure(err)
+	}
 	switch {
 	case s.format == "json":
 		return state.printJSON()

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/dustin/go-humanize"
 
@@ -19,6 +20,7 @@ type storedState struct {
 	job, store string
 	lanes      []txn.LaneState
 	bolts      []job.BoltState
+	backlogs   []job.Backlog
 }
 
 type spoutState struct {
@@ -61,12 +63,13 @@ func (s storedState) spouts() []spoutState {
 
 func (s storedState) printJSON() error {
 	return outputJSON(struct {
-		Version int             `json:"version"`
-		Job     string          `json:"job"`
-		Store   string          `json:"store"`
-		Spouts  []spoutState    `json:"spouts"`
-		Bolts   []job.BoltState `json:"bolts"`
-	}{1, s.job, s.store, s.spouts(), append([]job.BoltState{}, s.bolts...)})
+		Version  int             `json:"version"`
+		Job      string          `json:"job"`
+		Store    string          `json:"store"`
+		Spouts   []spoutState    `json:"spouts"`
+		Bolts    []job.BoltState `json:"bolts"`
+		Outboxes []job.Backlog   `json:"outboxes,omitempty"`
+	}{1, s.job, s.store, s.spouts(), append([]job.BoltState{}, s.bolts...), s.backlogs})
 }
 
 func (s storedState) text() string {
@@ -74,9 +77,9 @@ func (s storedState) text() string {
 	line := func(format string, args ...any) { fmt.Fprintln(&b, report.Printable(fmt.Sprintf(format, args...))) }
 	if len(s.lanes) == 0 {
 		line("%s has no state in %s: its next run starts from the beginning.", s.job, s.store)
-		return b.String()
+	} else {
+		line("%s in %s", s.job, s.store)
 	}
-	line("%s in %s", s.job, s.store)
 	for _, spout := range s.spouts() {
 		for _, lane := range spout.Lanes {
 			name, open := spout.Spout, ""
@@ -97,6 +100,13 @@ func (s storedState) text() string {
 	for _, bolt := range s.bolts {
 		for _, text := range describeBolt(bolt) {
 			line("%s", text)
+		}
+	}
+	for _, backlog := range s.backlogs {
+		if backlog.Records == 0 {
+			line("  outbox %s: empty", backlog.Bolt)
+		} else {
+			line("  outbox %s: %s to deliver, since %s", backlog.Bolt, report.Count(backlog.Records, "record"), backlog.Oldest.Format(time.RFC3339))
 		}
 	}
 	return b.String()

@@ -62,6 +62,20 @@ func (s Summary) Text(style Style) string {
 		row(label, Printable(place))
 		label = ""
 	}
+	for _, c := range s.Stats.Components {
+		var delivered, left int64
+		for _, o := range c.Outboxes {
+			delivered, left = delivered+o.Delivered, left+o.Backlog
+		}
+		if len(c.Outboxes) == 0 {
+			continue
+		}
+		text := Count(delivered, "record") + " to " + Printable(c.Outboxes[0].Name)
+		if left > 0 {
+			text += ", and " + style.warning(humanize.Comma(left)+" left in the outbox")
+		}
+		row("delivered", text)
+	}
 	if t.deadLetters == 0 {
 		row("dead letters", "none")
 	} else {

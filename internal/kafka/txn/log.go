@@ -59,8 +59,11 @@ func (l *log) with(ctx context.Context, f func() error) error {
 }
 
 func (l *log) record(kind string, lane txn.Lane, e entry) *kgo.Record {
-	if e.Version = 1; kind == kindShape {
+	switch e.Version = 1; kind {
+	case kindShape:
 		e.Version = 2
+	case kindOutbox, kindParcel:
+		e.Version = 3
 	}
 	value, _ := json.Marshal(e) // an entry always encodes
 	return &kgo.Record{Topic: l.partition.Topic, Key: key(kind, lane), Value: value, Context: Placed}

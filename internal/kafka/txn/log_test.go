@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/twmb/franz-go/pkg/kgo"
+
 	"github.com/gale/gale/internal/kafka/conn"
 	"github.com/gale/gale/txn"
 )
@@ -37,7 +39,7 @@ func TestVersion1StaysAsItIs(t *testing.T) {
 	if id := s.writer(lane).transactionalID(); id != "state.fa8d4b5dfbfc17cd2b063388" {
 		t.Errorf("the transactional id is %s", id)
 	}
-	for value, want := range map[string]string{`{"version":3,"epoch":"x"}`: "version 3", `{}`: "damaged", ``: "damaged", `{"version":1,"epoch":-1}`: "damaged"} {
+	for value, want := range map[string]string{`{"version":4,"epoch":"x"}`: "version 4", `{}`: "damaged", ``: "damaged", `{"version":1,"epoch":-1}`: "damaged"} {
 		if err := v.apply(first.Key, []byte(value)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", value, err, want)
 		}
@@ -53,6 +55,28 @@ func TestVersion2AddsShapes(t *testing.T) {
 	}
 	if err := v.apply(r.Key, r.Value); err != nil || v.shapes[spout].Shape != "{}" {
 		t.Errorf("it is read as %+v, %v", v.shapes, err)
+	}
+}
+
+func TestVersion3AddsOutboxes(t *testing.T) {
+	l, v := newLog(conn.Settings{}, "state"), newView()
+	want := &outboxView{id: "ID", storedOutbox: storedOutbox{"counts", "lines", "text/3", "notify", true, 1, 7}, slots: map[string]*storedParcel{}}
+	var got string
+	for _, r := range []*kgo.Record{
+		l.outboxRecord("ID", &want.storedOutbox), l.put(want, "", &storedParcel{Number: 6, Effects: 1, Data: []byte("a")}),
+		l.put(want, "", &storedParcel{Number: 7, Effects: 2, Written: 1700000000000, Data: []byte("b")}),
+		l.put(want, "", &storedParcel{Number: 7, Refused: true, Effects: 2, Data: []byte("c")}), l.put(want, "1", nil),
+	} {
+		got += fmt.Sprintf("%s\t%s\n", r.Key, r.Value)
+		if err := v.apply(r.Key, r.Value); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if stored, err := os.ReadFile("testdata/state-v3.txt"); err != nil || got != strings.ReplaceAll(string(stored), "\r", "") {
+		t.Fatalf("it is written as\n%s%v", got, err)
+	}
+	if want.nextSlot = 0; !reflect.DeepEqual(v.outboxes["ID"], want) {
+		t.Errorf("it is read as %+v", v.outboxes["ID"])
 	}
 }
 

@@ -20,7 +20,7 @@ func (s *Store) Rename(ctx context.Context, from, to txn.Lane) error {
 	}
 	affected := func(lane txn.Lane) bool { return spoutOf(lane) == from || spoutOf(lane) == to }
 	return s.rewrite(ctx, from.Topology, affected, func(v *view) []*kgo.Record {
-		records := s.log.blanks(v, affected, kindLane, kindPosition, kindShape)
+		records := append(s.log.blanks(v, affected, kindLane, kindPosition, kindShape), s.log.movingOutboxes(v, from, to)...)
 		for _, kind := range []string{kindLane, kindPosition, kindShape} {
 			for lane, e := range v.of(kind) {
 				if spoutOf(lane) != from {

@@ -13,7 +13,7 @@ import (
 
 // A record's key is the JSON array [kind, topology, spout, partition], and its value an entry.
 const (
-	formatVersion = 2 // which adds shapes; the other records still say 1
+	formatVersion = 3 // each record has the oldest that holds it: 2 adds shapes, and 3 outboxes
 	kindLane      = "lane"
 	kindPosition  = "position"
 	kindShape     = "shape"
@@ -30,6 +30,9 @@ type entry struct {
 	Deposed  bool   `json:"deposed,omitempty"`
 	Position string `json:"position,omitempty"`
 	Shape    string `json:"shape,omitempty"`
+
+	Outbox *storedOutbox `json:"outbox,omitempty"`
+	Parcel *storedParcel `json:"parcel,omitempty"`
 }
 
 type open struct {
@@ -47,11 +50,14 @@ func spoutOf(lane txn.Lane) txn.Lane { return txn.Lane{Topology: lane.Topology, 
 // view is the topic's content.
 type view struct {
 	lanes     map[txn.Lane]entry
-	positions map[txn.Lane]entry // the key's partition is the source's
-	shapes    map[txn.Lane]entry // by spout
+	positions map[txn.Lane]entry     // the key's partition is the source's
+	shapes    map[txn.Lane]entry     // by spout
+	outboxes  map[string]*outboxView // by id
 }
 
-func newView() view { return view{map[txn.Lane]entry{}, map[txn.Lane]entry{}, map[txn.Lane]entry{}} }
+func newView() view {
+	return view{map[txn.Lane]entry{}, map[txn.Lane]entry{}, map[txn.Lane]entry{}, map[string]*outboxView{}}
+}
 
 // of returns the entries of a kind, or nil.
 func (v *view) of(kind string) map[txn.Lane]entry {
@@ -72,6 +78,10 @@ func (v *view) apply(key, value []byte) error {
 	err := errors.Join(json.Unmarshal(value, &e), json.Unmarshal(key, &name))
 	if e.Version > formatVersion {
 		return fmt.Errorf("it has format version %d, and this gale reads up to %d; upgrade gale", e.Version, formatVersion)
+	}
+	if err == nil && e.Version == 3 && len(name) == 4 && (name[0] == kindOutbox || name[0] == kindParcel) {
+		v.applyOutbox(name[0], name[2], name[3], e)
+		return nil
 	}
 	if err != nil || e.Version < 1 || len(name) != 4 || v.of(name[0]) == nil || min(e.Epoch, e.TxID) < 0 {
 		return errors.New("it is damaged, or not gale's; give the store a topic of its own")

@@ -58,6 +58,7 @@ type Tx struct {
 	client    *kgo.Client
 	next      txn.LaneState
 	records   []*kgo.Record // the state, written last so that it holds up other lanes' claims briefly
+	outboxes  []*outboxView // as it has left them
 	began     time.Time
 	sent      outcome
 	unflushed int // bytes, in a wide session
