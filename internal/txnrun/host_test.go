@@ -24,7 +24,7 @@ func TestAttemptGivenUpAsItsSignalArrivesIsNotFinished(t *testing.T) {
 		task: gale.Task{Component: "out"}, bolts: map[*attempt]Bolt[int, int]{},
 		prepared: Prepared[int, int]{NewBolt: func(Info, Role) Bolt[int, int] { return finishCounter{&finished} }},
 	}
-	a, cause := new(attempt), errors.New("given up")
+	a, cause := &attempt{content: new(content)}, errors.New("given up")
 	a.ctx, a.cancel = context.WithCancelCause(t.Context())
 	if err := h.Execute(context.WithValue(a.ctx, signalKey{}, &signal{attempt: a}), 1, nil); err != nil {
 		t.Fatal(err)
