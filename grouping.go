@@ -1,6 +1,8 @@
 package gale
 
 import (
+	"unsafe"
+
 	"github.com/gale/gale/internal/engine"
 	"github.com/gale/gale/internal/flow"
 )
@@ -35,12 +37,13 @@ func (s Stream[T]) PartialKey(key func(T) Key) Input[T] {
 	return Input[T](s.engine().PartialKey(hashing(key)))
 }
 
+// hashing changes only the function's type, where a wrapper would cost a call for each tuple.
 func hashing[T any](key func(T) Key) func(T) flow.Hash {
-	if key == nil {
-		return nil
-	}
-	return func(v T) flow.Hash { return key(v).hash }
+	return *(*func(T) flow.Hash)(unsafe.Pointer(&key))
 }
+
+// This compiles only while a Key is nothing but its hash.
+var _ = struct{ hash flow.Hash }(Key{})
 
 // Global sends every tuple to the bolt's first task.
 func (s Stream[T]) Global() Input[T] { return Input[T](s.engine().Global()) }

@@ -27,8 +27,11 @@ import (
 	"github.com/gale/gale/examples/internal/tally"
 )
 
+// mostTasks bounds the default, since each split task has a buffer for each count task.
+const mostTasks = 16
+
 func main() {
-	parallelism := flag.Int("parallelism", 1, "tasks for each of split and count")
+	parallelism := flag.Int("parallelism", min(runtime.GOMAXPROCS(0), mostTasks), "tasks for each of split and count")
 	failRate := flag.Float64("fail-rate", 0, "share of words that fail, so that their lines are replayed")
 	flag.Usage = func() {
 		fmt.Fprintln(os.Stderr, "usage: wordcount [-parallelism N] [-fail-rate P] [FILE...]")

@@ -24,7 +24,7 @@ type BasicCalls[In, O any] struct {
 // AddBasicBolt adds a bolt whose tuples the engine acks. Each task calls bind once, with its instance.
 func AddBasicBolt[In, Out, O any](t *Topology, c Component, in Input[In], bind func(instance any, out *Emitter[Out]) BasicCalls[In, O]) Stream[Out] {
 	return addBolt[In, Out](t, c, KindBasicBolt, in, func(b *boltTask, inbox *flow.Inbox[In]) boltDriver {
-		d := &basicDriver[In, O]{cursor: newCursor(b, inbox), from: -1}
+		d := &basicDriver[In, O]{cursor: newCursor(b, inbox), box: b.box, from: -1}
 		d.bind = func(instance any) BasicCalls[In, O] { return bind(instance, SideEmitter[Out](d, DefaultStream)) }
 		return d
 	})
@@ -33,12 +33,16 @@ func AddBasicBolt[In, Out, O any](t *Topology, c Component, in Input[In], bind f
 // basicDriver calls a basic bolt. It acks once per run, not per tuple.
 type basicDriver[In, O any] struct {
 	cursor[In]
+	box     *flow.Outbox // the task's
+	values  []In         // the chunk's
+	runs    []flow.Run   // likewise
 	user    BasicCalls[In, O]
 	bind    func(instance any) BasicCalls[In, O]
+	until   int // where the current run ends
+	stop    int // where execute does
 	inCall  bool
 	from    int    // next, when execute began; -1 once published
 	unacked uint64 // tuples that were failed or skipped, as of publish
-	retried int    // tuples of the current run that stay in their trees
 }
 
 func (d *basicDriver[In, O]) owner() *Task                   { return &d.task.Task }
@@ -93,54 +97,72 @@ func (d *basicDriver[In, O]) adopt(instance any) OptionalCalls {
 	return d.user.OptionalCalls
 }
 
-func (d *basicDriver[In, O]) ready() bool { return d.fetch() }
+func (d *basicDriver[In, O]) ready() bool {
+	if d.next < len(d.values) {
+		return true
+	}
+	if d.values != nil {
+		d.values, d.runs = nil, nil
+		d.box.SetInput(nil)
+	}
+	if d.fetch() {
+		d.values, d.runs = d.chunk.Values, d.chunk.Runs
+		d.box.SetInput(d.runs)
+	}
+	return d.values != nil
+}
 
 // execute runs to the end of the chunk or of a stride, or for one call if the task is slow.
+// It keeps its state in d, since every call would have local variables saved and loaded again.
 func (d *basicDriver[In, O]) execute() error {
-	box, values, runs, user := d.task.box, d.chunk.Values, d.chunk.Runs, &d.user
 	d.inCall, d.from, d.ctx = true, d.next, d.task.calls.ctx
-	values = values[:d.task.strideEnd(d.next, len(values))]
-	for d.next < len(values) {
-		end := d.enterRun(runs)
-		if d.mayBeCancelled() && d.cancelled() {
-			d.skipRun()
-			d.endRun()
+	d.stop = d.task.strideEnd(d.next, len(d.values))
+	for d.next < d.stop {
+		if runs := d.runs[d.nextRun:]; int(runs[0].Start) == d.next && runs[1].Start != runs[0].Start && !d.mayBeCancelled() {
+			d.run, d.until = d.nextRun, int(runs[1].Start) // a new run with one root
+			d.nextRun++
+			d.box.SetRoot(runs[0].Root)
+		} else if !d.enterAnyRun() {
 			continue
 		}
-		first, alone := &runs[d.run], d.nextRun == d.run+1
-		if alone {
-			box.SetRoot(first.Root)
-		} else {
-			box.SetRoots(d.cursor.currentRoots())
-		}
-		for next := d.next; next < end; next = d.next {
-			if next >= len(values) {
-				d.inCall = false
-				return nil
-			}
-			d.next = next + 1
+		for {
+			in := d.values[d.next]
+			d.next++
 			var err error
-			if user.Func != nil {
-				err = user.Func(d.ctx, values[next], user.Out)
+			if d.user.Func != nil {
+				err = d.user.Func(d.ctx, in, d.user.Out)
 			} else {
-				err = user.Bolt.Execute(d.ctx, values[next], user.Out)
+				err = d.user.Bolt.Execute(d.ctx, in, d.user.Out)
 			}
 			if err != nil {
 				d.fail(err)
 			}
-			if box.Slow() {
+			if d.box.Slow() {
 				d.endSlowCall()
 				return nil
 			}
-		}
-		if !alone || d.retried > 0 || first.Root == 0 {
-			d.endRun()
-		} else if box.LogAck(first.Root, end-int(first.Start)) { // endRun, without the call
-			box.Flush()
+			if d.next == d.until {
+				d.box.AckRuns(d.nextRun)
+				break
+			}
+			if d.next == d.stop {
+				break
+			}
 		}
 	}
 	d.inCall = false
 	return nil
+}
+
+// enterAnyRun reports false if it has skipped the run.
+func (d *basicDriver[In, O]) enterAnyRun() bool {
+	if d.until = d.enterRun(d.runs); d.mayBeCancelled() && d.cancelled() {
+		d.skipRun()
+		d.ackEndedRun()
+		return false
+	}
+	d.box.SetRoots(d.cursor.currentRoots())
+	return true
 }
 
 // endSlowCall also restarts the timeout of a coordinator's signal. A batch is
@@ -149,18 +171,13 @@ func (d *basicDriver[In, O]) endSlowCall() {
 	if d.inCall = false; d.scoped {
 		d.task.run.extend(d.cursor.currentRoots())
 	}
-	if d.next == d.end() {
-		d.endRun()
-	}
+	d.ackEndedRun()
 }
 
-// endRun acks the whole run. A failure has been posted before, and so wins.
-func (d *basicDriver[In, O]) endRun() {
-	n := d.end() - int(d.first().Start) - d.retried
-	if d.retried = 0; n > 0 {
-		for _, root := range d.cursor.currentRoots() {
-			d.task.box.Ack(root, n)
-		}
+// ackEndedRun acks failed tuples too. Their failures have been posted before, and so win.
+func (d *basicDriver[In, O]) ackEndedRun() {
+	if d.betweenRuns() {
+		d.box.AckRuns(d.nextRun)
 	}
 }
 
@@ -174,7 +191,9 @@ func (d *basicDriver[In, O]) fail(err error) {
 	roots := d.cursor.currentRoots()
 	switch t.failTuple(failedTuple{roots, d.currentSource(), d.chunk.Values[d.next-1], d.past}, err) {
 	case flow.Retried:
-		d.retried++
+		for _, root := range roots { // it is acked with its run, and counts as sent again
+			t.run.mailboxes[root.Owner()].Post(ledger.Delta{Root: root, Bolt: t.node.column, N: 1})
+		}
 	case flow.Failed:
 		if len(roots) > 0 && !slices.Contains(roots, ledger.FromDrain) {
 			d.skipRun()
@@ -189,9 +208,7 @@ func (d *basicDriver[In, O]) crashed(cause error) (reported bool) {
 	}
 	d.inCall = false
 	d.fail(cause)
-	if d.next == d.end() {
-		d.endRun()
-	}
+	d.ackEndedRun()
 	return true
 }
 

@@ -10,6 +10,7 @@ package engine
 // goroutine is stuck in it: the task that started the trip goes on with a new one.
 
 import (
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -17,6 +18,8 @@ import (
 )
 
 const (
+	// longestChain is in bolts. A longer one would hold a spout back while cores are idle.
+	longestChain = 5
 	// longestTrip is how long a task lends its goroutine before it takes a new one.
 	longestTrip = 2 * time.Millisecond
 	// longestStride is the most tuples that a task executes before it hands over.
@@ -62,28 +65,42 @@ type successor struct {
 	sole bool // no other component sends it tuples
 }
 
-// findSuccessors lists the receivers to which no key or rule decides the way.
-func (b *boltTask) findSuccessors() {
-	if b.node.addedAs != KindBasicBolt {
-		return
+// mayChain reports whether a bolt's tasks may borrow another's: no key or rule decides the way.
+func (n *node) mayChain(to *node) bool {
+	fed := false
+	for _, e := range to.inputs {
+		if e.source == n {
+			if fed = true; len(to.taskIDs) > 1 && e.grouping != GroupingShuffle {
+				return false
+			}
+		}
 	}
-	b.allowance, b.credit = cheapTuple, firstCredit
-	if b.run.hasSpareCores {
+	return fed && n.addedAs == KindBasicBolt && to.addedAs == KindBasicBolt
+}
+
+// planChains gives each bolt its place in the longest chain that can lead to it.
+func (g *graph) planChains() {
+	for _, bolt := range g.bolts {
+		for _, e := range bolt.inputs {
+			if e.source.mayChain(bolt) {
+				bolt.place = max(bolt.place, e.source.place+1)
+			}
+		}
+		bolt.place %= longestChain
+	}
+}
+
+func (b *boltTask) findSuccessors() {
+	if b.allowance, b.credit = cheapTuple, firstCredit; b.run.hasSpareCores {
 		b.allowance = cheapTupleIfRoom
 	}
 	for _, bolt := range b.node.reach {
-		fed, free, sole := false, true, true
-		for _, e := range bolt.inputs {
-			if e.source == b.node {
-				fed, free = true, free && (len(bolt.tasks) == 1 || e.grouping == GroupingShuffle)
-			} else if !e.source.isCoordinator() {
-				sole = false
-			}
+		if bolt.place == 0 || !b.node.mayChain(bolt) {
+			continue
 		}
-		if fed && free && bolt.addedAs == KindBasicBolt {
-			for _, t := range bolt.tasks {
-				b.successors = append(b.successors, successor{b.box.HandoverTo(t.queue, t.box), t.loop.(*boltTask), sole})
-			}
+		sole := !slices.ContainsFunc(bolt.inputs, func(e *edge) bool { return e.source != b.node && !e.source.isCoordinator() })
+		for _, t := range bolt.tasks {
+			b.successors = append(b.successors, successor{b.box.HandoverTo(t.queue, t.box), t.loop.(*boltTask), sole})
 		}
 	}
 }
@@ -157,7 +174,7 @@ func (b *boltTask) borrow(s *successor) bool {
 		return false
 	}
 	free := !next.box.Eager() && !next.hasWork() && !next.driver.ready()
-	if free && s.Make(b.driver.betweenRuns() && b.retries.count.Load() == 0) {
+	if free && s.Make(b.driver.betweenRuns()) {
 		return true
 	}
 	next.seat <- struct{}{}
@@ -236,9 +253,7 @@ func (b *boltTask) runBorrowed() (next *boltTask) {
 		did = b.executeStretch()
 		b.charge(did.tuples, did.took)
 		if b.driver.betweenChunks() {
-			if b.retries.count.Load() == 0 {
-				b.box.Repay()
-			}
+			b.box.Repay()
 			break
 		}
 		if !b.box.Slow() || !b.isCheap(b.now) { // unless it only looked up for the watchdog

@@ -49,6 +49,7 @@ type unackedTuples struct {
 func (h *unackedTuples) init(task *boltTask, keeper tupleKeeper) {
 	h.task, h.keeper, h.ticket = task, keeper, &ticket{holder: h}
 	h.nextReview, h.overdueSince = never, never
+	task.box.OpenAckLog()
 }
 
 var errForeignAnchor = errors.New("used an anchor that another task was given; ack and anchor only a task's own tuples")
@@ -161,7 +162,7 @@ func (h *unackedTuples) ack(a Anchor) {
 func (h *unackedTuples) release(roots []ledger.Root) {
 	box := h.task.box
 	for _, root := range roots {
-		box.Ack(root, 1)
+		box.Ack(root)
 	}
 	// Not sent at once, so that a wrong emit later in this call still fails the message.
 	if box.Slow() {

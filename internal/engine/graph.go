@@ -39,6 +39,7 @@ type node struct {
 	reach   []*node // the bolts that this can reach, upstream first
 	// besideOthers is set for a bolt if a replay on its way there would also go elsewhere.
 	besideOthers bool
+	place        int // in a chain; the bolt at 0 is never borrowed
 
 	nodeState
 }

@@ -91,6 +91,7 @@ func newRun(ctx context.Context, g *graph) *run {
 	}
 	r.ctx, r.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	g.traceReach()
+	g.planChains()
 	for _, n := range g.nodes { // spouts come first, so bolts find all the mailboxes
 		n.run = r
 		n.newTasks(n)

@@ -50,11 +50,9 @@ func (h *Handover) Make(acked bool) bool {
 	h.buffer.send(handed)
 	var carried []ledger.Delta
 	if acked = acked && b.owed == nil; acked {
-		logged := int(b.logged.Load())
-		carried = append(b.carried, b.acks[b.acksTaken:logged]...)
-		b.carried, b.acksTaken = nil, logged
+		carried, b.carried = b.takeAckedRuns(b.carried, int(b.runsAcked.Load())), nil
 	} else {
-		b.foldSent(runs, to.bolt)
+		b.deltas = appendDeltas(b.deltas, runs, to.bolt, 1)
 	}
 	b.collect(true)
 	b.lookUp.Store(b.eager.Load())
@@ -78,7 +76,6 @@ func (b *Outbox) Repay() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.owed != nil {
-		b.owed = nil
-		b.logged.Store(0)
+		b.owed, b.runsTaken = nil, int(b.runsAcked.Load())
 	}
 }

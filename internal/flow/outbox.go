@@ -20,15 +20,16 @@ type buffer interface {
 // Outbox buffers what one task emits and acks. One goroutine at a time, the
 // writer, calls its methods and those of its buffers, unless a method says otherwise.
 type Outbox struct {
-	_       Pad
-	root    ledger.Root   // of the tuples now being put; an alias if there are several
-	roots   []ledger.Root // empty unless there are several
-	emitted uint64
-	eager   atomic.Bool   // the task is slow: send each write at once
-	lookUp  atomic.Bool   // set whenever eager is, and by each round of the watchdog
-	logged  atomic.Uint64 // length of acks
-	acks    []ledger.Delta
-	bolt    int32
+	_         Pad
+	root      ledger.Root   // of the tuples now being put; an alias if there are several
+	roots     []ledger.Root // empty unless there are several
+	emitted   uint64
+	eager     atomic.Bool   // the task is slow: send each write at once
+	lookUp    atomic.Bool   // set whenever eager is, and by each round of the watchdog
+	logged    atomic.Uint64 // length of acks
+	acks      []ledger.Delta
+	runsAcked atomic.Uint64 // of input
+	bolt      int32
 
 	published atomic.Uint64 // emitted, as of the last flush
 	aliases   uint32
@@ -46,10 +47,13 @@ type Outbox struct {
 	mu        sync.Mutex
 	buffers   []buffer
 	mailboxes []*Mailbox       // by root owner; nil for a spout, which counts its own emits
-	folds     [][]ledger.Delta // by root owner
+	deltas    []ledger.Delta   // of the flush under way
+	folds     [][]ledger.Delta // the same, by root owner
 	acksTaken int
+	input     []Run
+	runsTaken int
 	owed      []Run          // of a chunk that was handed over, until its counts are posted
-	carried   []ledger.Delta // acks that must not be posted before those
+	carried   []ledger.Delta // acks that wait for the next flush, and go after those
 	watchdog  watchdog
 	_         Pad
 }
@@ -66,9 +70,11 @@ func NewBoltOutbox(bolt int32, mailboxes []*Mailbox) *Outbox {
 	b := NewSpoutOutbox()
 	b.bolt, b.mailboxes = bolt, mailboxes
 	b.folds = make([][]ledger.Delta, len(mailboxes))
-	b.acks = make([]ledger.Delta, ackLogSize)
 	return b
 }
+
+// OpenAckLog must come before the first Ack.
+func (b *Outbox) OpenAckLog() { b.acks = make([]ledger.Delta, ackLogSize) }
 
 func (b *Outbox) addTarget(q *Queue) {
 	if !slices.Contains(b.targets, q) {
@@ -115,20 +121,36 @@ func (b *Outbox) SetRoots(roots []ledger.Root) {
 	}
 }
 
-// Ack records that this bolt is done with n tuples of a tracked message. It
+// Ack records that this bolt is done with one tuple of a tracked message. It
 // leaves with the next flush, even from a slow task.
-func (b *Outbox) Ack(root ledger.Root, n int) {
-	if b.LogAck(root, n) {
+func (b *Outbox) Ack(root ledger.Root) {
+	i := b.logged.Load()
+	b.acks[i] = ledger.Delta{Root: root, Bolt: b.bolt, N: -1}
+	if b.logged.Store(i + 1); i+1 == ackLogSize {
 		b.Flush()
 	}
 }
 
-// LogAck is the part of Ack that can be inlined. If the log is full, Flush must follow.
-func (b *Outbox) LogAck(root ledger.Root, n int) (full bool) {
-	i := b.logged.Load()
-	b.acks[i] = ledger.Delta{Root: root, Bolt: b.bolt, N: -int32(n)}
-	b.logged.Store(i + 1)
-	return i+1 == ackLogSize
+// SetInput names the runs that AckRuns counts in. They must stay as they are until
+// it is called with nil.
+func (b *Outbox) SetInput(runs []Run) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.carried = b.takeAckedRuns(b.carried, int(b.runsAcked.Load()))
+	b.input, b.runsTaken = runs, 0
+	if b.runsAcked.Store(0); runs == nil && len(b.carried) >= ackLogSize {
+		b.collect(true)
+	}
+}
+
+// AckRuns is Ack for all tuples of the input's first n runs.
+func (b *Outbox) AckRuns(n int) { b.runsAcked.Store(uint64(n)) }
+
+func (b *Outbox) takeAckedRuns(deltas []ledger.Delta, acked int) []ledger.Delta {
+	if acked > b.runsTaken {
+		deltas, b.runsTaken = appendDeltas(deltas, b.input[b.runsTaken:acked+1], b.bolt, -1), acked
+	}
+	return deltas
 }
 
 // Flush sends everything written so far, without waiting for room.
@@ -141,37 +163,29 @@ func (b *Outbox) Flush() {
 // collect is a flush under mu. It reports whether there was anything to send.
 func (b *Outbox) collect(writer bool) (found bool) {
 	// Read before the buffers, so that these acks' children are all in the cut.
-	logged := int(b.logged.Load())
+	logged, runsAcked := int(b.logged.Load()), int(b.runsAcked.Load())
 	if b.owed != nil {
-		b.foldSent(b.owed, b.bolt)
-		b.owed = nil
+		b.deltas, b.owed = appendDeltas(b.deltas, b.owed, b.bolt, 1), nil
 	}
 	for _, l := range b.buffers {
 		if runs, bolt := l.cut(writer); runs != nil {
-			found = true
-			b.foldSent(runs, bolt)
+			if found = true; b.mailboxes != nil {
+				b.deltas = appendDeltas(b.deltas, runs, bolt, 1)
+			}
 		}
 	}
-	if len(b.carried) > 0 {
-		b.foldAcks(b.carried)
-		b.carried = b.carried[:0]
-	}
-	if acks := b.acks[b.acksTaken:logged]; len(acks) > 0 {
-		found = true
-		b.foldAcks(acks)
-	}
-	b.acksTaken = logged
+	b.deltas = append(append(b.deltas, b.carried...), b.acks[b.acksTaken:logged]...)
+	b.deltas = b.takeAckedRuns(b.deltas, runsAcked)
+	b.carried, b.acksTaken = b.carried[:0], logged
 	if writer {
 		b.acksTaken = 0
 		b.logged.Store(0)
 		b.watchdog.heartbeat = true
 		b.PublishEmitted()
 	}
-	for owner, fold := range b.folds {
-		if len(fold) > 0 {
-			b.mailboxes[owner].Post(fold...)
-			b.folds[owner] = fold[:0]
-		}
+	if len(b.deltas) > 0 {
+		found = true
+		b.post()
 	}
 	for _, l := range b.buffers {
 		l.send(queued)
@@ -179,39 +193,41 @@ func (b *Outbox) collect(writer bool) (found bool) {
 	return found
 }
 
-func (b *Outbox) foldAcks(acks []ledger.Delta) {
-	if len(b.folds) == 1 {
-		b.folds[0] = append(b.folds[0], acks...)
+// post sends each of the deltas to the spout task that it is for.
+func (b *Outbox) post() {
+	deltas := b.deltas
+	if b.deltas = deltas[:0]; len(b.mailboxes) == 1 {
+		b.mailboxes[0].Post(deltas...)
 		return
 	}
-	for _, ack := range acks {
-		owner := ack.Root.Owner()
-		b.folds[owner] = append(b.folds[owner], ack)
+	for _, d := range deltas {
+		b.folds[d.Root.Owner()] = append(b.folds[d.Root.Owner()], d)
+	}
+	for owner, fold := range b.folds {
+		if len(fold) > 0 {
+			b.mailboxes[owner].Post(fold...)
+			b.folds[owner] = fold[:0]
+		}
 	}
 }
 
-func (b *Outbox) foldSent(runs []Run, bolt int32) {
-	if b.mailboxes == nil {
-		return
-	}
-	owner, fold := 0, b.folds[0]
-	next := 0 // the first run that starts later than run i
-	for i := range runs[:len(runs)-1] {
-		root, start := runs[i].Root, runs[i].Start
-		for next = max(next, i+1); runs[next].Start == start; {
+// appendDeltas counts the tuples of all runs but the last, which only ends them, times sign.
+func appendDeltas(deltas []ledger.Delta, runs []Run, bolt, sign int32) []ledger.Delta {
+	n := len(deltas)
+	deltas = slices.Grow(deltas, len(runs))[:n+len(runs)]
+	next := 0 // the first run that starts later
+	for i := 1; i < len(runs); i++ {
+		root, start := runs[i-1].Root, runs[i-1].Start
+		for next = max(next, i); runs[next].Start == start; {
 			next++
 		}
-		if root == 0 {
-			continue
+		if root != 0 {
+			d := &deltas[n]
+			d.Root, d.Bolt, d.N = root, bolt, sign*int32(runs[next].Start-start)
+			n++
 		}
-		if root.Owner() != owner {
-			b.folds[owner] = fold
-			owner = root.Owner()
-			fold = b.folds[owner]
-		}
-		fold = append(fold, ledger.Delta{Root: root, Bolt: bolt, N: int32(runs[next].Start - start)})
 	}
-	b.folds[owner] = fold
+	return deltas[:n]
 }
 
 // spill is the slow path of a write: a buffer is full, or the task is slow.

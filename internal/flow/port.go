@@ -6,6 +6,7 @@ import "github.com/gale/gale/internal/ledger"
 type Port[T any] struct {
 	box      *Outbox
 	only     *SendBuffer[T] // set when every tuple goes to this buffer and no other
+	picker   *Route[T]      // set when every tuple goes to the one buffer that this picks
 	routes   []*Route[T]
 	single   bool // there is one route, and it picks one task
 	onlyBolt int32
@@ -19,8 +20,13 @@ func NewPort[T any](box *Outbox, routes ...*Route[T]) Port[T] {
 	if p.single = len(routes) == 1 && routes[0].kind != toChosen; p.single {
 		p.onlyBolt = routes[0].sink.Bolt
 	}
-	if p.single && routes[0].kind == toFirst && routes[0].sink.put == nil {
-		p.only = routes[0].sink.buffers[0]
+	if p.single && routes[0].sink.put == nil {
+		switch r := routes[0]; r.kind {
+		case toFirst:
+			p.only = r.sink.buffers[0]
+		case toOwner, toShuffled:
+			p.picker = r
+		}
 	}
 	return p
 }
@@ -35,19 +41,38 @@ func (p *Port[T]) Refusal() error { return p.refuse }
 
 // Emit sends v as a tuple of the outbox's current roots.
 func (p *Port[T]) Emit(v T) {
+	l := p.only
+	if l == nil { // the usual cases of Route.send, without the call
+		switch r := p.picker; {
+		case r != nil && r.kind == toOwner:
+			r.last = r.key(v).Owner(len(r.sink.buffers))
+			l = r.sink.buffers[r.last]
+		case r != nil && r.left > 0 && r.rests == p.box.rests:
+			r.left--
+			l = r.sink.buffers[r.last]
+		default:
+			p.route(v)
+			return
+		}
+	}
+	box, mark := p.box, l.mark.Load()
+	box.emitted++
+	if root := box.root; l.root != root { // Put, likewise
+		if len(box.roots) > 0 {
+			l.Put(v)
+			return
+		}
+		l.root, l.runs[mark>>32] = root, Run{root, uint32(mark), l.edge}
+		mark += oneRun
+	}
+	if l.write(mark, v) || box.eager.Load() {
+		box.spill()
+	}
+}
+
+func (p *Port[T]) route(v T) {
 	box := p.box
 	box.emitted++
-	if l := p.only; l != nil && len(box.roots) == 0 { // Put, without the call
-		mark := l.mark.Load()
-		if root := box.root; l.root != root {
-			l.root, l.runs[mark>>32] = root, Run{root, uint32(mark), l.edge}
-			mark += oneRun
-		}
-		if l.write(mark, v) || box.eager.Load() {
-			box.spill()
-		}
-		return
-	}
 	if p.refuse != nil {
 		panic(p.refuse)
 	}

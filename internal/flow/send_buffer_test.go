@@ -38,6 +38,7 @@ func newRig(t *testing.T) *rig {
 	r := &rig{inbox: NewInbox[item](), mailbox: NewMailbox()}
 	r.box = NewBoltOutbox(senderBolt, []*Mailbox{r.mailbox})
 	r.buffer = NewSendBuffer(r.box, r.inbox, Link{Bolt: receiverBolt, Sent: []*atomic.Uint64{&r.sent[0], &r.sent[1]}})
+	r.box.OpenAckLog()
 	t.Cleanup(r.box.Stop)
 	return r
 }
@@ -72,7 +73,7 @@ func TestCutsUnderAWriterLoseAndReorderNothing(t *testing.T) {
 				serial++
 			}
 			for _, root := range roots {
-				r.box.Ack(root, 1)
+				r.box.Ack(root)
 			}
 			if random.IntN(200) == 0 {
 				r.box.Flush()
