@@ -162,11 +162,12 @@ type LaneStats struct {
 
 // LatenessStats says how much lateness would have let a spout's late records count.
 type LatenessStats struct {
-	Spout    string
-	Allowed  time.Duration
-	Records  int64         // the late ones that more lateness would have saved
-	Max, Sum time.Duration // of the lateness that each needed
-	Steps    []LateStep    // rising
+	Spout        string
+	Allowed      time.Duration
+	FollowsClock bool          // while it is quiet
+	Records      int64         // the late ones that more lateness would have saved
+	Max, Sum     time.Duration // of the lateness that each needed
+	Steps        []LateStep    // rising
 }
 
 // LateStep is how many of the late records would have counted with some lateness.

@@ -22,6 +22,7 @@ import (
 
 	"github.com/gale/gale"
 	"github.com/gale/gale/internal/test/testservice"
+	"github.com/gale/gale/txn"
 )
 
 var screenshots = flag.String("screenshots", "", "save the page, in each size and colour scheme, to this `folder`")
@@ -71,6 +72,7 @@ func (b browser) until(expression string) {
 		}
 		if time.Now().After(deadline) {
 			text, _ := chromedp.Run(b.ctx, chromedp.Evaluate[string]("document.body.innerText"))
+			b.save("failure")
 			b.Fatalf("never true: %s (%v); the page says:\n%s", expression, err, text)
 		}
 	}
@@ -150,8 +152,10 @@ func TestPageInChromium(t *testing.T) {
 	})
 	step("gone and back", func(b browser) {
 		serve(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
+		b.do(chromedp.Evaluate[chromedp.Void](`document.querySelector("#pause").click()`))
+		b.shows("#alert", "Could not pause")
 		b.shows("#alert", "The job has gone")
-		b.until(`$$(".node").length === 5 && $("#pause").hidden`)
+		b.until(`$$(".node").length === 5 && $("#pause").hidden && !$(".finding.fine")`)
 		serve(New(idle(func(gale.Task) {})))
 		b.until(`$$(".node").length === 2 && $("#alert").textContent === "" && $("#batches-card").hidden`)
 		serve(New(topology))
@@ -166,7 +170,17 @@ func TestPageInChromium(t *testing.T) {
 				gale.Func(func(context.Context, int, *gale.Emitter[int]) error { return nil }))
 		}
 		serve(New(long))
-		b.until(`$$(".across .node").length === 7 && $("#graph").scrollWidth <= $("#graph").clientWidth`)
+		b.until(`$$(".node").length === 7 && $("#graph").scrollWidth <= $("#graph").clientWidth`)
+	})
+	step("25 long names", func(b browser) {
+		serve(New(chain(25)))
+		checkLongChain(b)
+	})
+	step("time, state, outbox and letters", func(b browser) {
+		other := windowed()
+		start(b.T, other)
+		serve(New(other, OpenLetters(lettersIn(someLetters(130)))))
+		checkTime(b)
 	})
 	stopWatching()
 	serve(New(topology, AllowPause()))
@@ -182,8 +196,8 @@ func TestPageInChromium(t *testing.T) {
 	stop()
 	step("after the run", func(b browser) {
 		b.do(chromedp.Navigate(base))
-		b.shows("#state", "stopped")
-		b.shows("#stuck", "The run has ended")
+		b.shows("#state", "failed")
+		b.shows("#stuck", "The run has failed", "unfinished")
 	})
 }
 
@@ -197,7 +211,8 @@ func checkRunning(b browser) {
 	b.until(`/^2\t2 in epoch 1\tcommitting\t/.test($("#batches tbody tr").innerText)`)
 	b.shows("#batches", "committed to txid 1", "deadlock "+markup)
 	b.shows("#errors", "bad "+markup)
-	b.shows("#letters", "bad "+markup)
+	b.shows("#letters", "slow", "bad "+markup)
+	b.shows("#failures .headline", "1 dead")
 	b.shows("#lag", "1.23K")
 	b.until(`$$(".chart canvas").length === 4 && parseFloat($("#throughput .headline").textContent) > 0`)
 }
@@ -216,16 +231,79 @@ func checkLooks(b browser) {
 			b.until(fmt.Sprintf(`getComputedStyle($("#throughput .u-series:nth-child(2) .u-marker")).borderTopColor.replaceAll(" ", "") === "rgb(%s)"`, firstColour))
 			b.until(`document.documentElement.scrollWidth <= innerWidth && $$(".card, canvas").every(e => e.getBoundingClientRect().right <= innerWidth)`)
 			b.until(`$("#graph").scrollWidth <= $("#graph").clientWidth`)
-			if *screenshots == "" {
-				continue
-			}
-			image, err := chromedp.Run(b.ctx, chromedp.FullScreenshot(100))
-			if err == nil {
-				err = os.WriteFile(filepath.Join(*screenshots, size.name+"-"+scheme+".png"), image, 0o644)
-			}
-			if err != nil {
-				b.Fatal(err)
-			}
+			b.until(`$$(".headline, .name, .link, h2").every(e => e.scrollWidth <= e.clientWidth || !e.clientWidth)`)
+			b.save(size.name + "-" + scheme)
 		}
 	}
+}
+
+// save takes a screenshot of the whole page, if those are asked for.
+func (b browser) save(name string) {
+	if *screenshots == "" {
+		return
+	}
+	image, err := chromedp.Run(b.ctx, chromedp.FullScreenshot(100))
+	if err == nil {
+		err = os.WriteFile(filepath.Join(*screenshots, name+".png"), image, 0o644)
+	}
+	if err != nil {
+		b.Fatal(err)
+	}
+}
+
+// chain is exactly once, and every bolt's dead letters have an edge. One bolt branches off.
+func chain(bolts int) *gale.Topology {
+	t := gale.New("chain")
+	stream := txn.AddSpout(t, "customer_orders_eu", txn.NewMemoryStore(), txn.FromSlice([]int{1}))
+	var letters []gale.Input[gale.DeadLetter]
+	for i := range bolts - 1 {
+		if i == 5 {
+			gale.AddBasicBolt(t, "customer_orders_eu_audit_trail", stream.Shuffle(), gale.Func(pass[int]))
+		}
+		stream = gale.AddBasicBolt(t, fmt.Sprint("customer_orders_eu_apply_tax_", i), stream.Shuffle(), gale.Func(pass[int]))
+		letters = append(letters, txn.DeadLetters.Of(stream).Global())
+	}
+	gale.AddBasicBolt(t, "letters", gale.Merge(letters...), gale.Func(pass[gale.DeadLetter]))
+	return t
+}
+
+// focusShows is true if what has the focus begins below the header, and within the window.
+const focusShows = `(r => r.top >= $("header").offsetHeight && r.top < innerHeight - 20)(document.activeElement.getBoundingClientRect())`
+
+func checkLongChain(b browser) {
+	const last = `"customer_orders_eu_apply_tax_23"`
+	for name, size := range map[string][2]int64{"phone": {360, 740}, "laptop": {1280, 720}} {
+		b.do(chromedp.EmulateViewport(size[0], size[1]))
+		b.until(`$$(".stop").length === 27 && $("#graph").offsetHeight < 27 * 64 && $("#graph").scrollWidth <= $("#graph").clientWidth`)
+		b.until(`$$(".stop .name, .link").every(e => e.textContent === e.closest("button").dataset.component && e.closest("button").scrollWidth <= e.closest("button").clientWidth)`)
+		b.until(`$$("a, button, [tabindex]").filter(e => e.tabIndex >= 0 && e.checkVisibility()).length <= 12`)
+		for _, list := range []string{"#graph", "#components"} {
+			b.do(chromedp.Focus(list+` [tabindex="0"]`), chromedp.KeyEvent(kb.End), chromedp.KeyEvent(kb.ArrowUp))
+			b.until(`document.activeElement.dataset.component === ` + last + ` && ` + focusShows)
+			b.do(chromedp.KeyEvent(kb.Enter))
+			b.until(`$("#tasks-note").textContent.endsWith(` + last + `) && ` + focusShows)
+			b.until(`(r => r.top >= $("header").offsetHeight && r.bottom <= innerHeight)($("#tasks table").getBoundingClientRect())`)
+			b.do(chromedp.KeyEvent(kb.Escape))
+			b.until(`document.activeElement.matches('` + list + ` [data-component=` + last + `]') && ` + focusShows)
+			b.do(chromedp.KeyEvent(kb.Home))
+			b.until(`document.activeElement.dataset.component === "customer_orders_eu" && ` + focusShows)
+		}
+		b.do(chromedp.Evaluate[chromedp.Void]("scrollTo(0, 0)"))
+		b.save("chain-" + name)
+	}
+}
+
+func checkTime(b browser) {
+	b.do(chromedp.EmulateViewport(1280, 720))
+	b.shows("#time", "1999-01-01 09:29:00 UTC", `Time waits for newer records in partition "east" of “clicks”`, "Late records1", "10 min1")
+	b.shows("#keyed", "Keys1,200", "34 kB", "Open windows56", "Timers7", "90%", markup+"89")
+	b.shows("#outbox", "hook "+markup, "Backlog321", "status 503 "+markup)
+	b.until(`$$(".node").map(e => e.dataset.component).join() === "clicks,sums"`)
+	b.shows("#letters-card", "132 open in table dead_letters", `replay clicks field "amount"`, "cannot be replayed: rebuild")
+	b.do(chromedp.Focus(`#sections [href="#letters-card"]`), chromedp.KeyEvent(kb.Enter), chromedp.KeyEvent(kb.Tab), chromedp.KeyEvent(kb.Enter))
+	b.shows("#letters", "in.csv:99 ", "the other 30")
+	b.do(chromedp.KeyEvent(kb.Enter))
+	b.until(`$$("#letters .log li").length === 130 && !$("#planted") && ` + focusShows)
+	b.do(chromedp.Evaluate[chromedp.Void]("scrollTo(0, 0)"))
+	b.save("time")
 }

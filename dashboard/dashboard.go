@@ -13,7 +13,9 @@
 //	POST pause        only with AllowPause
 //	POST resume       likewise
 //
-// It has no login, and errors and message ids may quote your data. Listen on
+// With [OpenLetters] there is also letters.json, which lists them.
+//
+// It has no login, and errors, message ids and hot keys may quote your data. Listen on
 // loopback, or wrap the handler in your own authentication.
 package dashboard
 
@@ -23,6 +25,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
@@ -57,12 +60,13 @@ type handler struct {
 	canPause bool
 	hosts    map[string]bool
 	metrics  http.Handler
-	letters  health.Watch
+	health   health.Watch
+	open     *letterCensus // nil without OpenLetters
 }
 
 // New returns the dashboard of t. It works before, during and after a run, and
-// under any path prefix, with or without [http.StripPrefix]. It starts no
-// goroutine, and costs nothing between requests.
+// under any path prefix, with or without [http.StripPrefix]. It does
+// no work but what requests call for.
 func New(t *gale.Topology, options ...Option) http.Handler {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(metrics.NewCollector(t))
@@ -70,6 +74,7 @@ func New(t *gale.Topology, options ...Option) http.Handler {
 	for _, set := range options {
 		set(h)
 	}
+	registry.MustRegister(newLetterMetric(h))
 	return h
 }
 
@@ -91,7 +96,9 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case name == "metrics":
 		h.metrics.ServeHTTP(w, r)
 	case name == "stats.json":
-		h.serveStats(w)
+		h.serveStats(w, r)
+	case name == "letters.json":
+		h.serveLetters(w, r)
 	case assets()[name] != nil:
 		assets()[name].serve(w, r)
 	default:
@@ -121,9 +128,19 @@ func servePage(w http.ResponseWriter, r *http.Request, name string) {
 	}
 }
 
-func (h *handler) serveStats(w http.ResponseWriter) {
-	s := takeSnapshot(h.topology, &h.letters)
-	s.CanPause = h.canPause
+// pollWait paces the page from here, since a browser holds back the timers of a hidden tab.
+// So an open page always has a request waiting, which a server that shuts down answers with the last figures.
+const pollWait = time.Second
+
+func (h *handler) serveStats(w http.ResponseWriter, r *http.Request) {
+	if r.URL.Query().Has("wait") {
+		select {
+		case <-time.After(pollWait):
+		case <-r.Context().Done():
+			return
+		}
+	}
+	s := h.takeSnapshot()
 	w.Header().Set("Content-Type", "application/json")
 	_ = json.NewEncoder(w).Encode(s) // only the write can fail, when the client has left
 }
@@ -180,7 +197,7 @@ func (h *handler) unready(s gale.Stats) string {
 			return "outage"
 		}
 	}
-	if len(h.letters.Failing(s)) > 0 {
+	if len(h.health.Failing(s)) > 0 {
 		return "dead letters"
 	}
 	return ""

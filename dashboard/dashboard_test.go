@@ -157,6 +157,7 @@ func TestUnknownNamesCannotRead(t *testing.T) {
 			want(t, path+" with every name listed", get("http://other.test"+path, Hosts("*")).Code, 200)
 			want(t, path+" under its address", get("http://"+local+path).Code, 200)
 		}
+		want(t, "letters under an unknown name", get("http://other.test/letters.json?group=0", OpenLetters(lettersIn(someLetters(1)))).Code, 403)
 		want(t, "healthz under an unknown name", get("http://other.test/healthz").Code, 200)
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/gale/gale"
 	"github.com/gale/gale/internal/health"
+	"github.com/gale/gale/internal/overview"
 )
 
 type level string
@@ -102,7 +103,12 @@ var stateTexts = map[gale.RunState]string{
 	gale.StateStarting: "Tasks are being prepared. Nothing is read until all are ready.",
 	gale.StatePaused:   "The topology is paused. Open messages finish, and no new ones are read.",
 	gale.StateDraining: "The topology is stopping, and waits for its open messages.",
-	gale.StateStopped:  "The run has ended. These are its final figures.",
+}
+
+var endings = map[overview.Outcome]finding{
+	overview.Finished: {Level: note, Code: "state", Text: "The run has finished its input. These are its final figures."},
+	overview.Stopped:  {Level: note, Code: "state", Text: "The run was stopped. These are its final figures."},
+	overview.Failed:   {Level: problem, Code: "failed", Text: "The run has failed. These are its final figures."},
 }
 
 // diagnose says in plain words what holds the topology up, the worst first.
@@ -111,8 +117,9 @@ func diagnose(s snapshot) list[finding] {
 	if text := stateTexts[s.State]; text != "" {
 		all = append(all, finding{Level: note, Code: "state", Text: text})
 	}
-	if s.State == gale.StateStopped {
-		return all
+	if ending, ended := endings[s.Outcome]; ended {
+		ending.Detail = s.failure
+		return append(all, ending)
 	}
 	for _, c := range s.Components {
 		add := func(l level, code, detail, format string, args ...any) {
@@ -124,7 +131,12 @@ func diagnose(s snapshot) list[finding] {
 		if c.hung != "" {
 			add(problem, "hung", c.hung, "A call to %s makes no progress, and has not returned although its context has ended.", quote(c.Name))
 		}
+		for _, input := range c.Missing {
+			add(warning, "missing_input", input, "%s waits for input that is not there. Check the name.", quote(c.Name))
+		}
 		diagnoseOpenWork(c, add)
+		diagnoseOutboxes(c, add)
+		diagnoseLateness(c, add)
 		diagnoseLoad(c, holdsStuckMessage(s, c.Name), add)
 	}
 	slices.SortStableFunc(all, func(a, b finding) int {
@@ -133,10 +145,10 @@ func diagnose(s snapshot) list[finding] {
 	return all
 }
 
-func diagnoseLetters(failing []health.Share) (all list[finding]) {
+func diagnoseLetters(failing []health.Share, q quoting) (all list[finding]) {
 	for _, s := range failing {
 		text := fmt.Sprintf("Most records of %s become dead letters: %d of the last %d.", quote(s.Spout), s.Letters, s.Records)
-		all = append(all, finding{problem, "dead_letters", s.Spout, text, clip(s.Cause)})
+		all = append(all, finding{problem, "dead_letters", s.Spout, text, q.shorten(s.Cause)})
 	}
 	return all
 }
@@ -166,11 +178,34 @@ func diagnoseOpenWork(c component, add addFinding) {
 		add(note, "pending_limit", "", "%s is at its pending limit of %d, and reads no more until a message finishes.", taskName(c, i), c.Tasks[i].PendingLimit)
 	}
 	if c.Retrying > 0 {
-		add(note, "retrying", "", "%s has %s waiting for a retry.", name, messages(c.Retrying))
+		add(note, "retrying", "", "%s has %s waiting for a retry.", name, counted(c.Retrying, "message"))
 	}
 	// With a short timeout no message gets old, and this is all that shows the holder.
 	if c.TimedOut > 0 && !c.isSpout() {
-		add(note, "timeouts", "", "In this run, %s timed out while held by %s.", messages(c.TimedOut), name)
+		add(note, "timeouts", "", "In this run, %s timed out while held by %s.", counted(c.TimedOut, "message"), name)
+	}
+}
+
+func diagnoseOutboxes(c component, add addFinding) {
+	for _, o := range c.Outboxes {
+		if o.Failing {
+			add(problem, "outbox_failing", o.LastError, "%s cannot deliver to %s. Its backlog of %d is kept, and tried again.", quote(c.Name), o.Name, o.Backlog)
+		}
+		if o.Limit > 0 && o.Backlog >= o.Limit {
+			add(warning, "outbox_full", o.Lane, "The backlog for %s is at its limit of %d, so nothing more commits until some is delivered.", o.Name, o.Limit)
+		}
+	}
+}
+
+func diagnoseLateness(c component, add addFinding) {
+	var late int64
+	for _, l := range c.Lanes {
+		if l.Time != nil {
+			late += l.Time.Late
+		}
+	}
+	if late > 0 {
+		add(warning, "late", "", "In this run, %s came late and went to the dead letters, not into windows.", counted(late, "record"))
 	}
 }
 
@@ -233,11 +268,11 @@ func taskName(c component, task int) string {
 	return fmt.Sprintf("Task %d of %s", task, quote(c.Name))
 }
 
-func messages(n int64) string {
+func counted(n int64, noun string) string {
 	if n == 1 {
-		return "1 message"
+		return "1 " + noun
 	}
-	return fmt.Sprintf("%d messages", n)
+	return fmt.Sprintf("%d %ss", n, noun)
 }
 
 func quote(name string) string { return "“" + name + "”" }

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/gale/gale"
+	"github.com/gale/gale/internal/overview"
 )
 
 func TestDiagnose(t *testing.T) {
@@ -76,10 +77,18 @@ warning replay: Batch 4 of “in” failed and is being replayed. Later batches 
 		{"paused", gale.StatePaused, []component{bolt("b", figures{Busy: 1})}, `
 note state: The topology is paused. Open messages finish, and no new ones are read.`},
 		{"nothing is stuck after the end", gale.StateStopped, []component{bolt("b", figures{Busy: 1, Outage: "refused"})}, `
-note state: The run has ended. These are its final figures.`},
+note state: The run has finished its input. These are its final figures.`},
+		{"a mistyped path", "", []component{{Name: "in", Missing: list[string]{"acess.log"}}}, `
+warning missing_input: “in” waits for input that is not there. Check the name. [acess.log]`},
+		{"an outbox that is down, and one that was", "", []component{
+			{Name: "b", Outboxes: list[outbox]{{Name: "hook", Lane: "t/in", Backlog: 9, Limit: 9, Failing: true, LastError: "503"}, {Name: "mail", Limit: 9, LastError: "451"}}},
+		}, `
+problem outbox_failing: “b” cannot deliver to hook. Its backlog of 9 is kept, and tried again. [503]
+warning outbox_full: The backlog for hook is at its limit of 9, so nothing more commits until some is delivered. [t/in]`},
 	} {
 		s := snapshot{State: cmp.Or(c.state, gale.StateRunning), Components: c.components}
 		s.Edges = list[edge]{{From: "in", To: "a"}, {From: "a", To: "b"}, {From: "in", To: "b"}, {From: "b", To: "c"}}
+		s.Outcome = overview.OutcomeOf(gale.Stats{State: s.State})
 		markBottlenecks(s)
 		var got strings.Builder
 		for _, f := range diagnose(s) {

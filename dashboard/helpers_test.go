@@ -5,14 +5,17 @@ import (
 	"encoding/json"
 	"errors"
 	"log/slog"
+	"maps"
 	"math"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/gale/gale"
+	"github.com/gale/gale/event"
 	"github.com/gale/gale/txn"
 )
 
@@ -43,6 +46,42 @@ func troubled() *gale.Topology {
 	records := txn.AddSpout(t, batchSpout, txn.NewMemoryStore(), txn.FromSlice([]int{1, 2, 3, 4}), txn.BatchSize(2))
 	txn.AddCommitter(t, "constructor", records.Global(), txn.PerAttempt(func(a txn.Attempt) committer { return committer{a} }))
 	return t
+}
+
+// windowed has an endless source whose third record is 10 minutes late, and a bolt that reports state and an outbox.
+func windowed() *gale.Topology {
+	t := gale.New("windowed", gale.Logger(slog.New(slog.DiscardHandler)))
+	source := txn.Partitioned(func(gale.Task) (minutes, error) { return minutes{"east": {20, 30, 20}, "west": {50}}, nil })
+	at := func(minute int) time.Time { return time.Date(1999, 1, 1, 9, minute, 0, 0, time.UTC) }
+	clicks := txn.AddSpout(t, "clicks", txn.NewMemoryStore(), txn.Timed(source, at, time.Minute))
+	parsed := gale.AddBasicBolt(t, "clicks/parse", clicks.Shuffle(), gale.Func(pass[event.Of[int]]))
+	gale.AddBasicBolt(t, "clicks/dead-letters", txn.DeadLetters.Of(clicks).Global(), gale.Func(pass[gale.DeadLetter]))
+	gale.AddBasicBolt(t, "sums", parsed.Shuffle(), func(task gale.Task) (gale.BasicBolt[event.Of[int], event.Of[int]], error) {
+		task.Report("state", gale.StateStats{Keys: 1200, Bytes: 34_000, Windows: 56, Timers: 7, CacheHits: 9, CacheMisses: 1, Hottest: []gale.HotKey{{Key: markup, Records: 89}}})
+		task.Report("outbox", gale.OutboxStats{Name: "hook " + markup, Backlog: 321, Failing: true, LastError: "status 503 " + markup, LastErrorAt: time.Now()})
+		return gale.Func(pass[event.Of[int]])(task)
+	})
+	return t
+}
+
+func pass[T any](_ context.Context, v T, out *gale.Emitter[T]) error {
+	out.Emit(v)
+	return nil
+}
+
+type minutes map[string][]int
+
+func (m minutes) Partitions(context.Context) ([]string, error) {
+	return slices.Collect(maps.Keys(m)), nil
+}
+
+func (m minutes) Read(_ context.Context, name string, from, limit int) (txn.Part[int, int], error) {
+	end := min(from+limit, len(m[name]))
+	return txn.Part[int, int]{Records: m[name][from:end], End: end}, nil
+}
+
+func (m minutes) Reread(ctx context.Context, name string, from, to int) (txn.Part[int, int], error) {
+	return m.Read(ctx, name, from, to-from)
 }
 
 const batchSpout = "records " + markup

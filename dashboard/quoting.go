@@ -48,9 +48,11 @@ func (q quoting) shorten(text string) string {
 	})
 }
 
-func clip(text string) string {
-	if len(text) <= longestText {
+func clip(text string) string { return clipAt(text, longestText) }
+
+func clipAt(text string, bytes int) string {
+	if len(text) <= bytes {
 		return text
 	}
-	return strings.ToValidUTF8(text[:longestText], "") + "…"
+	return strings.ToValidUTF8(text[:bytes], "") + "…"
 }

@@ -1,22 +1,17 @@
 package dashboard
 
 import (
-	"cmp"
-	"slices"
 	"time"
 
 	"github.com/gale/gale"
-	"github.com/gale/gale/internal/health"
+	"github.com/gale/gale/internal/overview"
 )
 
-const coordinatorSuffix = "/coordinator"
-
-func takeSnapshot(t *gale.Topology, letters *health.Watch) snapshot {
+// statsOf has the plan in place of the stats before the first run, and then what is wrong with the wiring.
+func statsOf(t *gale.Topology) (_ gale.Stats, wiring error) {
 	stats := t.Stats()
 	if stats.State != gale.StateNew {
-		s := newSnapshot(stats)
-		s.Findings = append(diagnoseLetters(letters.Failing(stats)), s.Findings...)
-		return s
+		return stats, nil
 	}
 	plan, err := t.Plan()
 	for _, c := range plan.Components {
@@ -25,34 +20,35 @@ func takeSnapshot(t *gale.Topology, letters *health.Watch) snapshot {
 	for _, e := range plan.Edges {
 		stats.Edges = append(stats.Edges, gale.EdgeStats{EdgePlan: e})
 	}
+	return stats, err
+}
+
+func (h *handler) takeSnapshot() snapshot {
+	stats, err := statsOf(h.topology)
 	s := newSnapshot(stats)
+	s.CanPause, s.OpenLetters = h.canPause, h.open.current(stats)
+	s.Findings = append(diagnoseLetters(h.health.Failing(stats), newQuoting(stats)), s.Findings...)
 	if err != nil {
 		s.Findings = list[finding]{{problem, "wiring", "", "The topology cannot run as it is wired.", clip(err.Error())}}
 	}
 	return s
 }
 
-// newSnapshot describes the topology as its author wrote it: without
-// coordinators and their control edges.
 func newSnapshot(stats gale.Stats) snapshot {
-	s := snapshot{Version: formatVersion, Topology: stats.Topology, State: stats.State, Elapsed: stats.Elapsed.Seconds()}
-	if !stats.Started.IsZero() {
-		s.Started = new(stats.Started.UTC())
+	quoting := newQuoting(stats)
+	stats = overview.Of(stats)
+	s := snapshot{
+		Version: formatVersion, Topology: stats.Topology, State: stats.State, Outcome: overview.OutcomeOf(stats),
+		Started: optionalTime(stats.Started), Elapsed: stats.Elapsed.Seconds(),
+	}
+	if s.Outcome == overview.Failed {
+		s.failure = quoting.shorten(stats.Err.Error())
 	}
 	for _, e := range stats.Edges {
-		if e.Grouping != gale.GroupingControl {
-			s.Edges = append(s.Edges, edge{e.From, e.Stream, e.To, e.Grouping, e.Sent})
-		}
+		s.Edges = append(s.Edges, edge{e.From, e.Stream, e.To, e.Grouping, e.Sent})
 	}
-	quoting := newQuoting(stats)
 	for _, c := range stats.Components {
-		switch c.Kind {
-		case gale.KindCoordinator:
-			continue
-		case gale.KindBatchSpout:
-			c = withCoordinator(c, stats.Component(c.Name+coordinatorSuffix))
-		}
-		shown := newComponent(c, stats.Started.Add(stats.Elapsed), quoting)
+		shown := newComponent(c, stats, quoting)
 		shown.Skew = skew(shown, s.Edges)
 		s.Components = append(s.Components, shown)
 	}
@@ -61,39 +57,19 @@ func newSnapshot(stats gale.Stats) snapshot {
 	return s
 }
 
-// withCoordinator makes one component of a batch spout's two. Its emits are
-// records. The engine's other counts are of signals, and give way to batches.
-func withCoordinator(spout, coordinator gale.ComponentStats) gale.ComponentStats {
-	c := coordinator
-	c.Name, c.Kind = spout.Name, spout.Kind
-	c.TaskStats = gale.TaskStats{
-		Emitted: spout.Emitted, Busy: spout.Busy,
-		Outage: cmp.Or(coordinator.Outage, spout.Outage), Hung: spout.Hung, Gauges: map[string]float64{},
+// age is as of the snapshot, or of the run's end. It is 0 for the zero time.
+func age(stats gale.Stats, since time.Time) float64 {
+	if since.IsZero() {
+		return 0
 	}
-	for _, gauges := range []map[string]float64{spout.Gauges, coordinator.Gauges} {
-		for name, value := range gauges {
-			c.Gauges[name] += value
-		}
-	}
-	for _, l := range c.Lanes {
-		c.Acked += l.Commits
-		c.Failed += l.Replays
-		c.Pending += int64(len(l.Open))
-	}
-	c.Tasks = nil
-	for _, t := range spout.Tasks {
-		c.Tasks = append(c.Tasks, gale.TaskStats{Emitted: t.Emitted, Busy: t.Busy, Outage: t.Outage, Gauges: t.Gauges})
-	}
-	c.Errors = slices.Concat(spout.Errors, coordinator.Errors)
-	slices.SortStableFunc(c.Errors, func(a, b gale.ErrorStats) int { return a.Time.Compare(b.Time) })
-	return c
+	return max(stats.Started.Add(stats.Elapsed).Sub(since).Seconds(), 0)
 }
 
-func newComponent(c gale.ComponentStats, now time.Time, q quoting) component {
-	age := func(since time.Time) float64 { return max(now.Sub(since).Seconds(), 0) }
+func newComponent(c gale.ComponentStats, stats gale.Stats, q quoting) component {
 	shown := component{
 		Name: c.Name, Kind: c.Kind, figures: newFigures(c.TaskStats, q), TimedOut: c.TimedOut, DeadLetters: c.DeadLetters,
 		Latency: latency{c.Latency.P50.Seconds(), c.Latency.P90.Seconds(), c.Latency.P99.Seconds(), c.Latency.Max.Seconds()},
+		Missing: list[string](c.Missing), State: newState(c.State),
 	}
 	for _, t := range c.Tasks {
 		shown.Tasks = append(shown.Tasks, newFigures(t, q))
@@ -102,17 +78,33 @@ func newComponent(c gale.ComponentStats, now time.Time, q quoting) component {
 		shown.Errors = append(shown.Errors, recentError{e.Time.UTC(), e.Task, q.shorten(e.Message)})
 	}
 	for _, m := range c.Oldest {
-		shown.Oldest = append(shown.Oldest, pendingMessage{m.ID, m.Task, age(m.Emitted), m.Holders})
+		shown.Oldest = append(shown.Oldest, pendingMessage{m.ID, m.Task, age(stats, m.Emitted), m.Holders})
 	}
 	for _, d := range c.RecentDeadLetters {
-		shown.RecentDeadLetters = append(shown.RecentDeadLetters, deadLetter{d.Time.UTC(), clip(d.Origin), q.shorten(d.Cause)})
+		shown.RecentDeadLetters = append(shown.RecentDeadLetters, deadLetter{d.Time.UTC(), d.Component, clip(d.Origin), q.shorten(d.Cause)})
 	}
 	for _, l := range c.Lanes {
 		var open list[batch]
 		for _, b := range l.Open {
-			open = append(open, batch{b.TxID, b.Attempt, b.Phase, age(b.Since), q.shorten(b.Cause)})
+			open = append(open, batch{b.TxID, b.Attempt, b.Phase, age(stats, b.Since), q.shorten(b.Cause)})
 		}
-		shown.Lanes = append(shown.Lanes, lane{l.Name, l.Committed, l.Commits, l.Replays, open})
+		shown.Lanes = append(shown.Lanes, lane{l.Name, l.Committed, l.Commits, l.Replays, open, newLaneTime(l, stats)})
+	}
+	for _, o := range c.Outboxes {
+		shown.Outboxes = append(shown.Outboxes, outbox{
+			o.Name, o.Lane, o.Backlog, o.Limit, age(stats, o.Oldest), o.Delivered, o.Failing, q.shorten(o.LastError), optionalTime(o.LastErrorAt),
+		})
+	}
+	return shown
+}
+
+func newState(s *gale.StateStats) *keyedState {
+	if s == nil {
+		return nil
+	}
+	shown := &keyedState{s.Keys, s.Bytes, s.Windows, s.Timers, s.CacheBytes, s.CacheHits, s.CacheMisses, nil}
+	for _, k := range s.Hottest {
+		shown.Hottest = append(shown.Hottest, hotKey{clipAt(k.Key, longestWord), k.Records})
 	}
 	return shown
 }

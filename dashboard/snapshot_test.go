@@ -3,9 +3,11 @@ package dashboard
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -36,7 +38,10 @@ func TestSnapshotOfATroubledRun(t *testing.T) {
 		want(t, "dead letters", byName["numbers"].DeadLetters, 1)
 
 		records := byName[batchSpout]
-		want(t, "batches committed, replayed and open", [3]int64{records.Acked, records.Failed, records.Pending}, [3]int64{1, 1, 1})
+		want(t, "records committed, failed and open", [3]int64{records.Acked, records.Failed, records.Pending}, [3]int64{2, 2, 2})
+		want(t, "its task's", records.Tasks[0].Pending, 2)
+		want(t, "the committer's", byName["constructor"].Acked, 6)
+		want(t, "who refused the letter", byName["numbers"].RecentDeadLetters[0].Component, "slow")
 		want(t, "records, with one batch emitted twice", records.Emitted, 6)
 		want(t, "the coordinator's errors", len(records.Errors), 1)
 		b := records.Lanes[0].Open[0]
@@ -102,7 +107,7 @@ func fields(into map[string]bool, path string, value any) {
 	into[fmt.Sprintf("%s %T", path, value)] = true
 }
 
-func TestFormatIsStableAndDocumented(t *testing.T) {
+func TestFormatKeepsItsFieldsAndThePageKnowsThem(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		topology := troubled()
 		start(t, topology)
@@ -125,15 +130,15 @@ func TestFormatIsStableAndDocumented(t *testing.T) {
 		for field := range promised {
 			want(t, field+" is there", present[field], true)
 		}
-		manual, err := os.ReadFile("../docs/dashboard.md")
-		if err != nil {
-			t.Fatal(err)
-		}
+		other := windowed()
+		start(t, other)
+		time.Sleep(time.Second)
+		fields(present, "", decode[any](t, New(other, OpenLetters(lettersIn(someLetters(1))))))
+		types := string(assets()["types.js"].content)
 		for field := range present {
-			path, kind, _ := strings.Cut(field, " ")
+			path, _, _ := strings.Cut(field, " ")
 			name := strings.TrimSuffix(path[strings.LastIndex(path, ".")+1:], "[]")
-			want(t, path+" is null", kind == "<nil>", false)
-			want(t, path+" is in the manual", name == "" || strings.Contains(string(manual), "`"+name+"`"), true)
+			want(t, path+" is in types.js", regexp.MustCompile(`\b`+name+`(:|\n)`).MatchString(types), true)
 		}
 	})
 }
@@ -164,12 +169,27 @@ func TestErrorsQuoteNoWholeRecord(t *testing.T) {
 		`field "customer_name" of "/var/log/app.log" is missing`:       `field "customer_name" of "/var/log/app.log" is missing`,
 	} {
 		c := newSnapshot(gale.Stats{Components: []gale.ComponentStats{{
-			Name: "the first bolt", TaskStats: gale.TaskStats{Outage: cause},
+			Name: "the first bolt", Tasks: []gale.TaskStats{{Outage: cause}},
 			Errors: []gale.ErrorStats{{Message: cause}}, RecentDeadLetters: []gale.DeadLetterStats{{Cause: cause}},
 			Lanes: []gale.LaneStats{{Open: []gale.BatchStats{{Cause: cause}}}},
 		}}}).Components[0]
 		for _, got := range []string{c.Outage, c.Errors[0].Message, c.RecentDeadLetters[0].Cause, c.Lanes[0].Open[0].Cause} {
 			want(t, "shown", got, shown)
 		}
+	}
+}
+
+func TestHowARunHasEnded(t *testing.T) {
+	for _, c := range []struct {
+		err              error
+		outcome, finding string
+	}{
+		{nil, "finished", "note state "},
+		{context.Canceled, "stopped", "note state "},
+		{errors.Join(context.Canceled, errors.New("no room")), "failed", "problem failed context canceled\nno room"},
+	} {
+		s := newSnapshot(gale.Stats{State: gale.StateStopped, Err: c.err})
+		want(t, "outcome", string(s.Outcome), c.outcome)
+		want(t, "finding", fmt.Sprint(s.Findings[0].Level, " ", s.Findings[0].Code, " ", s.Findings[0].Detail), c.finding)
 	}
 }

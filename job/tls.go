@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"sync"
 
 	"github.com/gale/gale/job/internal/settings"
 )
@@ -35,6 +36,8 @@ func (b *builder) tlsConfig(s *tlsSettings) *tls.Config {
 }
 
 func (s *tlsSettings) loadCertificates() error {
+	loadingCertificates.Lock()
+	defer loadingCertificates.Unlock()
 	if s.CAFile != "" && s.config.RootCAs == nil {
 		text, err := os.ReadFile(string(s.CAFile))
 		if err != nil {
@@ -55,3 +58,6 @@ func (s *tlsSettings) loadCertificates() error {
 	}
 	return nil
 }
+
+// loadingCertificates is held since a job's letters may be read while it starts.
+var loadingCertificates sync.Mutex

@@ -3,17 +3,16 @@
 //	prometheus.MustRegister(metrics.NewCollector(t))
 //
 // Package dashboard serves the same metrics with no registry to set up.
-// docs/dashboard.md lists them.
+// Each has a help text, and alerts.yml has alerting rules for them.
 package metrics
 
 import (
-	"strconv"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/gale/gale"
+	"github.com/gale/gale/internal/overview"
 )
 
 // NewCollector returns a collector that takes one snapshot of t per scrape. It
@@ -29,7 +28,7 @@ type collector struct {
 func newCollector(topology string, stats func() gale.Stats) *collector {
 	c := &collector{stats, map[*family]*prometheus.Desc{}}
 	for _, f := range families {
-		c.descs[f] = prometheus.NewDesc("gale_"+f.name, f.help, f.labels, prometheus.Labels{"topology": labelValue(topology)})
+		c.descs[f] = prometheus.NewDesc("gale_"+f.name, f.help, f.labels, prometheus.Labels{"topology": overview.Label(topology)})
 	}
 	return c
 }
@@ -42,7 +41,7 @@ func (c *collector) Describe(out chan<- *prometheus.Desc) {
 
 func (c *collector) Collect(out chan<- prometheus.Metric) {
 	s := scrape{}
-	s.addTopology(c.stats())
+	s.addTopology(overview.Of(c.stats()))
 	for key, value := range s {
 		kind := prometheus.GaugeValue
 		if strings.HasSuffix(key.family.name, "_total") {
@@ -64,15 +63,7 @@ type series struct {
 func (s scrape) add(f *family, value float64, labels ...string) {
 	key := series{family: f}
 	for i, label := range labels {
-		key.labels[i] = labelValue(label)
+		key.labels[i] = overview.Label(label)
 	}
 	s[key] += value
-}
-
-// labelValue quotes a name that is not UTF-8, which Prometheus would refuse.
-func labelValue(name string) string {
-	if utf8.ValidString(name) {
-		return name
-	}
-	return strconv.Quote(name)
 }

@@ -1,17 +1,20 @@
 // Polls stats.json and keeps the page in step with it.
 
 import { charts } from "./charts.js";
-import { find, render } from "./dom.js";
+import { el, find, render } from "./dom.js";
 import { renderGraph } from "./graph.js";
-import { renderBatches, renderLogs, renderStuck } from "./lists.js";
+import { reveal, steer } from "./keys.js";
+import { renderLetters, showLetters } from "./letters.js";
+import { renderBatches, renderErrors, renderStuck } from "./lists.js";
+import { renderOutboxes, renderState, renderTime } from "./state.js";
 import { renderComponents, renderTasks } from "./tables.js";
 import { clock, duration, percent } from "./text.js";
-import { View } from "./view.js";
+import { View, progress } from "./view.js";
 
 /** @import {Component, Snapshot} from "./types.js" */
 
 const POLL_EVERY = 1000; // milliseconds
-const POLL_TIMEOUT = 5000;
+const POLL_TIMEOUT = 6000;
 /** One missed answer may be the network. */
 const MISSES_UNTIL_GONE = 2;
 
@@ -40,9 +43,13 @@ function selection(s) {
  */
 function uptime(s) {
   if (!s.started) return "";
-  const sum = (/** @type {string} */ gauge) => s.components.reduce((n, c) => n + (c.gauges[gauge] ?? 0), 0);
-  const progress = sum("input_total") > 0 ? ` · ${percent(sum("input_done") / sum("input_total"))} of the input` : "";
-  return `${s.state === "stopped" ? "ran for" : "up"} ${duration(s.elapsed_seconds)}${progress}`;
+  const share = progress(s);
+  return `${s.state === "stopped" ? "ran for" : "up"} ${duration(s.elapsed_seconds)}${share === undefined ? "" : ` · ${percent(share)} of the input`}`;
+}
+
+/** @returns {boolean} false for a job that was heard to end, whose figures are final */
+function isGone() {
+  return misses >= MISSES_UNTIL_GONE && view?.now.state !== "stopped";
 }
 
 /** @returns {string} */
@@ -53,8 +60,8 @@ function goneText() {
 
 function drawHeader() {
   const s = view?.now;
-  const gone = misses >= MISSES_UNTIL_GONE;
-  const state = gone ? "gone" : (s?.state ?? "connecting");
+  const gone = isGone();
+  const state = gone ? "gone" : s?.outcome || (s?.state ?? "connecting");
   document.body.dataset.state = state;
   document.title = s ? `${s.topology} · ${state} · gale` : "gale";
   render(find("#name"), s?.topology ?? "gale");
@@ -63,6 +70,16 @@ function drawHeader() {
   render(find("#alert"), gone ? goneText() : refusal || false);
   render(find("#pause"), state === "paused" ? "Resume" : "Pause");
   find("#pause").hidden = !s?.can_pause || (state !== "running" && state !== "paused");
+}
+
+const SECTIONS = { stuck: "Findings", graph: "Topology", time: "Time", keyed: "State", outbox: "Outbox", letters: "Dead letters", components: "Components", errors: "Errors" };
+
+function drawSections() {
+  const shown = Object.entries(SECTIONS).filter(([id]) => !find(`#${id}-card`).hidden);
+  find("#sections").hidden = false;
+  render(find("#sections"), ...shown.map(([id, title]) => el("a", { href: `#${id}-card` }, title)));
+  // What gets the focus must not scroll under the header.
+  document.documentElement.style.setProperty("--header", `${find("header").offsetHeight}px`);
 }
 
 /** Lists whose length changes by the second only grow, so that the page holds still. */
@@ -75,32 +92,47 @@ function draw() {
   const selected = selection(view.now);
   for (const chart of charts) chart.draw(view);
   renderGraph(view, selected);
-  renderStuck(view.now);
+  renderStuck(view.now, isGone());
+  renderTime(view.now);
+  renderState(view.now);
+  renderOutboxes(view.now);
+  renderLetters(view.now);
   renderComponents(view, selected);
   renderTasks(view, selected);
   renderBatches(view.now);
-  renderLogs(view.now);
-  for (const list of growing) list.style.minHeight = `${list.clientHeight}px`;
+  renderErrors(view.now);
+  drawSections();
+  for (const list of growing) list.style.minHeight = view.isFirst ? "" : `${list.clientHeight}px`;
 }
 
-/** @returns {Promise<Snapshot | undefined>} */
-async function fetchSnapshot() {
-  missStatus = 0;
+/**
+ * @param {string} url
+ * @returns {Promise<Snapshot | undefined>}
+ */
+async function fetchSnapshot(url) {
   try {
-    const response = await fetch("stats.json", { signal: AbortSignal.timeout(POLL_TIMEOUT) });
+    const response = await fetch(url, { signal: AbortSignal.timeout(POLL_TIMEOUT) });
     if (response.ok) return await response.json();
     missStatus = response.status;
   } catch {
-    // No answer, or half of one: the caller counts a miss.
+    missStatus = 0; // no answer, or half of one
   }
   return undefined;
 }
 
-async function poll() {
-  const snapshot = await fetchSnapshot();
-  setTimeout(poll, POLL_EVERY);
+/**
+ * The server holds back its answer to "wait", so the next request goes out at once.
+ * @param {boolean} wait
+ */
+async function poll(wait) {
+  const asked = Date.now();
+  const snapshot = await fetchSnapshot(wait ? "stats.json?wait" : "stats.json");
+  if (snapshot && (!wait || Date.now() - asked > POLL_EVERY / 2)) poll(true);
+  else setTimeout(poll, POLL_EVERY, !!snapshot);
   if (snapshot) {
+    const before = view;
     view = new View(snapshot, view);
+    if (misses > 0 || view.isFirst || before?.now.state !== snapshot.state) refusal = "";
     lastHeard = Date.now();
     misses = 0;
     for (const chart of charts) chart.record(view);
@@ -123,19 +155,24 @@ async function togglePause() {
 
 /** @param {MouseEvent} event */
 function choose(event) {
-  const name = event.target instanceof Element && event.target.closest("[data-component]")?.getAttribute("data-component");
-  if (!name) return;
-  chosen = name;
+  const target = event.target instanceof Element ? event.target.closest("[data-component], [data-group]") : null;
+  if (!(target instanceof HTMLElement)) return;
+  if (target.dataset.group) {
+    showLetters(target.dataset, draw);
+    return;
+  }
+  chosen = target.dataset.component ?? "";
   draw();
-  find("#tasks-card").scrollIntoView({ block: "nearest" });
+  reveal(find("#tasks-card"), target);
 }
 
 find("#pause").addEventListener("click", togglePause);
 find("main").addEventListener("click", choose);
+find("main").addEventListener("keydown", steer);
 document.addEventListener("visibilitychange", draw);
 window.addEventListener("resize", () => {
   for (const list of growing) list.style.minHeight = "";
   draw();
 });
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", draw);
-poll();
+poll(false);

@@ -1,8 +1,8 @@
 // The four charts. Their history is this page's own, from when it was opened.
 
 import { el, find, render } from "./dom.js";
-import { NONE, amount, bytes, clock, count, duration, perSecond } from "./text.js";
-import { isSpout } from "./view.js";
+import { NONE, amount, bytes, clock, count, counted, duration, perSecond, percent } from "./text.js";
+import { isSpout, progress } from "./view.js";
 
 /** @import {Component} from "./types.js" */
 /** @import {View} from "./view.js" */
@@ -20,6 +20,7 @@ const SHORTEST_SPAN = 30; // seconds
 const LONGEST_SPAN = 600;
 const HEIGHT = 104;
 const COLOURS = 5;
+const IDLE_RANGE = 1;
 
 /** @type {(name: string) => string} */
 const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(name).trim();
@@ -45,26 +46,32 @@ function bySpout(view, format, value) {
 const readers = {
   throughput(view) {
     const lines = bySpout(view, perSecond, (c) => view.speed(c));
-    return { figure: perSecond(total(lines)), caption: view.now.state === "stopped" ? "on average" : "from the spouts", lines };
+    return { figure: perSecond(total(lines)), caption: view.now.state === "stopped" ? "records, on average" : "records read", lines };
   },
   latency(view) {
     const lines = bySpout(view, duration, (c) => c.latency_seconds.p99 || null);
     const highest = Math.max(0, ...lines.map((line) => line.value ?? 0));
-    return { figure: highest ? duration(highest) : NONE, caption: "emit to ack, 99th percentile", lines };
+    return { figure: highest ? duration(highest) : NONE, caption: "p99, emit to ack", lines };
   },
   failures(view) {
     /** @type {(label: string, colour: string, counter: (c: Component) => number) => Line} */
     const line = (label, colour, counter) => ({ label, colour, format: perSecond, value: total(bySpout(view, perSecond, (c) => view.rateOf(c, counter))) });
     const lines = [line("failed", "--problem", (c) => c.failed), line("timed out", "--busy", (c) => c.timed_out), line("dead", "--muted", (c) => c.dead_letters)];
-    return { figure: perSecond(lines[0].value ?? 0), caption: `${count(total(bySpout(view, count, (c) => c.failed)))} in this run`, lines };
+    const failed = total(bySpout(view, count, (c) => c.failed));
+    const dead = total(bySpout(view, count, (c) => c.dead_letters));
+    if (dead === 0) return { figure: count(failed), caption: "failed in this run", lines };
+    return { figure: count(dead), caption: `dead in this run${failed ? `, ${counted(failed, "failed attempt")}` : ""}`, lines };
   },
   lag(view) {
     const records = bySpout(view, amount, (c) => c.gauges.lag);
     const sizes = bySpout(view, bytes, (c) => c.gauges.lag_bytes);
     const lines = [...records, ...sizes];
     if (lines.every((line) => line.value === null)) return { figure: NONE, caption: "no spout reports its lag", lines };
-    if (records.length === 0) return { figure: bytes(total(sizes)), caption: "to go", lines };
-    return { figure: amount(total(records)), caption: sizes.length ? `records and ${bytes(total(sizes))} to go` : "records to go", lines };
+    if (total(lines) === 0 && view.now.components.some((c) => c.missing.length > 0)) return { figure: NONE, caption: "input is missing", lines };
+    const share = progress(view.now);
+    const toGo = share === undefined ? "to go" : `to go, ${percent(share)} done`;
+    if (records.length === 0) return { figure: bytes(total(sizes)), caption: toGo, lines };
+    return { figure: amount(total(records)), caption: sizes.length ? `records and ${bytes(total(sizes))} ${toGo}` : `records ${toGo}`, lines };
   },
 };
 
@@ -121,7 +128,7 @@ class Chart {
     const formats = [...new Set(lines.map((line) => line.format))];
     const axis = { stroke: colour("--muted"), font: `11px ${colour("--font")}`, ticks: { show: false }, gap: 4 };
     /** @type {uPlot.Scale} */
-    const fromZero = { range: (_, __, max) => [0, max > 0 ? max * 1.15 : 1] };
+    const fromZero = { range: (_, __, max) => [0, max > 0 ? max * 1.15 : IDLE_RANGE] };
     /** @type {uPlot.Series[]} */
     const series = lines.map((line, i) => ({
       label: line.label,
@@ -143,7 +150,7 @@ class Chart {
       size: format === duration || format === bytes ? 56 : 42,
       space: 22,
       grid: { show: i === 0, stroke: colour("--rule"), width: 1 },
-      values: (_, ticks) => ticks.map(format === perSecond ? amount : format),
+      values: (u, ticks) => ticks.map((tick) => (isWorthALabel(u, format, tick) ? (format === perSecond ? amount : format)(tick) : "")),
     }));
     return {
       width,
@@ -158,6 +165,18 @@ class Chart {
       axes: [{ ...axis, size: 24, gap: 7, space: 70, grid: { show: false }, values: (u, ticks) => ticks.map((t) => timeLabel(u, t)) }, ...sides],
     };
   }
+}
+
+/**
+ * There is no half of a byte or a record, and an idle chart has no scale.
+ * @param {uPlot} plot
+ * @param {(n: number) => string} format
+ * @param {number} tick
+ * @returns {boolean}
+ */
+function isWorthALabel(plot, format, tick) {
+  const idle = plot.scales[format.name].max === IDLE_RANGE;
+  return tick === 0 || (!idle && (format === perSecond || format === duration || Number.isInteger(tick)));
 }
 
 /**

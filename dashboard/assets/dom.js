@@ -94,6 +94,24 @@ export function cell(...children) {
 }
 
 /**
+ * A name that is never cut short, and breaks after its separators where it has to.
+ * @param {string} text
+ * @returns {Child[]}
+ */
+export function breakable(text) {
+  return text.split(/(?<=[_./])/).flatMap((piece, i) => (i ? [el("wbr"), piece] : [piece]));
+}
+
+/**
+ * A list of labelled figures.
+ * @param {([string, ...Child[]] | false)[]} pairs
+ * @returns {Element}
+ */
+export function facts(...pairs) {
+  return el("dl.facts", {}, ...pairs.map((pair) => pair && el("div", {}, el("dt", {}, pair[0]), el("dd", {}, ...pair.slice(1)))));
+}
+
+/**
  * @param {string} text
  * @returns {Element}
  */

@@ -1,7 +1,7 @@
-// The panels that list things: findings, open batches, errors and dead letters.
+// The panels that list things: findings, open batches and errors.
 
-import { cell, el, empty, find, render, table } from "./dom.js";
-import { NONE, clock, count, counted, duration } from "./text.js";
+import { breakable, cell, el, empty, find, render, table } from "./dom.js";
+import { NONE, counted, duration, moment } from "./text.js";
 
 /** @import {Finding, Lane, Snapshot} from "./types.js" */
 
@@ -9,17 +9,25 @@ const OLDEST_SHOWN = 5;
 const ENTRIES_SHOWN = 30;
 /** An attempt's id is its lane's epoch times this, plus the number of the try. */
 const TRIES_PER_EPOCH = 1e6;
+/** As for the finding slow_batch. */
+const SLOW_BATCH = 5; // seconds
+/** With any of these findings, all is not well. */
+const TROUBLES = ["replay", "missing_input", "outbox_full", "late"];
 
 /** @type {(f: Pick<Finding, "level" | "text" | "detail">) => Element} */
 const finding = (f) =>
   el(`li.finding.${f.level}`, {}, el("span.unseen", {}, `${f.level}: `), f.text, !!f.detail && el("code", {}, f.detail));
 
-/** @param {Snapshot} s */
-export function renderStuck(s) {
+/**
+ * @param {Snapshot} s
+ * @param {boolean} gone whether s is only the last that was heard
+ */
+export function renderStuck(s, gone) {
+  if (gone) return render(find("#stuck"), el("ul.findings", {}, finding({ level: "problem", text: "The job does not answer, and did not say that it had ended.", detail: "" })));
   // Notes come and go by the second, so they stand last, where they move nothing.
   const passing = s.findings.filter((f) => f.level === "note" && f.code !== "state");
   const findings = s.findings.filter((f) => !passing.includes(f)).map(finding);
-  if (s.state === "running" && !s.findings.some((f) => f.level === "problem" || f.code === "replay")) {
+  if (s.state === "running" && !s.findings.some((f) => f.level === "problem" || TROUBLES.includes(f.code))) {
     findings.unshift(finding({ level: "fine", text: "No sign that it is: no message has been open for long, and nothing reports an outage.", detail: "" }));
   }
   const oldest = s.components
@@ -44,7 +52,7 @@ export function renderStuck(s) {
 function laneBlock(lane) {
   const rows = lane.open.flatMap((b) => {
     const attempt = b.attempt ? cell(String(b.attempt % TRIES_PER_EPOCH), el("span.muted", {}, ` in epoch ${Math.floor(b.attempt / TRIES_PER_EPOCH)}`)) : cell(NONE);
-    const phase = el(b.phase === "committing" ? "span.tag.fine" : "span.tag.note", {}, b.phase);
+    const phase = el(b.age_seconds >= SLOW_BATCH ? "span.tag.problem" : "span.tag.note", {}, b.phase);
     const row = el("tr", {}, el("th", { scope: "row" }, String(b.txid)), attempt, cell(phase), cell(duration(b.age_seconds)));
     return b.cause ? [row, el("tr.cause", {}, el("td", { colspan: 4 }, el("code", {}, b.cause)))] : [row];
   });
@@ -70,7 +78,7 @@ export function renderBatches(s) {
  * @param {string} none
  * @returns {Element}
  */
-function log(entries, none) {
+export function log(entries, none) {
   /** @type {Map<string, typeof entries[0] & {times: number}>} */
   const distinct = new Map();
   for (const entry of entries.sort((a, b) => Date.parse(b.time) - Date.parse(a.time))) {
@@ -80,19 +88,15 @@ function log(entries, none) {
     distinct.set(key, newest);
   }
   const items = [...distinct.values()].slice(0, ENTRIES_SHOWN).map((e) => {
-    const time = el("time", { datetime: e.time, title: e.time }, new Date(e.time).toDateString() === new Date().toDateString() ? clock(e.time) : new Date(e.time).toLocaleString());
+    const time = el("time", { datetime: e.time, title: e.time }, moment(e.time));
     const place = el("span", {}, e.times > 1 ? `${e.place} · ${e.times} times` : e.place);
-    return el("li", {}, el("p", {}, time, el("b", {}, e.component), " ", place), el("code", {}, e.text));
+    return el("li", {}, el("p", {}, time, el("b", {}, ...breakable(e.component)), " ", place), el("code", {}, e.text));
   });
   return items.length ? el("ul.log", {}, ...items) : empty(none);
 }
 
 /** @param {Snapshot} s */
-export function renderLogs(s) {
+export function renderErrors(s) {
   const errors = s.components.flatMap((c) => c.errors.map((e) => ({ time: e.time, component: c.name, place: `task ${e.task}`, text: e.message })));
   render(find("#errors"), log(errors, "No errors."));
-  const letters = s.components.flatMap((c) => c.recent_dead_letters.map((d) => ({ time: d.time, component: c.name, place: d.origin, text: d.cause })));
-  render(find("#letters"), log(letters, "No dead letters."));
-  const total = s.components.reduce((sum, c) => sum + c.dead_letters, 0);
-  render(find("#letters-note"), total > 0 && `${count(total)} in this run`);
 }

@@ -1,6 +1,7 @@
 // The tables of components and of one component's tasks.
 
-import { cell, el, find, meter, render, table } from "./dom.js";
+import { breakable, cell, el, facts, find, meter, render, table } from "./dom.js";
+import { chooser } from "./keys.js";
 import { NONE, amount, count, duration, percent, perSecond } from "./text.js";
 import { handled, isSpout } from "./view.js";
 
@@ -26,7 +27,7 @@ const pendingCell = ({ pending, pending_limit: limit }) => (limit ? cell(count(p
 export function renderComponents(view, selected) {
   const rows = view.now.components.map((c) => {
     const mark = view.mark(c);
-    const name = el("button.link", { type: "button", "data-component": c.name, "aria-pressed": c === selected, title: c.name }, c.name);
+    const name = el("button.link", chooser(c, c === selected), ...breakable(c.name));
     return el(
       c === selected ? "tr.selected" : "tr",
       {},
@@ -41,11 +42,7 @@ export function renderComponents(view, selected) {
       countCell(c.failed),
     );
   });
-  render(
-    find("#components"),
-    table(["Name", "Rate", "Busy", "p50", "p99", "Queued", "Pending", "Acked", "Failed"], rows),
-    view.now.components.some((c) => c.kind === "batch spout") && el("p.aside", {}, "A batch spout's rate is in records; its Pending, Acked and Failed count batches."),
-  );
+  render(find("#components"), table(["Name", "Rate", "Busy", "p50", "p99", "Queued", "Pending", "Acked", "Failed"], rows));
 }
 
 /**
@@ -53,7 +50,7 @@ export function renderComponents(view, selected) {
  * @param {Component | undefined} c
  */
 export function renderTasks(view, c) {
-  render(find("#tasks-title"), "Tasks ", !!c && el("small", {}, `of ${c.name}`));
+  render(find("#tasks-note"), ...(c ? ["of ", ...breakable(c.name)] : []));
   if (!c) return render(find("#tasks"));
   const all = c.tasks.reduce((sum, task) => sum + handled(c, task), 0);
   const most = Math.max(...c.tasks.map((task) => handled(c, task)));
@@ -70,11 +67,12 @@ export function renderTasks(view, c) {
       countCell(task.failed),
     ),
   );
-  const gauges = Object.entries(c.gauges).map(([name, value]) => el("div", {}, el("dt", {}, name), el("dd", {}, value === null ? NONE : count(value))));
+  /** @type {[string, string][]} */
+  const gauges = Object.entries(c.gauges).map(([name, value]) => [name, value === null ? NONE : count(value)]);
   render(
     find("#tasks"),
     table(["#", "Share", "Rate", "Busy", isSpout(c) ? "Pending" : "Queued", "Failed"], rows),
     c.skew > 0 && el("p.aside", {}, `The fullest task gets ${c.skew.toFixed(1)} times an even share of the tuples${skewed ? ": the keys are skewed" : ""}.`),
-    gauges.length > 0 && el("dl.gauges", {}, ...gauges),
+    gauges.length > 0 && facts(...gauges),
   );
 }

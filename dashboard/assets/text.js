@@ -17,13 +17,22 @@ export const count = (n) => (n < 1e6 ? whole.format(n) : amount(n));
 export const counted = (n, noun) => `${count(n)} ${noun}${n === 1 ? "" : "s"}`;
 
 /** @type {(n: number) => string} */
-export const perSecond = (n) => `${amount(n < 10 ? Math.round(10 * n) / 10 : n)}/s`;
+export const perSecond = (n) => (Number.isNaN(n) ? NONE : `${amount(n < 10 ? Math.round(10 * n) / 10 : n)}/s`);
 
 /** @type {(share: number) => string} */
 export const percent = (share) => `${Math.round(100 * share)}%`;
 
 /** @type {(time: string | number) => string} */
 export const clock = (time) => timeOfDay.format(new Date(time));
+
+/** @type {(time: string) => string} */
+export const moment = (time) => (new Date(time).toDateString() === new Date().toDateString() ? clock(time) : new Date(time).toLocaleString());
+
+/**
+ * Event time is in UTC, as in the results.
+ * @type {(time: string) => string}
+ */
+export const utc = (time) => `${time.slice(0, 10)} ${time.slice(11, 19)} UTC`;
 
 /**
  * @param {number} n
@@ -47,7 +56,9 @@ export function duration(seconds) {
   if (seconds < 10) return `${Number(seconds.toFixed(1))} s`;
   const s = Math.floor(seconds);
   if (s < 60) return `${s} s`;
-  if (s < 3600) return `${Math.floor(s / 60)} min ${s % 60} s`;
-  if (s < 86400) return `${Math.floor(s / 3600)} h ${Math.floor(s / 60) % 60} min`;
-  return `${Math.floor(s / 86400)} d ${Math.floor(s / 3600) % 24} h`;
+  /** @type {(large: number, unit: string, small: number, part: string) => string} */
+  const both = (large, unit, small, part) => `${whole.format(Math.floor(large))} ${unit}${small < 1 ? "" : ` ${Math.floor(small)} ${part}`}`;
+  if (s < 3600) return both(s / 60, "min", s % 60, "s");
+  if (s < 86400) return both(s / 3600, "h", (s / 60) % 60, "min");
+  return both(s / 86400, "d", (s / 3600) % 24, "h");
 }

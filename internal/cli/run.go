@@ -64,7 +64,7 @@ func (r *runCommand) run(path string) error {
 		return err
 	}
 	if r.ui.address != "" {
-		stop, err := r.ui.serve(j.Topology(), logger)
+		stop, err := r.ui.serve(j.Topology(), r.lettersOf(j, path), logger)
 		if err != nil {
 			return failure(err)
 		}

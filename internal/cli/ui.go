@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -9,12 +10,14 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/gale/gale"
 	"github.com/gale/gale/dashboard"
+	"github.com/gale/gale/job"
 )
 
 // ui is the dashboard's flags.
@@ -60,7 +63,7 @@ func splitAddress(address string) (host, port string, err error) {
 }
 
 // serve has the port by the time it returns.
-func (u *ui) serve(t *gale.Topology, logger *slog.Logger) (stop func(), err error) {
+func (u *ui) serve(t *gale.Topology, letters dashboard.Letters, logger *slog.Logger) (stop func(), err error) {
 	host, port, err := splitAddress(u.address)
 	if err != nil {
 		return nil, err
@@ -69,12 +72,13 @@ func (u *ui) serve(t *gale.Topology, logger *slog.Logger) (stop func(), err erro
 	if err != nil {
 		return nil, fmt.Errorf("cannot serve the dashboard: %w; choose another address, or --ui 0 for any free port", err)
 	}
-	options := []dashboard.Option{dashboard.Hosts(append([]string{host}, u.hosts...)...)}
+	options := []dashboard.Option{dashboard.Hosts(append([]string{host}, u.hosts...)...), dashboard.OpenLetters(letters)}
 	if u.pause {
 		options = append(options, dashboard.AllowPause())
 	}
+	audience := &audience{Handler: dashboard.New(t, options...)}
 	server := &http.Server{
-		Handler:           dashboard.New(t, options...),
+		Handler:           audience,
 		ReadHeaderTimeout: 10 * time.Second,
 		IdleTimeout:       2 * time.Minute,
 		ErrorLog:          slog.NewLogLogger(logger.Handler(), slog.LevelWarn),
@@ -93,5 +97,61 @@ func (u *ui) serve(t *gale.Topology, logger *slog.Logger) (stop func(), err erro
 	if !bound.IP.IsLoopback() {
 		logger.Warn("the dashboard has no login, and other machines can reach it", "address", bound.String())
 	}
-	return func() { _ = server.Close() }, nil
+	return func() { audience.dismiss(server) }, nil
+}
+
+const (
+	// An open page asks again as soon as it is answered, and is answered after a second.
+	pageReturns  = 2 * time.Second
+	pageAsks     = 300 * time.Millisecond
+	pageAnswered = 3 * time.Second
+)
+
+// audience notes whether a page is open.
+type audience struct {
+	http.Handler
+	seen atomic.Pointer[time.Time]
+}
+
+func (a *audience) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if r.URL.Query().Has("wait") {
+		a.seen.Store(new(time.Now()))
+	}
+	a.Handler.ServeHTTP(w, r)
+}
+
+// dismiss closes the server once the open pages have the run's last figures. Otherwise they could not tell its end from a crash.
+func (a *audience) dismiss(server *http.Server) {
+	if seen := a.seen.Load(); seen != nil && time.Since(*seen) < pageReturns {
+		time.Sleep(pageAsks)
+		ctx, cancel := context.WithTimeout(context.Background(), pageAnswered)
+		defer cancel()
+		_ = server.Shutdown(ctx) // Close ends what is left
+	}
+	_ = server.Close()
+}
+
+// lettersOf lets the dashboard read a job's open letters.
+func (f *jobFile) lettersOf(j *job.Job, path string) dashboard.Letters {
+	// A value may be a password.
+	var variables string
+	for _, variable := range f.variables {
+		name, _, _ := strings.Cut(variable, "=")
+		variables += " --set " + shellWord(name) + "=VALUE"
+	}
+	return dashboard.Letters{
+		Place: j.Info().DeadLetters,
+		Read: func(ctx context.Context, visit func(dashboard.Letter)) error {
+			return j.Letters(ctx, job.Selection{}, func(l job.Letter) {
+				visit(dashboard.Letter{ID: l.ID, Time: l.Time, Component: l.Component, Origin: l.Origin, Cause: l.Cause, Obstacle: l.Obstacle})
+			})
+		},
+		Command: func(action, component, cause string) string {
+			command := "gale letters " + action + " " + shellWord(path) + variables + " --component " + shellWord(component)
+			if cause != "" {
+				command += " --cause " + shellWord(cause)
+			}
+			return command
+		},
+	}
 }

@@ -32,7 +32,7 @@ func (l *lane) startLateness() {
 		if m.timing == nil || m.timing.clocked {
 			continue
 		}
-		s := gale.LatenessStats{Spout: m.spout, Allowed: m.timing.Lateness}
+		s := gale.LatenessStats{Spout: m.spout, Allowed: m.timing.Lateness, FollowsClock: m.timing.FollowClock}
 		for _, step := range lateSteps {
 			if step > s.Allowed {
 				s.Steps = append(s.Steps, gale.LateStep{Lateness: step})
