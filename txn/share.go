@@ -10,7 +10,7 @@ import (
 // batch's transaction. All of a bolt's instances must give the same answer.
 //
 // While a lane with keyed state is behind its input, its batches share a transaction
-// for up to 3 seconds, if all its batch bolts are contained, its store's transactions
+// for up to a few seconds, if all its batch bolts are contained, its store's transactions
 // are each a [SharedTx], and it has no [BatchSize]. A FinishBatch then comes after those of
 // the earlier batches, but may come before their commit. After a failure the lane
 // reads on from its last commit, so its attempts are [Attempt.Opaque].

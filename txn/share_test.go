@@ -6,8 +6,10 @@ import (
 	"io"
 	"log/slog"
 	"maps"
+	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -235,6 +237,45 @@ func TestBatchesBeforeALastingFaultCommit(t *testing.T) {
 		})
 		if sum := storedSum(kept.store); !errors.Is(err, broken) || sum != 40*41/2 {
 			t.Errorf("got %v and the sum %d, want the fault and the sum of four batches", err, sum)
+		}
+	})
+}
+
+// slowCommitter takes a second over each batch, and notes how far the source has been read by then.
+type slowCommitter struct {
+	read  *atomic.Int64
+	ahead *[]int64
+}
+
+func (slowCommitter) Execute(context.Context, int, *gale.Emitter[gale.None]) error { return nil }
+
+func (c slowCommitter) FinishBatch(context.Context, *gale.Emitter[gale.None]) error {
+	time.Sleep(time.Second)
+	*c.ahead = append(*c.ahead, c.read.Load())
+	return nil
+}
+
+// slowReads takes a moment over each read, so that the first commit has begun before the second ends.
+type slowReads struct {
+	countUp
+	read *atomic.Int64
+}
+
+func (s slowReads) Read(ctx context.Context, partition string, from, limit int) (txn.Part[int, int], error) {
+	time.Sleep(time.Millisecond)
+	s.read.Add(1)
+	return s.countUp.Read(ctx, partition, from, limit)
+}
+
+func TestReadingGoesOnDuringACommit(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := slowCommitter{new(atomic.Int64), new([]int64)}
+		topology := gale.New("t")
+		source := txn.Partitioned[int, int](func(gale.Task) (slowReads, error) { return slowReads{countUp{60, new(int)}, c.read}, nil })
+		in := txn.AddSpout(topology, "in", txn.NewMemoryStore(), source, txn.BatchSize(10), txn.MaxOpen(4))
+		txn.AddCommitter(topology, "out", in.Global(), txn.PerAttempt(func(txn.Attempt) slowCommitter { return c }))
+		if err := topology.Run(t.Context()); err != nil || !slices.Equal(*c.ahead, []int64{4, 5, 6, 6, 6, 6}) {
+			t.Errorf("got %v, and %v batches read by the end of each commit; want four open ones", err, *c.ahead)
 		}
 	})
 }

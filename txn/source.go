@@ -85,7 +85,7 @@ type Part[T, P any] struct {
 	// entry keeps its value until a later Part has it again. A [CommitListener]
 	// is told of entries as of partitions, whose names they must not have.
 	Entries map[string]P
-	// Bytes is roughly the memory that the records take. A batch closes at 32 MiB.
+	// Bytes is roughly the memory that the records take. A batch closes at 16 MiB, or with a [BatchSize] at 32.
 	Bytes int
 
 	// The rest matters only to a [Timed] source, and may be left out unless [Reading].Timed is set.

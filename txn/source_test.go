@@ -154,7 +154,7 @@ func TestBatchesCloseByBytes(t *testing.T) {
 			if from == 6 {
 				return txn.Part[int, int]{}, io.EOF
 			}
-			return txn.Part[int, int]{Records: []int{from}, End: from + 1, Bytes: 16 << 20}, nil
+			return txn.Part[int, int]{Records: []int{from}, End: from + 1, Bytes: 8 << 20}, nil
 		}).source())
 		mustRun(t, job)
 		want(t, "commits", laneStats(job)[0].Commits, 3)

@@ -90,8 +90,11 @@ func (*undoable) CanUndo() {}
 func (d *diary) note(a txn.Attempt, f func(*noted)) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if n := d.batches[a.TxID]; n == nil || n.ID != a.ID {
+	switch n := d.batches[a.TxID]; {
+	case n == nil || n.Lineage != a.Lineage || n.ID < a.ID:
 		d.batches[a.TxID] = &noted{Attempt: a}
+	case n.ID > a.ID: // a call of an attempt that was given up can be slower than the replay
+		return
 	}
 	f(d.batches[a.TxID])
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/gale/gale/connect/internal/dialect"
 	"github.com/gale/gale/txn"
@@ -61,15 +62,16 @@ func describe(name string, session session, s settings) *dialect.Database {
 		Name: name, Pool: session.pool, ReadOnly: s.readOnly,
 		StrictText: true, MaxNameBytes: maxNameBytes, MaxParameters: 65535,
 		// An entry of a B-tree has at most 2,704 bytes; the rest is for the headers of up to 32 columns.
-		MaxKeyBytes: 2400,
-		Types:       types,
-		LockRows:    " FOR UPDATE",
-		LockSchema:  "SELECT pg_advisory_xact_lock(x'67616c65'::bigint)", // "gale" in ASCII
-		LockName:    "SELECT pg_advisory_xact_lock(x'67616c65'::int, hashtext($1))",
-		ShareName:   "SELECT pg_advisory_xact_lock_shared(x'67616c65'::int, hashtext($1))",
-		Find:        find,
-		BeginRead:   session.beginner(sql.TxOptions{Isolation: sql.LevelRepeatableRead, ReadOnly: true}),
-		BeginWrite:  beginWrite,
+		MaxKeyBytes:  2400,
+		Types:        types,
+		Uncompressed: "ALTER TABLE %s ALTER %s SET STORAGE EXTERNAL",
+		LockRows:     " FOR UPDATE",
+		LockSchema:   "SELECT pg_advisory_xact_lock(x'67616c65'::bigint)", // "gale" in ASCII
+		LockName:     "SELECT pg_advisory_xact_lock(x'67616c65'::int, hashtext($1))",
+		ShareName:    "SELECT pg_advisory_xact_lock_shared(x'67616c65'::int, hashtext($1))",
+		Find:         find,
+		BeginRead:    session.beginner(sql.TxOptions{Isolation: sql.LevelRepeatableRead, ReadOnly: true}),
+		BeginWrite:   beginWrite,
 		Evict: func(ctx context.Context, lane txn.Lane) error {
 			tx, err := beginWrite(ctx)
 			if err != nil {
@@ -78,11 +80,12 @@ func describe(name string, session session, s settings) *dialect.Database {
 			_, err = tx.ExecContext(ctx, evictStatement, lane.Topology, lane.Spout, lane.Partition, s.freezeTimeout.Milliseconds())
 			return errors.Join(err, tx.Rollback())
 		},
-		FormOf:  formOf,
-		Rows:    rows,
-		Arrays:  arrays,
-		Combine: combine,
-		Literal: literal, Spell: spell, Remove: remove,
+		FormOf:       formOf,
+		Rows:         rows,
+		Arrays:       arrays,
+		BinaryArrays: binaryArrays,
+		Combine:      combine,
+		Literal:      literal, Spell: spell, Remove: remove,
 		Before:  `CAST(%s AS timestamptz) < to_timestamp(CAST($1 AS bigint))`,
 		Mark:    mark,
 		BadData: badData,
@@ -123,6 +126,31 @@ func arrays(values []any, columns int) []any {
 		}
 		text[len(text)-1] = '}'
 		parameters = append(parameters, string(text))
+	}
+	return parameters
+}
+
+func binaryArrays(values []any, columns []string) (parameters []any) {
+	for column, name := range columns {
+		var numbers []pgtype.Int8
+		var blobs [][]byte
+		for i := column; i < len(values); i += len(columns) {
+			if name == types[dialect.Int] {
+				n, valid := values[i].(int64)
+				numbers = append(numbers, pgtype.Int8{Int64: n, Valid: valid})
+			} else {
+				blob, valid := values[i].([]byte)
+				if valid && blob == nil {
+					blob = []byte{}
+				}
+				blobs = append(blobs, blob)
+			}
+		}
+		if numbers != nil {
+			parameters = append(parameters, numbers)
+		} else {
+			parameters = append(parameters, blobs)
+		}
 	}
 	return parameters
 }

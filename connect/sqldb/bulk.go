@@ -25,7 +25,7 @@ func (b *batchTx) inBulk(ctx context.Context, s bulkStatement, types []string, v
 		n := min(len(values)/width, maxArrayRows)
 		var err error
 		if d.Arrays != nil {
-			err = run(b.tx, s.before+d.Rows(types, n)+s.after, d.Arrays(values[:n*width], width))
+			err = run(b.tx, s.before+d.Rows(types, n)+s.after, b.db.arraysOf(values[:n*width], types))
 		} else {
 			n = 1 << (bits.Len(uint(max(min(n, maxBulkRows, d.MaxParameters/width), 1))) - 1)
 			id := bulkID{s, n}
@@ -42,6 +42,23 @@ func (b *batchTx) inBulk(ctx context.Context, s bulkStatement, types []string, v
 		values = values[n*width:]
 	}
 	return nil
+}
+
+func (db *DB) arraysOf(values []any, types []string) []any {
+	for i, value := range values {
+		switch name := types[i%len(types)]; value.(type) {
+		case int64, nil:
+			if name == db.d.Types[dialect.Int] {
+				continue
+			}
+		case []byte:
+			if name == db.d.Types[dialect.Bytes] {
+				continue
+			}
+		}
+		return db.d.Arrays(values, len(types))
+	}
+	return db.d.BinaryArrays(values, types)
 }
 
 func (b *batchTx) execInBulk(ctx context.Context, s bulkStatement, types []string, values []any) error {

@@ -108,6 +108,10 @@ func (db *DB) ensureState(ctx context.Context, tx *sql.Tx) error {
 		if table.name == "gale_keys" {
 			statements = append(statements, keyIndexes...)
 		}
+		// Most of these values are soon replaced, and compressing them would take longer than writing them.
+		if db.d.Uncompressed != "" && strings.Contains(table.columns, "value BYTEA") {
+			statements = append(statements, fmt.Sprintf(db.d.Uncompressed, table.name, "value"))
+		}
 		for _, statement := range statements {
 			if _, err := tx.ExecContext(ctx, statement); err != nil {
 				return fmt.Errorf("creating the table %s: %w", table.name, err)

@@ -10,8 +10,9 @@ type Table struct {
 	places []Place // by group
 }
 
-// NewTable returns an empty table with room for size groups.
+// NewTable returns an empty table with room for about size groups.
 func NewTable(plan *Plan, size int) *Table {
+	size += size / 4 // one more than there is room for would copy them all
 	return &Table{plan: plan, keys: newKeys(size), values: make([]Value, 0, size*len(plan.columns)), places: make([]Place, 0, size)}
 }
 

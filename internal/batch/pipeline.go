@@ -61,6 +61,7 @@ type Batch[C any] struct {
 	Phase   Phase
 	Content C
 	Singly  bool // it has failed for SomeRecord
+	Unsaved bool // neither it nor a later one starts until the driver clears this
 
 	own, excused int
 	due          time.Duration
@@ -102,7 +103,7 @@ func (w *Pipeline[C]) ToPlan() (txid int64, ok bool) {
 }
 
 // Plan gives content to the txid that ToPlan returns.
-func (w *Pipeline[C]) Plan(content C) {
+func (w *Pipeline[C]) Plan(content C) *Batch[C] {
 	n := len(w.Planned())
 	if n == len(w.open) {
 		b := &Batch[C]{TxID: w.committed + int64(n) + 1}
@@ -111,6 +112,7 @@ func (w *Pipeline[C]) Plan(content C) {
 		}
 	}
 	w.open[n].Content, w.open[n].Phase = content, Waiting
+	return w.open[n]
 }
 
 // Start begins the next attempt that is due and returns its batch. Otherwise it
@@ -119,6 +121,9 @@ func (w *Pipeline[C]) Start(now time.Duration) (*Batch[C], time.Duration) {
 	for _, b := range w.Planned() {
 		if b.Phase != Waiting {
 			continue
+		}
+		if b.Unsaved {
+			break
 		}
 		if b.due > now {
 			return nil, b.due

@@ -10,7 +10,7 @@ import (
 
 // garbageRoom is the garbage that a small heap may gather between two collections.
 // A job keeps little and makes garbage for each record, so by Go's default it would collect all the time.
-const garbageRoom = 128 << 20
+const garbageRoom = 72 << 20
 
 // gcPercent is Go's default once the live heap is as large as garbageRoom.
 func gcPercent(live uint64) int {

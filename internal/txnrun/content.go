@@ -14,7 +14,6 @@ import (
 
 const (
 	metadataVersion = 3 // a batch is written in the oldest version that holds it: 2 has parts' entries, and 3 its own
-	maxBatchBytes   = 32 << 20
 )
 
 // content is what a batch consists of. Its exported fields are the stored metadata.
@@ -46,7 +45,7 @@ type part struct {
 	count    int
 	bytes    int
 	closed   bool  // the source wants the batch to end here
-	buffers  []any // each a []T
+	buffers  []any // each a []T, or in a timed source a *stamped[T]
 	rejected []gale.DeadLetter
 	entries  []Move // as read, until sealed
 	last     lastRead

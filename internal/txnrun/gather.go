@@ -153,7 +153,7 @@ func sleep(ctx context.Context, d time.Duration, hurry <-chan struct{}) error {
 func (g *gathering) room() int {
 	bytes := 0
 	for _, p := range g.content.Parts {
-		if bytes += p.bytes; p.closed || bytes >= maxBatchBytes {
+		if bytes += p.bytes; p.closed || bytes >= g.lane.byteLimit() {
 			return 0
 		}
 	}

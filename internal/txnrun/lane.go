@@ -59,6 +59,7 @@ type lane struct {
 	planning context.CancelFunc // set while a batch is being read
 	inHand   atomic.Bool        // that batch has its records, or is being read again
 	discard  bool               // that batch starts at positions that no longer hold
+	saving   bool
 	eof      bool
 	err      error // ends the lane once the batches before it are committed
 	stats    gale.LaneStats
@@ -222,6 +223,7 @@ func (l *lane) advance(leave <-chan struct{}) time.Duration {
 	if room && wanted && l.planning == nil && !l.eof && l.err == nil {
 		l.plan(txid, leave)
 	}
+	l.saveNext(leave)
 	if b := l.pipeline.Commit(); b != nil {
 		a := b.Content.attempt
 		if b.Content.since = time.Now(); !a.Time.Provisional { // which leaves nothing outside its transaction
@@ -357,10 +359,7 @@ func (l *lane) fail(b *batch.Batch[*openBatch], failed *attempt, err error) {
 	}
 
 	if final || c.rules.Opaque {
-		l.eof = false
-		if l.discard = true; l.planning != nil {
-			l.planning()
-		}
+		l.stopPlanning()
 	}
 	switch {
 	case !final && blame == batch.SomeRecord:

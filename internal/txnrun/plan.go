@@ -7,7 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"time"
+
+	"github.com/gale/gale/internal/batch"
 )
 
 // recoverBatches decodes the open batches. They are void if the positions have
@@ -42,6 +45,14 @@ func (l *lane) batchLimit() int {
 	return l.sizer.Size()
 }
 
+// byteLimit bounds the memory of a batch. One that the user has sized gets more room.
+func (l *lane) byteLimit() int {
+	if l.coordinator.settings.BatchSize == 0 {
+		return 16 << 20
+	}
+	return 32 << 20
+}
+
 // plan gets a txid its content: that which an earlier run stored, or new input.
 func (l *lane) plan(txid int64, leave <-chan struct{}) {
 	g := &gathering{lane: l, time: l.time, txid: txid, positions: maps.Clone(l.positions), limit: l.batchLimit(), turn: int(txid), parts: map[string]*part{}}
@@ -73,18 +84,14 @@ func (l *lane) plan(txid int64, leave <-chan struct{}) {
 			g.content.opaque = changed && oldest // only the oldest can have begun to commit
 			g.owed = g.owed || g.content.opaque
 			l.inHand.Store(false)
-			if c, eof, err = g.gatherBesideRelays(ctx, leave); c != nil {
-				l.inHand.Store(true)
-				if !l.coordinator.rules.Opaque && !c.contained {
-					err = l.save(ctx, txid, c, leave, besideCommit)
-				}
-			}
+			c, eof, err = g.gatherBesideRelays(ctx, leave)
+			l.inHand.Store(c != nil)
 		}
 		return func() {
 			if changed {
 				l.recovered = nil
 			}
-			l.planned(txid, c, eof, err)
+			l.planned(txid, c, c != recovered, eof, err)
 		}
 	})
 }
@@ -127,7 +134,7 @@ func (l *lane) save(ctx context.Context, txid int64, c *content, leave <-chan st
 	})
 }
 
-func (l *lane) planned(txid int64, c *content, eof bool, err error) {
+func (l *lane) planned(txid int64, c *content, isNew, eof bool, err error) {
 	l.planning = nil
 	switch {
 	case l.discard:
@@ -140,6 +147,36 @@ func (l *lane) planned(txid int64, c *content, eof bool, err error) {
 		if l.batches[txid] == nil {
 			l.batches[txid] = new(batchHistory)
 		}
-		l.pipeline.Plan(&openBatch{content: c, since: time.Now()})
+		l.pipeline.Plan(&openBatch{content: c, since: time.Now()}).Unsaved = isNew && !l.coordinator.rules.Opaque && !c.contained
+	}
+}
+
+// saveNext saves the oldest batch that needs it. That may have to wait for a commit, and the lane reads on meanwhile.
+func (l *lane) saveNext(leave <-chan struct{}) {
+	open := l.pipeline.Planned()
+	at := slices.IndexFunc(open, func(b *batch.Batch[*openBatch]) bool { return b.Unsaved })
+	if at < 0 || l.saving {
+		return
+	}
+	b := open[at]
+	l.saving = true
+	l.background(func() func() {
+		err := l.save(l.ctx, b.TxID, b.Content.content, leave, besideCommit)
+		return func() {
+			if l.saving, b.Unsaved = false, false; err == nil || !slices.Contains(l.pipeline.Planned(), b) {
+				return
+			}
+			l.pipeline.Fail(b, batch.Permanent, 0) // none of them has started
+			if l.stopPlanning(); !errors.Is(err, ErrLeft) {
+				l.err = l.named(fmt.Errorf("txid %d: %w", b.TxID, err))
+			}
+		}
+	})
+}
+
+// stopPlanning gives up the batch that is being read, since those before it have changed.
+func (l *lane) stopPlanning() {
+	if l.discard, l.eof = true, false; l.planning != nil {
+		l.planning()
 	}
 }

@@ -27,9 +27,11 @@ import (
 const (
 	// A transaction stays open for this many times what the last took to commit,
 	sharePerCommit = 16
-	// but for less than another writer of the store would wait.
-	maxShare = 3 * time.Second
-	// maxShareIdle is how long it waits for a batch that is not ready.
+	// but for less than another writer of the store would wait,
+	usualShare = 3 * time.Second
+	// unless commits would then take most of the time.
+	leastSharePerCommit = 4
+	// maxShareIdle is how long it waits for a batch that is not ready, unless a commit takes longer.
 	maxShareIdle = 200 * time.Millisecond
 	// maxShareLetters bounds the dead letters that are kept until the commit, for the stats.
 	maxShareLetters = 1 << 14
@@ -100,7 +102,7 @@ func (l *lane) afterWriting() time.Duration {
 	if a == nil {
 		return batch.Never
 	}
-	left := min(sharePerCommit*s.lastCost, maxShare, l.coordinator.timeout/8) - time.Since(l.tx.began)
+	left := min(sharePerCommit*s.lastCost, max(usualShare, leastSharePerCommit*s.lastCost), l.coordinator.timeout/3) - time.Since(l.tx.began)
 	if l.store.CanContinue(l.tx.Tx) && left > 0 && a.content.contained && a.TxID > s.aloneUntil && s.letters() < maxShareLetters && !a.Singly && !a.Time.Provisional {
 		if len(open) > 1 && open[1].Phase == batch.Processed && !open[1].Singly {
 			if len(s.earlier) == 0 {
@@ -111,7 +113,7 @@ func (l *lane) afterWriting() time.Duration {
 			return batch.Never
 		}
 		coming := len(open) > 1 && open[1].Phase == batch.Processing || len(open) == 1 && l.planning != nil
-		if wait := min(left, maxShareIdle-time.Since(s.idleSince)); a.content.full && coming && wait > 0 {
+		if wait := min(left, max(maxShareIdle, s.lastCost)-time.Since(s.idleSince)); a.content.full && coming && wait > 0 {
 			return wait
 		}
 	}
@@ -165,12 +167,10 @@ func (l *lane) rewind(failed *attempt, err error) {
 	}
 	clear(l.batches)
 	c.send(nil, c.schedule.batchBolts, false)
-	l.positions, l.begun, l.eof, l.err = s.before, 0, false, nil
+	l.positions, l.begun, l.err = s.before, 0, nil
 	s.earlier, s.before, s.aloneUntil = nil, nil, max(l.opened, failed.TxID)+1<<s.rewinds
 	s.rewinds = min(s.rewinds+1, maxAloneDoublings)
-	if l.discard = true; l.planning != nil {
-		l.planning()
-	}
+	l.stopPlanning()
 	if errors.Is(cause, ErrIsolate) {
 		c.task.Logger.Debug("reading again from the last commit, to find a bad record", "txid", last+1, "cause", err)
 		return

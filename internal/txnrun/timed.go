@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
-	"slices"
 	"time"
 
 	"github.com/gale/gale"
@@ -23,7 +22,7 @@ type Timing struct {
 
 // stamper is the part of a Timing that knows the type of the records. Each any is a []T.
 type stamper interface {
-	// stamp replaces the part's last buffer with events and letters. Each call of
+	// stamp replaces the part's last buffer with a stamped one, and adds letters. Each call of
 	// next gives the judge of some records, and their number.
 	stamp(p *part, next func(left int) (*judge, int, error)) error
 	time(records any, i int) event.Time
@@ -58,30 +57,50 @@ func (at timeOf[T]) time(records any, i int) event.Time {
 	return instant(at(records.([]T)[i]))
 }
 
+// stamped is a source's records with what their stamps are made of. It leaves them where they are.
+type stamped[T any] struct {
+	records []T
+	times   []times // one for each
+	runs    []stampRun
+}
+
+// times has a record's time, and its track's watermark or else refused.
+type times struct{ at, watermark event.Time }
+
+const refused = event.Never
+
+// stampRun is some records in a row that are of one track.
+type stampRun struct {
+	records   int
+	offset    int64 // of the first
+	partition uint32
+}
+
 func (at timeOf[T]) stamp(p *part, next func(int) (*judge, int, error)) error {
 	last := &p.buffers[len(p.buffers)-1]
 	records := (*last).([]T)
-	events := make([]event.Of[T], 0, len(records))
-	for len(records) > 0 {
-		j, n, err := next(len(records))
+	s := &stamped[T]{records: records, times: make([]times, len(records))}
+	for done := 0; done < len(records); {
+		j, n, err := next(len(records) - done)
 		if err != nil {
 			return err
 		}
-		for i := range records[:n] {
+		s.runs = append(s.runs, stampRun{n, j.Count, j.partition})
+		for end := done + n; done < end; done++ {
 			when := noTime
 			if at != nil {
-				when = instant(at(records[i]))
+				when = instant(at(records[done]))
 			}
-			if stamp, refusal := j.next(when); refusal == nil {
-				events = append(events, event.Of[T]{Value: records[i], Stamp: stamp})
+			if refusal := j.take(when); refusal == nil {
+				s.times[done] = times{when, behind(j.Newest, j.lateness)}
 			} else {
-				p.rejected = append(p.rejected, letterOf(records[i], j, refusal))
+				s.times[done].watermark = refused
+				p.rejected = append(p.rejected, letterOf(records[done], j, refusal))
 			}
 		}
-		records = records[n:]
 	}
-	*last = events
-	p.bytes += len(events) * int(reflect.TypeFor[event.Stamp]().Size())
+	*last = s
+	p.bytes += len(records) * int(reflect.TypeFor[times]().Size())
 	return nil
 }
 
@@ -107,13 +126,22 @@ func (timedEmitter[T]) instance() any { return nil }
 func (t timedEmitter[T]) emit(ctx context.Context, c *content, out *gale.Emitter[event.Of[T]]) error {
 	batch := c.Time.batch()
 	return emitBuffers(ctx, t.task, c, out, func(buffer any) error {
-		for some := range slices.Chunk(buffer.([]event.Of[T]), emitsPerCheck) {
-			if err := ctx.Err(); err != nil {
-				return err
-			}
-			out.Extend()
-			for _, e := range some {
-				e.Watermark = min(max(e.Watermark, batch.Before), batch.Watermark)
+		s, i := buffer.(*stamped[T]), 0
+		var e event.Of[T]
+		for _, run := range s.runs {
+			e.Partition, e.Offset = run.partition, run.offset
+			for end := i + run.records; i < end; i, e.Offset = i+1, e.Offset+1 {
+				if i%emitsPerCheck == 0 {
+					if err := ctx.Err(); err != nil {
+						return err
+					}
+					out.Extend()
+				}
+				own := s.times[i]
+				if own.watermark == refused {
+					continue
+				}
+				e.Value, e.Time, e.Watermark = s.records[i], own.at, min(max(own.watermark, batch.Before), batch.Watermark)
 				if t.clocked {
 					e.Time, e.Watermark = batch.Clock, batch.Watermark
 				} else if e.Time == noTime {

@@ -66,7 +66,7 @@ func instant(t time.Time) event.Time {
 	return event.TimeOf(t)
 }
 
-// judge stamps the records of one track in one batch, or says why they cannot be used.
+// judge follows the records of one track in one batch, and says why some cannot be used.
 type judge struct {
 	*track
 	name      string
@@ -78,8 +78,8 @@ type judge struct {
 	late, future int
 }
 
-// next takes the next record's time. The stamp's Watermark is the track's own.
-func (j *judge) next(at event.Time) (stamp event.Stamp, refusal error) {
+// take takes the next record's time.
+func (j *judge) take(at event.Time) (refusal error) {
 	switch {
 	case j.batch.Before == event.EndOfTime:
 		j.late++
@@ -102,7 +102,7 @@ func (j *judge) next(at event.Time) (stamp event.Stamp, refusal error) {
 		j.move(at)
 	}
 	j.Count++
-	return event.Stamp{Time: at, Watermark: behind(j.Newest, j.lateness), Offset: j.Count - 1, Partition: j.partition}, refusal
+	return refusal
 }
 
 func between(from, to event.Time) time.Duration { return to.UTC().Sub(from.UTC()) }

@@ -132,6 +132,8 @@ type Database struct {
 	Types map[Kind]string
 	// KeyedTableSuffix ends the CREATE TABLE of a table with a primary key.
 	KeyedTableSuffix string
+	// Uncompressed, if set, is the format of a statement that has a table's column stored as it is given.
+	Uncompressed string
 	// LockRows ends a SELECT whose rows stay locked until the transaction ends.
 	LockRows string
 	// LockSchema, if set, is a statement that makes those who create tables take turns.
@@ -157,6 +159,8 @@ type Database struct {
 	// Arrays, if set, makes a statement's arguments, one for each column, of values that
 	// come row after row. Rows is then the same for any n.
 	Arrays func(values []any, columns int) []any
+	// BinaryArrays is like Arrays, for columns that are all of the Types of Int and Bytes. It is much cheaper for long values.
+	BinaryArrays func(values []any, types []string) []any
 	// Combine is the expression for the Sum, Min or Max of two others, passing over a NULL. Of equals it is the first.
 	Combine func(kind Kind, role Role, stored, added string) string
 	// Literal is the expression for a column's value in a form that, given back as a parameter, stores the same.
