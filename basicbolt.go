@@ -26,7 +26,8 @@ func AddBasicBolt[In, Out any, B BasicBolt[In, Out]](t *Topology, name string, i
 func bindBasicBolt[In, Out any](instance any, emitter *engine.Emitter[Out]) engine.BasicCalls[In, *Emitter[Out]] {
 	out := (*Emitter[Out])(emitter)
 	function, _ := instance.(funcBolt[In, Out]) // calling it directly saves a hop
-	return engine.BasicCalls[In, *Emitter[Out]]{Bolt: instance.(BasicBolt[In, Out]), Func: function, Out: out, OptionalCalls: bindOptional(instance, out)}
+	callee := engine.Callee[In, *Emitter[Out]]{Bolt: instance.(BasicBolt[In, Out]), Func: function}
+	return engine.BasicCalls[In, *Emitter[Out]]{Callee: callee, Out: out, OptionalCalls: bindOptional(instance, out)}
 }
 
 // Func makes a function a [BasicBolt]. All the bolt's tasks call it, concurrently.

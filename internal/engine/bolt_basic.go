@@ -13,12 +13,28 @@ import (
 // BasicCalls are the methods of a basic bolt's instance. O is the emitter as they
 // take it, so that no adapter stands between the engine and Execute.
 type BasicCalls[In, O any] struct {
-	Bolt interface {
-		Execute(context.Context, In, O) error
-	}
-	Func func(context.Context, In, O) error // if set, it is called in place of Bolt
-	Out  O
+	Callee[In, O]
+	Out O
 	OptionalCalls
+}
+
+// Executor is a basic bolt's instance.
+type Executor[In, O any] interface {
+	Execute(context.Context, In, O) error
+}
+
+// Callee is what gets a basic bolt's tuples.
+type Callee[In, O any] struct {
+	Bolt Executor[In, O]
+	Func func(context.Context, In, O) error // if set, it is called in place of Bolt
+}
+
+// Host is an instance below a coordinator that keeps a guest for each batch.
+type Host[In, O any] interface {
+	// Guest returns what may be called in the host's place with this context, or nil.
+	Guest(context.Context) Executor[In, O]
+	// Failed sees the error of each call, the host's or a guest's.
+	Failed(context.Context, error)
 }
 
 // AddBasicBolt adds a bolt whose tuples the engine acks. Each task calls bind once, with its instance.
@@ -33,16 +49,18 @@ func AddBasicBolt[In, Out, O any](t *Topology, c Component, in Input[In], bind f
 // basicDriver calls a basic bolt. It acks once per run, not per tuple.
 type basicDriver[In, O any] struct {
 	cursor[In]
-	box     *flow.Outbox // the task's
-	values  []In         // the chunk's
-	runs    []flow.Run   // likewise
-	user    BasicCalls[In, O]
-	bind    func(instance any) BasicCalls[In, O]
-	until   int // where the current run ends
-	stop    int // where execute does
-	inCall  bool
-	from    int    // next, when execute began; -1 once published
-	unacked uint64 // tuples that were failed or skipped, as of publish
+	box       *flow.Outbox // the task's
+	values    []In         // the chunk's
+	runs      []flow.Run   // likewise
+	user      BasicCalls[In, O]
+	bind      func(instance any) BasicCalls[In, O]
+	host      Host[In, O]                         // the instance, if it is one
+	calleeFor func(context.Context) Callee[In, O] // if set, it chooses user.Callee for each run
+	until     int                                 // where the current run ends
+	stop      int                                 // where execute does
+	inCall    bool
+	from      int    // next, when execute began; -1 once published
+	unacked   uint64 // tuples that were failed or skipped, as of publish
 }
 
 func (d *basicDriver[In, O]) owner() *Task                   { return &d.task.Task }
@@ -91,8 +109,25 @@ func (d *basicDriver[In, O]) adopt(instance any) OptionalCalls {
 		}
 		d.user.Func = execute
 	}
-	if t := d.task; t.scoped && t.node.kind == KindBasicBolt {
-		d.user.Func = replay.Guard(execute, t.box.Emitted, func() [2]string { from := d.source(); return [2]string{from.Component, from.Stream} })
+	plain := d.user.Callee
+	if d.host, _ = instance.(Host[In, O]); d.host != nil && plain.Func == nil {
+		d.calleeFor = func(ctx context.Context) Callee[In, O] {
+			if guest := d.host.Guest(ctx); guest != nil {
+				return Callee[In, O]{Bolt: guest}
+			}
+			return plain
+		}
+	} else if d.scoped && d.task.node.kind == KindBasicBolt {
+		guard := &replay.Guard[In, O, [2]string]{Bolt: execute, Emitted: d.box.Emitted, Source: func() [2]string {
+			from := d.source()
+			return [2]string{from.Component, from.Stream}
+		}}
+		d.calleeFor = func(ctx context.Context) Callee[In, O] {
+			if guard.Watches(ctx) {
+				return Callee[In, O]{Bolt: guard}
+			}
+			return plain
+		}
 	}
 	return d.user.OptionalCalls
 }
@@ -162,6 +197,9 @@ func (d *basicDriver[In, O]) enterAnyRun() bool {
 		return false
 	}
 	d.box.SetRoots(d.cursor.currentRoots())
+	if d.calleeFor != nil {
+		d.user.Callee = d.calleeFor(d.ctx)
+	}
 	return true
 }
 
@@ -184,6 +222,9 @@ func (d *basicDriver[In, O]) ackEndedRun() {
 // fail fails the tuple just executed. If its messages fail with it, so does the rest of the run.
 func (d *basicDriver[In, O]) fail(err error) {
 	t := d.task
+	if d.host != nil {
+		d.host.Failed(d.ctx, err)
+	}
 	if d.signal == nil || d.signal.Err() == nil { // a call cut short with its batch is no news
 		err = t.calls.explain(err)
 		t.ReportError(err)

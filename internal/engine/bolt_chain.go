@@ -19,7 +19,7 @@ import (
 
 const (
 	// longestChain is in bolts. A longer one would hold a spout back while cores are idle.
-	longestChain = 5
+	longestChain = 6
 	// longestTrip is how long a task lends its goroutine before it takes a new one.
 	longestTrip = 2 * time.Millisecond
 	// longestStride is the most tuples that a task executes before it hands over.

@@ -3,7 +3,7 @@
 //
 // Each task keeps the first few inputs that it emitted for in a batch. If a later
 // attempt brings one of them again and the bolt emits nothing, its output depends
-// on more than its input. Any other call costs a comparison and a branch.
+// on more than its input. Once those are settled, calls go straight to the bolt.
 package replay
 
 import (
@@ -41,46 +41,51 @@ type sample[In any, S comparable] struct {
 	try    int64 // the last in which the bolt emitted for it
 }
 
-// Guard returns execute, checked. It is for one task, whose emits so far and
-// whose current tuple's source the two functions give.
-func Guard[In, Out any, S comparable](execute func(context.Context, In, Out) error, emitted func() uint64, source func() S) func(context.Context, In, Out) error {
-	task := new(int)
-	var (
-		last     context.Context
-		try      int64
-		samples  *[]sample[In, S]
-		watching bool
-	)
-	unconfirmed := func(s sample[In, S]) bool { return s.try < try }
-	return func(ctx context.Context, in In, out Out) error {
-		if ctx != last {
-			var a attempt
-			last = ctx
-			if a, watching = ctx.Value(attemptKey{}).(attempt); watching {
-				kept, _ := a.samples.byTask.LoadOrStore(task, new([]sample[In, S]))
-				try, samples = a.try, kept.(*[]sample[In, S])
-			}
-		}
-		if !watching {
-			return execute(ctx, in, out)
-		}
-		before := emitted()
-		if err := execute(ctx, in, out); err != nil {
-			return err
-		}
-		silent, known := emitted() == before, false
-		for i := range *samples {
-			if s := &(*samples)[i]; unconfirmed(*s) && s.source == source() && reflect.DeepEqual(s.in, in) {
-				if silent {
-					return ErrDiffers
-				}
-				s.try, known = try, true
-			}
-		}
-		if !silent && !known && len(*samples) < samplesPerTask {
-			*samples = append(*samples, sample[In, S]{in, source(), try})
-		}
-		watching = len(*samples) < samplesPerTask || slices.ContainsFunc(*samples, unconfirmed)
-		return nil
-	}
+// Guard checks the calls of one task.
+type Guard[In, Out any, S comparable] struct {
+	Bolt    func(context.Context, In, Out) error
+	Emitted func() uint64 // the task's emits so far
+	Source  func() S      // of its current tuple
+
+	ctx      context.Context
+	try      int64
+	samples  *[]sample[In, S]
+	watching bool
 }
+
+// Watches reports whether the next calls, which have this context, must go through Execute.
+func (g *Guard[In, Out, S]) Watches(ctx context.Context) bool {
+	if ctx != g.ctx {
+		var a attempt
+		g.ctx = ctx
+		if a, g.watching = ctx.Value(attemptKey{}).(attempt); g.watching {
+			kept, _ := a.samples.byTask.LoadOrStore(g, new([]sample[In, S]))
+			g.try, g.samples = a.try, kept.(*[]sample[In, S])
+		}
+	}
+	return g.watching
+}
+
+// Execute calls the bolt, with the context last given to Watches.
+func (g *Guard[In, Out, S]) Execute(ctx context.Context, in In, out Out) error {
+	before := g.Emitted()
+	if err := g.Bolt(ctx, in, out); err != nil || !g.watching {
+		return err
+	}
+	silent, known := g.Emitted() == before, false
+	for i := range *g.samples {
+		if s := &(*g.samples)[i]; g.unconfirmed(*s) && s.source == g.Source() && reflect.DeepEqual(s.in, in) {
+			if silent {
+				return ErrDiffers
+			}
+			s.try, known = g.try, true
+		}
+	}
+	if !silent && !known && len(*g.samples) < samplesPerTask {
+		*g.samples = append(*g.samples, sample[In, S]{in, g.Source(), g.try})
+	}
+	g.watching = len(*g.samples) < samplesPerTask || slices.ContainsFunc(*g.samples, g.unconfirmed)
+	return nil
+}
+
+func (g *Guard[In, Out, S]) unconfirmed(s sample[In, S]) bool { return s.try < g.try }

@@ -8,6 +8,7 @@ import (
 	"runtime/debug"
 
 	"github.com/gale/gale"
+	"github.com/gale/gale/internal/engine"
 )
 
 // Bolt is txn.BatchBolt.
@@ -78,17 +79,28 @@ type host[In, Out any] struct {
 	bolts    map[*attempt]Bolt[In, Out]
 }
 
-func (h *host[In, Out]) Execute(ctx context.Context, in In, out *gale.Emitter[Out]) (err error) {
+var _ engine.Host[int, *gale.Emitter[int]] = (*host[int, int])(nil)
+
+func (h *host[In, Out]) Execute(ctx context.Context, in In, out *gale.Emitter[Out]) error {
 	if ctx == h.ctx {
-		err = h.current.Execute(ctx, in, out)
-	} else {
-		err = h.enter(ctx, in, out)
+		return h.current.Execute(ctx, in, out)
 	}
-	if err != nil && errors.Is(err, ErrIsolate) {
+	return h.enter(ctx, in, out)
+}
+
+// Guest lets the engine call a batch's instance itself, once the batch has been entered.
+func (h *host[In, Out]) Guest(ctx context.Context) engine.Executor[In, *gale.Emitter[Out]] {
+	if ctx != h.ctx {
+		return nil
+	}
+	return h.current
+}
+
+func (h *host[In, Out]) Failed(ctx context.Context, err error) {
+	if errors.Is(err, ErrIsolate) {
 		// It is no failure, and the engine logs no error of an attempt that is given up.
 		signalOf(ctx).attempt.cancel(&gale.BoltError{Bolt: h.task.Component, Task: h.task.Index, Err: err})
 	}
-	return err
 }
 
 // enter handles a signal, or the first of a run of tuples. A bolt is signalled
