@@ -47,4 +47,7 @@
 // nothing, and take no lock unless the bolt uses [Output.Async]. What a task
 // has emitted leaves when the task goes idle, and otherwise within a few
 // milliseconds, even if the task blocks.
+//
+// Cheap basic bolts in a row take turns on one goroutine, so a bolt's calls need
+// not all come from the same one. A bolt that turns slow or blocks leaves the chain.
 package gale
