@@ -2,6 +2,7 @@ package file
 
 import (
 	"cmp"
+	"encoding"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/jszwec/csvutil"
 
@@ -129,11 +131,25 @@ func CSV[T any](options ...CSVOption) Format[T] {
 	search.Delimiter = byte(s.delimiter)
 	search.Mark(table.Wanted, search.Columns...)
 	return Format[T]{
-		err:       err,
+		err: err, concurrent: !readsItself(reflect.TypeFor[T](), map[reflect.Type]bool{}),
 		framing:   framing{table: search},
 		newParser: func(layout table.Layout) parser[T] { return newRowParser[T](&s, fields, search.Open(layout)) },
 		newWriter: func() (writer[T], error) { return newRowWriter[T](s, fields) },
 	}
+}
+
+// readsItself reports whether csvutil may call a method of the type or of a part, other than that of a time.
+func readsItself(t reflect.Type, seen map[reflect.Type]bool) bool {
+	switch p := reflect.PointerTo(t); {
+	case seen[t] || t == reflect.TypeFor[time.Time]():
+		return false
+	case p.Implements(reflect.TypeFor[csvutil.Unmarshaler]()) || p.Implements(reflect.TypeFor[encoding.TextUnmarshaler]()):
+		return true
+	}
+	if seen[t] = true; t.Kind() == reflect.Pointer {
+		return readsItself(t.Elem(), seen)
+	}
+	return t.Kind() == reflect.Struct && slices.ContainsFunc(reflect.VisibleFields(t), func(f reflect.StructField) bool { return readsItself(f.Type, seen) })
 }
 
 // holdsNumber leaves out a type with methods, which may have its own way to be read.

@@ -13,6 +13,7 @@ import (
 	"github.com/gale/gale"
 	"github.com/gale/gale/connect/file/internal/durable"
 	"github.com/gale/gale/connect/letter"
+	"github.com/gale/gale/internal/exactjson"
 	"github.com/gale/gale/txn"
 )
 
@@ -159,7 +160,7 @@ func Letters[T any]() Format[Letter[T]] {
 var errNoLetter = errors.New("the line is not a dead letter: it has no version")
 
 func parseStoredLetter(text string) (storedLetter, error) {
-	stored, err := parseJSON[storedLetter](text)
+	stored, err := parseJSON(text, exactjson.Decode[storedLetter])
 	switch {
 	case stored.Version > letter.Version:
 		return stored, fmt.Errorf("the dead letter has version %d, and this release reads up to %d; upgrade gale", stored.Version, letter.Version)
@@ -181,7 +182,7 @@ func parseLetter[T any](text string) (l Letter[T], _ error) {
 		Cause: stored.Cause, Attempts: stored.Attempts, Text: stored.Text + string(stored.Bytes),
 	}
 	if value := string(stored.Value); value != "" && value != "null" {
-		l.Value, err = parseJSON[T](value)
+		l.Value, err = exactjson.Decode[T](value)
 	}
 	return l, err
 }

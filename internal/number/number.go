@@ -81,6 +81,19 @@ func validExponent(exponent string) bool {
 
 // Read returns the plain form of text. If whole, 1.000 is more likely a thousand than one.
 func (n Notation) Read(text string, whole bool) (string, error) {
+	if hasPoint(text) && (!n.Fixed || n.Mark == ".") {
+		return text, nil
+	}
+	return n.readInFull(text, whole)
+}
+
+// hasPoint is the short cut to a number such as -12.50, whose point can be nothing but its decimal mark.
+func hasPoint(text string) bool {
+	whole, fraction, _ := strings.Cut(strings.TrimPrefix(text, "-"), ".")
+	return len(fraction) != 3 && len(text) <= longest && Digits(fraction) && Digits(whole)
+}
+
+func (n Notation) readInFull(text string, whole bool) (string, error) {
 	w, err := take(text)
 	if err != nil {
 		return "", err
@@ -113,6 +126,13 @@ func (n Notation) Read(text string, whole bool) (string, error) {
 // Inspect returns what a number shows of its notation: a mark that is ".", ",",
 // Unclear or empty, and a currency or none.
 func Inspect(text string) (mark, currency string, ok bool) {
+	if hasPoint(text) {
+		return ".", "", true
+	}
+	return inspectInFull(text)
+}
+
+func inspectInFull(text string) (mark, currency string, ok bool) {
 	w, err := take(text)
 	if err != nil || w.unit != "" && !isCurrency(w.unit) {
 		return "", "", false

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math"
 	"regexp"
-	"strings"
 
 	"github.com/gale/gale/connect/file/internal/charset"
 	"github.com/gale/gale/connect/file/internal/frame"
@@ -41,6 +40,11 @@ var (
 	opensJSON      = regexp.MustCompile(`^\s*(?:[\[{]\s*$|\[\s*(?:\{|\]\s*$))`)
 	firstOpensJSON = regexp.MustCompile(`^\s*\{.*[,\[{]\s*$`)
 )
+
+// isObject spares the usual line a match against opensJSON.
+func isObject(line string) bool {
+	return len(line) > 1 && line[0] == '{' && (line[1] == '"' || line[len(line)-1] == '}')
+}
 
 // begin reads what comes before the records: a byte order mark, titles and a header.
 func (r *Reader) begin(e *entry, data []byte, final, atEnd bool) (*Block, error) {
@@ -158,7 +162,7 @@ func (r *Reader) split(e *entry, data []byte, final bool, limit int) (found fram
 			if row = text[r.records[i].Start:r.records[i].End]; !plain {
 				row, _ = e.charset.Decode(row)
 			}
-			if t == nil && !strings.HasPrefix(row, `{"`) && opensJSON.MatchString(row) {
+			if t == nil && !isObject(row) && opensJSON.MatchString(row) {
 				break
 			}
 			if t != nil && !r.records[i].Oversized {
