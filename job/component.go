@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/gale/gale"
 	"github.com/gale/gale/connect/file"
 	"github.com/gale/gale/job/internal/formula"
 	"github.com/gale/gale/job/internal/record"
@@ -36,6 +35,9 @@ type component struct {
 	// reread is a file spout's: it makes a message of text that it has refused.
 	reread func(file.Input) (any, error)
 	parts  bool // it is below an aggregate that emits parts of totals
+
+	tasks    int   // of a bolt
+	anyOrder *bool // once takesAnyOrder has found out
 
 	sources  []*component // the spouts that feed a bolt
 	unplaced bool         // a bolt's input has lost its places in their order
@@ -128,11 +130,4 @@ func (c *component) compile(source *settings.Expression, schema record.Schema) (
 func (c *component) mentions(source *settings.Expression, name string) bool {
 	_, err := formula.Compile(string(*source), formula.Scope{Schema: c.in.Without(name), Variable: c.Variable, Spend: c.Spend})
 	return errors.Is(err, formula.ErrUnknownField)
-}
-
-func (c *component) parallelism() gale.Option {
-	if c.spout != nil {
-		return gale.Parallelism(max(c.spout.Parallelism, 1))
-	}
-	return gale.Parallelism(max(c.bolt.Parallelism, 1))
 }

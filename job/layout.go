@@ -43,7 +43,7 @@ type spoutSettings struct {
 // boltSettings are those of every bolt.
 type boltSettings struct {
 	Input       []inputSettings `job:"input" doc:"The spout or bolt that feeds it, or a list of them."`
-	Parallelism int             `job:"parallelism" range:"1 1024" doc:"The number of tasks. The default is 1."`
+	Parallelism int             `job:"parallelism" range:"1 1024" doc:"The number of tasks. By default it follows the cores where no result can depend on it, and is otherwise 1."`
 	Time        *timeSettings   `job:"time" doc:"Gives the records that it emits their event time, for windows, joins and dedupe."`
 	StateName   string          `job:"state_name" doc:"The name under which a stateful bolt's state is stored. Set it to the old name when you rename the bolt."`
 }

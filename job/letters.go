@@ -184,14 +184,15 @@ func componentOf(name string) string {
 type filing struct {
 	txn.Committer[gale.DeadLetter, gale.None]
 	letters []letter.Letter
+	sorted  bool
 }
 
-func fileWith(prepare letterCommitter) letterCommitter {
+func fileWith(prepare letterCommitter, sorted bool) letterCommitter {
 	return func(task gale.Task) (func(txn.Attempt) txn.Committer[gale.DeadLetter, gale.None], error) {
 		newCommitter, err := prepare(task)
 		return func(a txn.Attempt) txn.Committer[gale.DeadLetter, gale.None] {
 			inner := newCommitter(a)
-			return asUndoable(&filing{Committer: inner}, inner)
+			return asUndoable(&filing{Committer: inner, sorted: sorted}, inner)
 		}, err
 	}
 }
@@ -203,6 +204,9 @@ func (f *filing) Execute(_ context.Context, dead gale.DeadLetter, _ *gale.Emitte
 
 // FinishBatch gives a letter that has failed again its id back.
 func (f *filing) FinishBatch(ctx context.Context, out *gale.Emitter[gale.None]) error {
+	if f.sorted {
+		sortByOrigin(f.letters)
+	}
 	closed := map[string][]letter.Letter{}
 	for _, l := range f.letters {
 		if l.Closed {

@@ -88,7 +88,7 @@ func (b *builder) setDeadLetters() {
 		}
 	}
 	for _, stage := range stages {
-		txn.AddCommitter(b.t, lettersOf(stage), gale.Merge(inputs[stage]...), fileWith(committer))
+		txn.AddCommitter(b.t, lettersOf(stage), gale.Merge(inputs[stage]...), fileWith(committer, b.spreads()))
 	}
 }
 
