@@ -279,3 +279,72 @@ func TestChainsThatFormAndBreakAckNothingEarlyAndKeepOrder(t *testing.T) {
 		})
 	}
 }
+
+func TestChainsEndAtAKeyedEdgeAndAfterSixBolts(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := &chain{Topology: gale.New("t", gale.MaxPending(1000)), values: make(chan int, 1000)}
+		stream := fromValues(c.values).addTo(c.Topology, "in")
+		var running [10]atomic.Value
+		for i := range running {
+			in, tasks := stream.Shuffle(), 1
+			if i == 8 {
+				in, tasks = stream.ByKey(func(int) gale.Key { return gale.Key{} }), 2
+			}
+			stream = gale.AddBasicBolt(c.Topology, fmt.Sprint(i), in, basic(func(v int, out *emitter) error {
+				if out.Emit(v); v == warmUp {
+					running[i].Store(goroutine())
+				}
+				return nil
+			}), gale.Parallelism(tasks))
+		}
+		start(t, c.Topology)
+		c.give(warmUp)
+		c.give(1)
+		var first []int
+		for i := range running {
+			if i == 0 || running[i].Load() != running[i-1].Load() {
+				first = append(first, i)
+			}
+		}
+		wantSlice(t, "the first bolts of chains", first, []int{0, 6, 8})
+	})
+}
+
+// The filter hands over in the middle of a run, and goes on to ack that run while its children are stuck.
+func TestAckOfALongRunDoesNotOvertakeItsChainedChildren(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := &chain{Topology: gale.New("t"), values: make(chan int, 1)}
+		c.feed = fromValues(c.values)
+		many := gale.AddBolt(c.Topology, "many", c.addTo(c.Topology, "in").Shuffle(), manual(func(in tuple, out *output) error {
+			for i := range 4000 {
+				_ = out.Emit(i, in.Anchor)
+			}
+			out.Ack(in.Anchor)
+			return nil
+		}))
+		some := gale.AddBasicBolt(c.Topology, "filter", many.Shuffle(), basic(func(i int, out *emitter) error {
+			if i < 600 {
+				out.Emit(i)
+			}
+			return nil
+		}))
+		var stuck atomic.Bool
+		gale.AddBasicBolt(c.Topology, "last", some.Shuffle(), basic(func(int, *emitter) error {
+			if stuck.Swap(false) {
+				time.Sleep(time.Second)
+			}
+			return nil
+		}))
+		start(t, c.Topology)
+		for range 5 {
+			c.give(1)
+		}
+		pass(10 * ms)
+		stuck.Store(true)
+		c.give(1)
+		pass(500 * ms)
+		c.want(t, upTo(5), nil)
+		pass(time.Second)
+		c.want(t, upTo(6), nil)
+	})
+}
