@@ -9,12 +9,13 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/gale/gale/bench/internal/work"
 	"github.com/gale/gale/internal/test/testservice"
 )
 
-var tiny = settings{rounds: 1, scale: 0.001}
+var tiny = settings{rounds: 1, scale: 0.001, patience: 10 * time.Minute}
 
 func mustLoad(t *testing.T, s settings) *text {
 	t.Helper()

@@ -24,6 +24,7 @@ type settings struct {
 	rounds   int
 	warmups  int
 	scale    float64
+	patience time.Duration
 	input    string
 	alone    bool
 	tune     bool
@@ -35,8 +36,9 @@ func main() {
 	var s settings
 	flag.StringVar(&s.suites, "suite", "", "run only these comma-separated `names`, of "+strings.Join(suiteNames(), ", "))
 	flag.IntVar(&s.rounds, "rounds", 3, "measured runs of each contender")
-	flag.IntVar(&s.warmups, "warmup", 1, "runs of each contender before those")
+	flag.IntVar(&s.warmups, "warmup", 2, "runs before those, of each contender whose process lasts")
 	flag.Float64Var(&s.scale, "scale", 1, "multiply the size of every input by this `factor`")
+	flag.DurationVar(&s.patience, "patience", 2*time.Minute, "fail a suite in which one run takes longer")
 	flag.StringVar(&s.input, "input", "", "use this text `file` in place of seeded text")
 	flag.BoolVar(&s.alone, "alone", false, "leave out Flink, Storm and Kafka Streams")
 	flag.BoolVar(&s.tune, "tune", false, "also run each peer with other settings")

@@ -68,18 +68,22 @@ func flinkWordCount() (best entrant, others []entrant) {
 	}
 }
 
-// fasterInSQL has the jobs and queries for which Flink's planner beats its DataStream API.
-var fasterInSQL = map[string]bool{}
+// foldsEarly has the work in which Flink's planner aggregates before the exchange, and so may
+// beat the DataStream API. Both are raced there, and elsewhere only with -tune.
+var foldsEarly = map[string]bool{"pages": true, "trending": true, "q5": true}
 
-// flinkJob has no more heap than keeps its rate, since its memory is compared too.
-func flinkJob(name string) (best entrant, others []entrant) {
-	best = withHeap(flink.with("sql", fasterInSQL[name]), 512)
-	return best, []entrant{best.with("sql", !fasterInSQL[name]), best.with("parallelism", 1), withHeap(best, 256), withHeap(best, 2048)}
+// inBothAPIs returns Flink's entrants for a job or a query.
+func (env *environment) inBothAPIs(name string, best entrant, others ...entrant) []entrant {
+	entrants := env.tuned(best, append(others, best.with("parallelism", 1)))
+	if foldsEarly[name] || env.tune {
+		entrants = append(entrants, best.with("sql", true).named("Flink (SQL)"))
+	}
+	return entrants
 }
 
-func flinkNexmark(query string) (best entrant, others []entrant) {
-	best = flink.with("sql", fasterInSQL[query])
-	return best, []entrant{best.with("sql", !fasterInSQL[query]), best.with("parallelism", 1)}
+// flinkJob has a small heap, since its memory is compared too.
+func (env *environment) flinkJob(name string) []entrant {
+	return env.inBothAPIs(name, withHeap(flink, 512), withHeap(flink, 256), flink)
 }
 
 func flinkOnRocksDB() (best entrant, others []entrant) {

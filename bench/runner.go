@@ -19,8 +19,6 @@ import (
 //go:embed runners/java
 var javaSources embed.FS
 
-const runnerPatience = 3 * time.Minute
-
 // entrant is a system with its settings, which runs in a process of its own.
 type entrant struct {
 	name string
@@ -126,15 +124,16 @@ func (r *runners) buildJava(system string) (func(...string) []string, error) {
 // session is a running entrant.
 type session struct {
 	entrant
-	process *testservice.Responder
-	started time.Time
-	profile string
+	process  *testservice.Responder
+	started  time.Time
+	profile  string
+	patience time.Duration
 }
 
 func (s session) call(ctx context.Context, request race.Request) (reply race.Reply, err error) {
 	request.Settings, request.Profile = s.settings, s.profile
 	defer context.AfterFunc(ctx, s.process.Interrupt)()
-	err = s.process.Call(request, &reply, runnerPatience)
+	err = s.process.Call(request, &reply, s.patience)
 	return reply, err
 }
 
@@ -169,12 +168,15 @@ func (env *environment) peers(ctx context.Context, do turn, peers []entrant) (co
 func (env *environment) enter(ctx context.Context, do turn, e entrant) (contender, error) {
 	command, commandErr := env.runners.command(ctx, e)
 	profile, err := env.profile(e.name)
-	if !env.runners.quick {
+	if env.cold[e.name] = e.cold; !env.runners.quick {
 		env.onClose(env.runners.closeWarm)
 	}
 	return contender{e.name, func(ctx context.Context, s sample) (err error) {
 		key := strings.Join(command, "\x00")
-		running := session{e, env.runners.warm[key], time.Now(), profile}
+		if e.settings["sql"] == true && !env.runners.quick {
+			key += "sql" // the planner's classes would add to the other's memory
+		}
+		running := session{e, env.runners.warm[key], time.Now(), profile, env.patience}
 		if e.cold || running.process == nil {
 			if running.process, err = testservice.StartResponder(command); err != nil {
 				return err

@@ -12,8 +12,8 @@ import (
 
 // suites are in the order in which they run and are shown.
 var suites = slices.Concat(
-	jobSuites(), []suite{wordCountSuite}, nexmarkSuites(),
-	[]suite{stateSuite, kafkaSuite, jobFileSuite, chainSuite, linesSuite, latencySuite, startSuite, tridentSuite, multilangSuite, clusterSuite})
+	jobSuites(), []suite{wordCountSuite, jobFileSuite, chainSuite, linesSuite}, nexmarkSuites(),
+	[]suite{kafkaSuite, stateSuite, latencySuite, startSuite, tridentSuite, multilangSuite, clusterSuite})
 
 // suite is one piece of work, done by several contenders.
 type suite struct {
@@ -51,6 +51,7 @@ type environment struct {
 	dir     string // a temporary folder
 	runners *runners
 	closers []func() error
+	cold    map[string]bool // the contenders that no earlier run can warm
 }
 
 // onClose has f called when the suite ends, last registered first.
@@ -98,7 +99,7 @@ func chooseSuites(list string) ([]suite, error) {
 // run gives every contender one turn per round, so that a slow spell of the
 // machine hits all alike. Each round starts with a different one.
 func (s suite) run(ctx context.Context, set settings, text *text, runners *runners) (results []result, err error) {
-	env := &environment{settings: set, suite: s.name, text: text, runners: runners}
+	env := &environment{settings: set, suite: s.name, text: text, runners: runners, cold: map[string]bool{}}
 	if env.dir, err = os.MkdirTemp("", "gale-bench-"); err != nil {
 		return nil, err
 	}
@@ -119,6 +120,9 @@ func (s suite) run(ctx context.Context, set settings, text *text, runners *runne
 		for turn := range contenders {
 			i := (round + turn) % len(contenders)
 			c, taken := contenders[i], sample{}
+			if round < set.warmups && env.cold[c.name] {
+				continue
+			}
 			if err := errors.Join(c.run(ctx, taken), ctx.Err()); err != nil {
 				return nil, fmt.Errorf("%s: %w", c.name, err)
 			}

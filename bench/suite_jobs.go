@@ -73,7 +73,7 @@ func prepareJob(ctx context.Context, env *environment, name string, input jobInp
 			}
 		}
 		return nil
-	}), galeFull, env.tuned(flinkJob(name)))
+	}), galeFull, env.flinkJob(name))
 }
 
 // intoSQLite returns a turn that gives the variable "db" a new file, and afterwards has check look into it.

@@ -95,7 +95,7 @@ func (k *kafkaRace) turn(job string, newDatabase func() (string, error)) turn {
 		if err != nil {
 			return err
 		}
-		got, err := k.awaitSessions(ctx, output)
+		got, err := k.awaitSessions(ctx, output, process.patience)
 		elapsed := time.Since(time.UnixMicro(started.Began))
 		reply, stopErr := process.call(ctx, race.Request{Work: race.Stop})
 		if err := errors.Join(err, stopErr); err != nil {
@@ -117,14 +117,14 @@ func (k *kafkaRace) closeSessions(ctx context.Context) {
 	}
 }
 
-func (k *kafkaRace) awaitSessions(ctx context.Context, topic string) (got work.Digest, _ error) {
+func (k *kafkaRace) awaitSessions(ctx context.Context, topic string, patience time.Duration) (got work.Digest, _ error) {
 	reader, err := kgo.NewClient(kgo.SeedBrokers(k.connection.Brokers...), kgo.ConsumeTopics(topic),
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.FetchMaxWait(100*time.Millisecond))
 	if err != nil {
 		return got, err
 	}
 	defer reader.Close()
-	ctx, cancel := context.WithTimeout(ctx, runnerPatience)
+	ctx, cancel := context.WithTimeout(ctx, patience)
 	closed := make(chan struct{})
 	go func() { k.closeSessions(ctx); close(closed) }()
 	defer func() { cancel(); <-closed }()

@@ -55,5 +55,5 @@ func prepareNexmark(ctx context.Context, env *environment, query string) ([]cont
 			}
 		}
 		return run(ctx, process, n, s)
-	}, galeFull, env.tuned(flinkNexmark(query)))
+	}, galeFull, env.inBothAPIs(query, flink))
 }

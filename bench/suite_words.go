@@ -88,12 +88,12 @@ func prepareWordCount(ctx context.Context, env *environment) ([]contender, error
 	loop, loopErr := env.field(ctx, env.countWords(race.Request{Work: race.Loop}, 2, nil), galePlain.named("loop"), nil)
 	// Which of Storm's settings is faster depends on the machine.
 	unbatched, _ := stormLatency()
-	slow, err := env.peers(ctx, env.countWords(count, 0.4, nil), append(env.tuned(stormWordCount()), unbatched.named("Storm (unbatched)")))
+	slow, err := env.peers(ctx, env.countWords(count, 0.25, nil), append(env.tuned(stormWordCount()), unbatched.named("Storm (unbatched)")))
 	return slices.Concat(fast, loop, slow), errors.Join(fastErr, loopErr, err)
 }
 
 func prepareTrident(ctx context.Context, env *environment) ([]contender, error) {
-	return env.field(ctx, env.countWords(race.Request{Work: race.ExactCount}, 1, nil), galeFull, env.tuned(trident()))
+	return env.field(ctx, env.countWords(race.Request{Work: race.ExactCount}, 0.75, nil), galeFull, env.tuned(trident()))
 }
 
 func prepareJobFile(ctx context.Context, env *environment) ([]contender, error) {

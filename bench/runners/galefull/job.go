@@ -3,27 +3,25 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/gale/gale/bench/internal/race"
+	"github.com/gale/gale/internal/cli"
 	"github.com/gale/gale/job"
 )
 
-func load(r race.Request) (*job.Job, error) {
-	var options []job.Option
-	for name, value := range r.Variables {
-		options = append(options, job.Set(name, value))
-	}
-	return job.Load(r.Job, options...)
-}
-
+// runJob is "gale run".
 func runJob(r race.Request) (race.Reply, error) {
-	meter := race.StartMeter()
-	j, err := load(r)
-	if err == nil {
-		err = j.Run(context.Background())
+	args := []string{"run", r.Job}
+	for name, value := range r.Variables {
+		args = append(args, "--set", name+"="+value)
 	}
-	return meter.Reading(), err
+	meter := race.StartMeter()
+	if code := cli.Main(args); code != 0 {
+		return race.Reply{}, fmt.Errorf("gale run has exited with %d", code)
+	}
+	return meter.Reading(), nil
 }
 
 // endlessJob has a spout "clicks".
@@ -34,7 +32,11 @@ type endlessJob struct {
 }
 
 func (e *endlessJob) start(r race.Request) (race.Reply, error) {
-	j, err := load(r)
+	var options []job.Option
+	for name, value := range r.Variables {
+		options = append(options, job.Set(name, value))
+	}
+	j, err := job.Load(r.Job, options...)
 	if err != nil {
 		return race.Reply{}, err
 	}

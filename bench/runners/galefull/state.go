@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"strconv"
 
 	"github.com/gale/gale"
 	"github.com/gale/gale/bench/internal/nexmark"
@@ -25,7 +24,7 @@ func runQuery(ctx context.Context, r race.Request, db *sqldb.DB) (race.Reply, er
 func updateProfiles(ctx context.Context, r race.Request, db *sqldb.DB) (race.Reply, error) {
 	t := gale.New("profiles")
 	updates := txn.AddSpout(t, "updates", db, txn.Clocked(work.Generate(r.Messages, func(i int64) int64 { return work.ProfileKey(r.Keys, i) })))
-	results := state.Add(t, "update", state.ByKey(updates, func(key int64) string { return strconv.FormatInt(key, 16) }), state.Func[int64, []byte, int64]{
+	results := state.Add(t, "update", state.ByInt(updates, func(key int64) int64 { return key }), state.Func[int64, []byte, int64]{
 		Order: state.AnyOrder,
 		OnEvent: func(k *state.Key[[]byte, int64], e event.Of[int64]) error {
 			var result int64
