@@ -25,6 +25,7 @@ type site struct {
 	browser
 	program, folder, address string
 	process                  *exec.Cmd
+	stdout                   io.Writer
 }
 
 func (s *site) must(err error) {
@@ -62,7 +63,7 @@ func (s *site) lines(name string) int {
 func (s *site) run() {
 	var log strings.Builder
 	p := exec.Command(s.program, "run", "job.yaml", "--ui", s.address, "--ui-allow-pause")
-	p.Dir, p.Stderr, s.process = s.folder, &log, p
+	p.Dir, p.Stdout, p.Stderr, s.process = s.folder, s.stdout, &log, p
 	s.must(p.Start())
 	s.Cleanup(func() {
 		_, _ = p.Process.Kill(), p.Wait() // it may have ended

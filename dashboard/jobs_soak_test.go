@@ -4,10 +4,15 @@ package dashboard
 
 import (
 	"fmt"
+	"io"
+	"maps"
 	"math/rand/v2"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -81,22 +86,20 @@ func checkFiniteJob(b browser, program string) {
 	s := newSite(b, program, "name: slow\n"+guarantees[1]+`spouts:
   in: {file: in.txt}
 bolts:
-  save: {input: in, file: {path: pipe, format: lines}}
+  save: {input: in, file: {path: "-", format: lines}}
 `)
 	// The sink is a pipe, so the test sets the pace.
 	s.write("in.txt", strings.Repeat(strings.Repeat("x", 99)+"\n", 5000))
-	s.shell("mkfifo pipe")
-	pipe, err := os.OpenFile(filepath.Join(s.folder, "pipe"), os.O_RDWR, 0)
+	pipe, stdout, err := os.Pipe()
 	s.must(err)
 	defer pipe.Close()
+	s.stdout = stdout
 	s.run()
+	s.must(stdout.Close())
 	s.open()
 	s.shows("#state", "running")
-	for left, buffer := 500_000, make([]byte, 1<<16); left > 0; {
-		n, err := pipe.Read(buffer)
-		s.must(err)
-		left -= n
-	}
+	_, err = io.Copy(io.Discard, pipe)
+	s.must(err)
 	s.must(s.process.Wait())
 	time.Sleep(4 * time.Second) // in which a page takes a silent job to have gone
 	s.until(`$("#state").textContent === "finished" && $("#alert").textContent === "" && $("#uptime").textContent.includes("100% of the input")`)
@@ -104,11 +107,9 @@ bolts:
 	s.save("finished")
 }
 
-// checkStream pauses a job whose input has 300 records, and adds 450.
+// checkStream gives a running job 300 records, and 450 more in a pause.
 func checkStream(s *site, add func(from, to int)) {
 	add(0, 300)
-	s.run()
-	s.open()
 	s.wantAcked("in", 300)
 	s.wantLag("lag", 0, "0")
 	s.press("Pause")
@@ -129,6 +130,8 @@ func checkKafkaJobs(b browser, program string) {
 	for _, guarantee := range guarantees {
 		topic := c.Topic(3)
 		s := newSite(b, program, "name: topic\n"+guarantee+"kafka: "+c.Brokers[0]+"\nspouts:\n  in: {kafka: "+topic+"}"+saving)
+		s.run()
+		s.open()
 		checkStream(s, func(from, to int) { c.Produce(kafkatest.Numbers(topic, 3, from, to)...) })
 	}
 }
@@ -139,11 +142,11 @@ func checkRedisJobs(b browser, program string) {
 	defer client.Close()
 	for i, guarantee := range guarantees {
 		stream := fmt.Sprint("numbers", i)
-		s := newSite(b, program, fmt.Sprintf("name: stream\n%sspouts:\n  in: {redis: {url: %q, streams: [%s, mistyped], fields: {n: int}}}%s", guarantee, server.URL(), stream, saving))
+		s := newSite(b, program, fmt.Sprintf("name: stream\n%sspouts:\n  in: {redis: {url: %q, streams: %s, fields: {n: int}}}%s", guarantee, server.URL(), stream, saving))
+		s.run()
+		s.open()
+		s.shows("#stuck", "waits for input that is not there", "redis stream "+stream)
 		checkStream(s, func(from, to int) {
-			if from > 0 {
-				s.shows("#stuck", "redis stream mistyped")
-			}
 			for n := from; n < to; n++ {
 				s.must(client.XAdd(s.Context(), &goredis.XAddArgs{Stream: stream, Values: []any{"n", n}}).Err())
 			}
@@ -151,18 +154,26 @@ func checkRedisJobs(b browser, program string) {
 	}
 }
 
-// clickLog writes one server's clicks, and works out what gale should say of them.
-type clickLog struct {
-	name   string
-	newest time.Time
-	late   []time.Duration
+type window struct {
+	page string
+	end  time.Time
 }
 
-func (l *clickLog) write(s *site, random *rand.Rand, n int, step time.Duration) {
+// clickLog writes one server's clicks, and works out what gale should say of them.
+type clickLog struct {
+	name    string
+	newest  time.Time
+	late    []time.Duration
+	windows map[window]bool
+}
+
+func (l *clickLog) write(s *site, random *rand.Rand, n int) {
 	var text strings.Builder
 	for range n {
-		l.newest = l.newest.Add(step)
-		fmt.Fprintf(&text, `{"time":%q,"page":"/docs/%c"}`+"\n", l.newest.Format(time.RFC3339), 'a'+min(int(random.ExpFloat64()*3), 25))
+		l.newest = l.newest.Add(time.Second)
+		page := fmt.Sprint("/docs/", int(random.ExpFloat64()*5))
+		l.windows[window{page, l.newest.Truncate(time.Hour).Add(time.Hour)}] = true
+		fmt.Fprintf(&text, `{"time":%q,"page":%q}`+"\n", l.newest.Format(time.RFC3339), page)
 		if random.IntN(400) == 0 {
 			by := time.Minute + time.Duration(1+random.ExpFloat64()*200)*time.Second
 			l.late = append(l.late, by)
@@ -174,14 +185,25 @@ func (l *clickLog) write(s *site, random *rand.Rand, n int, step time.Duration) 
 
 func checkWindowedJob(b browser, program string) {
 	url := testservice.Own(b.T, testservice.StartPostgres, testservice.Config{}).Database(b.T)
+	var up atomic.Bool
+	var received atomic.Int64
+	receiver := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		if up.Load() {
+			received.Add(1)
+		} else {
+			w.WriteHeader(http.StatusServiceUnavailable)
+		}
+	}))
+	defer receiver.Close()
 	s := newSite(b, program, "name: clicks\nguarantee: exactly-once\nstate: "+url+`
 spouts:
   in:
-    file: {path: "*.log", format: jsonl, fields: {time: time, page: text}, follow: true}
+    file: {path: "*.log", format: json, fields: {time: time, page: text}, follow: true}
     time: {field: time, lateness: 1m}
 bolts:
   hours: {input: in, window: {tumbling: 1h, start: hour, by: page, count: clicks}}
   save: {input: hours, sql: {table: hourly, fields: [hour, page, clicks]}}
+  post: {input: hours, http: {url: "`+receiver.URL+`"}}
 `)
 	db, err := pgx.Connect(s.Context(), url)
 	s.must(err)
@@ -191,14 +213,15 @@ bolts:
 		return n
 	}
 	random, start := rand.New(rand.NewPCG(1, 2)), time.Now().UTC().Add(-6*time.Hour).Truncate(time.Hour)
-	east, west := &clickLog{name: "east.log", newest: start}, &clickLog{name: "west.log", newest: start}
-	east.write(s, random, 1000, time.Second)
-	west.write(s, random, 1000, time.Second)
+	windows := map[window]bool{}
+	east, west := &clickLog{name: "east.log", newest: start, windows: windows}, &clickLog{name: "west.log", newest: start, windows: windows}
+	east.write(s, random, 1000)
+	west.write(s, random, 1000)
 	s.run()
 	s.open()
-	for range 20 {
-		east.write(s, random, 600+random.IntN(400), time.Second)
-		west.write(s, random, 400+random.IntN(300), time.Second)
+	for range 28 {
+		east.write(s, random, 400+random.IntN(300))
+		west.write(s, random, 300+random.IntN(200))
 		time.Sleep(time.Second)
 	}
 	s.save("windows-running")
@@ -223,6 +246,20 @@ bolts:
 		}
 		want(s.T, fmt.Sprint("saved by ", step.Lateness, " s"), step.Records, saved)
 	}
+
+	closed := count("SELECT count(*) FROM hourly")
+	pages := map[string]bool{}
+	for w := range windows {
+		pages[w.page] = pages[w.page] || w.end.After(watermark)
+	}
+	maps.DeleteFunc(pages, func(_ string, open bool) bool { return !open })
+	s.shows("#keyed", fmt.Sprint("Keys", len(pages), "Stored"), fmt.Sprint("Open windows", len(windows)-closed, "Timers"), "Records lately/docs/0")
+	want(s.T, "gale_open_windows", s.metric("gale_open_windows", ""), float64(len(windows)-closed))
+	s.shows("#outbox", fmt.Sprint("Backlog", closed, " "), "Delivery fails", "503")
+	want(s.T, "gale_outbox_backlog", s.metric("gale_outbox_backlog", ""), float64(closed))
+	up.Store(true)
+	s.shows("#outbox", "Backlog0", fmt.Sprint("Delivered", closed), "has worked since")
+	want(s.T, "requests received", received.Load(), int64(closed))
 
 	// A blocked commit stops the reading, and not the lag.
 	lock, err := db.Begin(s.Context())

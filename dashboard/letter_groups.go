@@ -96,7 +96,7 @@ func (g *grouping) selector(group letterGroup) string {
 	for piece := range strings.SplitSeq(group.Cause, gap) {
 		words := strings.Split(strings.Trim(piece, " ,;:"), " ")
 		for n := min(leastWords, len(words)); n <= len(words); n++ {
-			text := strings.Join(words[:n], " ")
+			text := strings.TrimRight(strings.Join(words[:n], " "), ",;:")
 			if !slices.ContainsFunc(others, func(other string) bool { return strings.Contains(other, strings.ToLower(text)) }) {
 				return text
 			}

@@ -64,6 +64,9 @@ func Of(stats gale.Stats) gale.Stats {
 		case from == to:
 			fed[e.To], feeds[e.From] = true, true
 		default:
+			if beyond, crosses := strings.CutSuffix(e.To, "/send"); crosses && owners.Of(beyond) == from {
+				fed[beyond], feeds[e.From] = true, true
+			}
 			e.From, e.To = from, to
 			shown.Edges = append(shown.Edges, e)
 		}

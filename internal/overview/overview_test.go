@@ -67,3 +67,17 @@ func TestPartsCountEachRecordOnce(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+func TestACrossingBetweenPartsCountsNoRecordTwice(t *testing.T) {
+	stats := gale.Stats{Components: []gale.ComponentStats{
+		one("days", gale.KindCommitter, gale.TaskStats{Acked: 1000, Emitted: 20}),
+		one("days/top/send", gale.KindCommitter, gale.TaskStats{Acked: 20}),
+		one("days/top/receive", gale.KindBatchSpout, gale.TaskStats{Emitted: 20}),
+		one("days/top", gale.KindCommitter, gale.TaskStats{Acked: 20, Emitted: 10}),
+	}, Edges: []gale.EdgeStats{
+		{EdgePlan: gale.EdgePlan{From: "days", To: "days/top/send"}}, {EdgePlan: gale.EdgePlan{From: "days/top/receive", To: "days/top"}},
+	}}
+	if days := overview.Of(stats).Component("days"); days.Acked != 1000 || days.Emitted != 10 {
+		t.Errorf("acked %d and emitted %d", days.Acked, days.Emitted)
+	}
+}
