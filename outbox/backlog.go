@@ -14,8 +14,8 @@ import (
 // backlog is what a relay, its lane and its bolt's tasks know of each other.
 //
 // The count of effects is kept here, since the store would go through all its parcels
-// for it. A commit that races a fresh count, or a second relay, can put it out. So it decides
-// only when the lane waits, and is set right whenever the outbox is seen to be empty.
+// for it. A lost answer or a second relay can put it out. So it never decides whether
+// the outbox is empty, and is set right whenever that is seen to be.
 type backlog struct {
 	box  *Box
 	lane string
@@ -31,7 +31,7 @@ type backlog struct {
 	refusals, refusalsTaken int64
 	progress                time.Time
 	failure                 error // since then
-	gaveUp                  bool
+	ended, gaveUp           bool  // the lane's input has; the lane has
 }
 
 // posting is what an attempt has written.
@@ -54,18 +54,22 @@ func (b *backlog) change(f func()) {
 	b.box.task.Report(b.lane, shown)
 }
 
-// count takes the lane's outboxes as the store has them.
-func (b *backlog) count(outboxes []txn.Outbox) {
+// count takes the lane's outboxes as the store had them after a version. It keeps
+// its own figures if a commit may be in the one count and not in the other.
+func (b *backlog) count(outboxes []txn.Outbox, version int64) {
 	b.change(func() {
-		b.outboxes, b.stats.Backlog, b.stats.Oldest = nil, 0, time.Time{}
+		var sum txn.Outbox
+		b.outboxes = nil
 		for _, o := range outboxes {
 			b.outboxes = append(b.outboxes, o.ID)
-			b.stats.Backlog, b.stats.Oldest = b.stats.Backlog+o.Effects, cmp.Or(b.stats.Oldest, o.Oldest)
-			if o.Refusals > 0 {
+			if sum.Effects, sum.Oldest = sum.Effects+o.Effects, cmp.Or(sum.Oldest, o.Oldest); o.Refusals > 0 {
 				b.refusals++
 			}
 		}
-		if b.stats.Backlog > 0 {
+		if version == b.commits && len(b.open) == 0 {
+			b.stats.Backlog, b.stats.Oldest = sum.Effects, sum.Oldest
+		}
+		if sum.Effects > 0 {
 			b.commits++
 		}
 	})
@@ -190,22 +194,25 @@ func (b *backlog) Full() (bool, error) {
 func (b *backlog) Busy(since time.Time) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.emptyAt == b.commits {
+	if b.ended = true; b.emptyAt == b.commits {
 		return false
 	}
 	b.gaveUp = b.failure != nil && min(time.Since(since), time.Since(b.progress)) >= b.box.patience
 	return !b.gaveUp
 }
 
-// close says what is left.
-func (b *backlog) close() {
+// close says what is left. A lane that moves to another worker takes its stats along.
+func (b *backlog) close(assigned bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	if assigned && !b.ended && b.box.task.Interrupted() == nil {
+		b.box.task.Report(b.lane, nil)
+	}
 	switch left := b.stats.Backlog; {
-	case left <= 0:
+	case b.emptyAt == b.commits:
 	case b.gaveUp:
-		b.box.noteLeft(left, errors.New(b.stats.LastError))
-	default:
+		b.box.noteLeft(max(left, 1), errors.New(b.stats.LastError))
+	case left > 0:
 		b.box.task.Logger.Warn("effects stay in the outbox, for whoever has the lane next", "to", b.box.to.Name, "lane", b.lane, "effects", left)
 	}
 }

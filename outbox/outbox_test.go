@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"math/rand/v2"
 	"slices"
@@ -198,6 +199,27 @@ func TestAFiniteRunSaysWhatIsLeft(t *testing.T) {
 	})
 }
 
+// slowCounts answers with counts that commits have overtaken.
+type slowCounts struct{ txn.OutboxStore }
+
+func (s slowCounts) Outboxes(ctx context.Context, topology string) ([]txn.Outbox, error) {
+	defer time.Sleep(time.Second)
+	return s.OutboxStore.Outboxes(ctx, topology)
+}
+
+func TestAStaleCountHidesNoBacklog(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		j := newJob(slowCounts{txn.NewMemoryStore().(txn.OutboxStore)}, 70, outbox.Func(nil, func(context.Context, string, int) error { return errDown }))
+		done := make(chan error)
+		go func() { done <- j.Run(t.Context()) }()
+		time.Sleep(10 * time.Second)
+		backlog := j.stats().Backlog
+		if left, _ := errors.AsType[*outbox.LeftError](<-done); left == nil || left.Effects != 70 || backlog != 70 {
+			t.Errorf("got %v, after a backlog of %d", left, backlog)
+		}
+	})
+}
+
 func TestTheLaneWaitsAtTheLimit(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var up atomic.Bool
@@ -375,7 +397,24 @@ func TestTransactionsDeliverExactlyOnce(t *testing.T) {
 	}
 }
 
-func TestInheritedEffectsGoFirst(t *testing.T) {
+// halves gives the numbers from 30 to 59 to two lanes, by key.
+type halves struct{}
+
+func (halves) Partitions(context.Context) ([]string, error) { return []string{"0", "1"}, nil }
+func (halves) Released(string)                              {}
+
+func (h halves) Read(ctx context.Context, partition string, from, _ int) (txn.Part[int, int], error) {
+	if from > 0 {
+		return txn.Part[int, int]{}, io.EOF
+	}
+	return h.Reread(ctx, partition, 0, 1)
+}
+
+func (halves) Reread(_ context.Context, partition string, _, to int) (txn.Part[int, int], error) {
+	return txn.Part[int, int]{End: to, Records: slices.DeleteFunc(span(60)[30:], func(n int) bool { return strconv.Itoa(n%7%2) != partition })}, nil
+}
+
+func TestInheritedEffectsGoBeforeThoseOfAllLanes(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		store, got := txn.NewMemoryStore(), new(list[int])
 		err := newJob(store, 30, outbox.Func(byRest, func(context.Context, string, int) error { return errDown })).Run(t.Context())
@@ -383,13 +422,17 @@ func TestInheritedEffectsGoFirst(t *testing.T) {
 			t.Fatal(err)
 		}
 		top := newTopology()
-		later := txn.AddSpout(top, "another", store, txn.FromSlice(span(60)[30:]))
+		later := txn.AddSpout(top, "another", store, txn.Partitioned[int, int](func(gale.Task) (halves, error) { return halves{}, nil }))
 		txn.AddCommitter(top, "send", later.Global(), outbox.Func(byRest, func(_ context.Context, _ string, n int) error {
-			time.Sleep(time.Duration(60-n) * time.Millisecond)
+			time.Sleep(time.Duration(60-n) * 100 * time.Millisecond)
 			got.add(n)
 			return nil
 		}))
-		must(t, top.Run(t.Context()))
+		ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
+		defer cancel()
+		if err := top.Run(ctx); err != nil && ctx.Err() == nil {
+			t.Fatal(err)
+		}
 		wantInOrder(t, got.all(), span(60))
 	})
 }

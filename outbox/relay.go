@@ -58,6 +58,7 @@ func (r *relay) Open(ctx context.Context) error {
 
 // look returns the lane's outboxes, its own last, and how many older effects other lanes have inherited.
 func (r *relay) look(ctx context.Context) (outboxes []txn.Outbox, ahead int64, err error) {
+	version := r.version()
 	all, err := r.store.Outboxes(ctx, r.claim.Lane.Topology)
 	if err != nil {
 		return nil, 0, err
@@ -79,20 +80,13 @@ func (r *relay) look(ctx context.Context) (outboxes []txn.Outbox, ahead int64, e
 		return nil, 0, gale.Permanent(fmt.Errorf("%w: another lane has inherited the outbox of %q", txn.ErrFenced, r.box.task.Component))
 	}
 	outboxes = append(outboxes, own[0])
-	r.count(outboxes)
+	r.count(outboxes, version)
 	return outboxes, ahead, nil
 }
 
 // Run implements [txn.Relay].
 func (r *relay) Run(ctx context.Context, leave <-chan struct{}) error {
-	defer r.close()
-	if r.claim.Lane.Partition != "" { // which may move to another worker
-		defer func() {
-			if r.box.task.Interrupted() == nil && !r.WantsBatch() {
-				r.box.task.Report(r.lane, nil)
-			}
-		}()
-	}
+	defer r.close(r.claim.Lane.Partition != "")
 	defer r.windDown(ctx, leave)()
 	for failures := 1; ; failures++ {
 		began := time.Now()
