@@ -90,6 +90,18 @@ func TestAReceiverThatIsDownLeavesTheOtherResults(t *testing.T) {
 	equal(t, query(t, j, "SELECT count(*) FROM gale_parcels"), "0")
 }
 
+func TestAnAtLeastOnceWindowIsPostedOnce(t *testing.T) {
+	inFolder(t, "in.jsonl", `{"at":"2026-01-01T00:00:00Z"}`+"\n"+`{"at":"2026-01-01T00:05:00Z"}`+"\n")
+	h := newHook(t, nil)
+	for range 2 {
+		run(t, atLeastOnce+`spouts: {in: {file: {path: in.jsonl, format: json, fields: {at: time}}, time: {field: at, lateness: 0s}}}
+bolts:
+  minutes: {input: in, window: {tumbling: 1m, count: n}}
+  send: {input: minutes, http: {url: "`+h.URL+`", fields: [window_start, n]}}`)
+	}
+	equal(t, h.mend(), `POST /  {"window_start":"2026-01-01T00:00:00Z","n":1}`)
+}
+
 func TestHTTPMistakesShowNoSecret(t *testing.T) {
 	for settings, want := range map[string]string{
 		"'http://{page}.example/${token}'":                            "must not choose the host",

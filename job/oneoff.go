@@ -16,7 +16,7 @@ import (
 )
 
 // Stateful bolts work in batches, so an at-least-once job that has one is raised.
-// If it only reads files to their end and writes no table, it is one-off: each run
+// If it only reads files to their end and writes no table and no webhook, it is one-off: each run
 // takes all the input, keeps its state in memory, and closes every window.
 
 // forState returns the builder for a job with these components.
@@ -40,7 +40,7 @@ func (c *component) needsStoredState() bool {
 	switch s := c.own.(type) {
 	case *fileSpoutSettings:
 		return s.Follow || s.Positions != ""
-	case *sqlSettings, *redisSinkSettings:
+	case *sqlSettings, *redisSinkSettings, *httpSettings:
 		return true
 	}
 	return c.spout != nil

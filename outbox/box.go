@@ -18,6 +18,7 @@ import (
 const (
 	callParcelBytes = 16 << 10
 	bulkParcelBytes = 256 << 10
+	parcelEffects   = 2048 // which bounds the memory of a transaction of tiny ones
 )
 
 // refusalsPerBatch is how many parcels' refusals one batch makes dead letters of.
@@ -82,8 +83,8 @@ func (b *Batch) Add(e Effect) {
 	}
 	if n := len(b.parcels); n == 0 {
 		b.parcels = append(b.parcels, txn.Parcel{Data: newParcelID().header()})
-	} else if len(b.parcels[n-1].Data)+size > full {
-		b.parcels = append(b.parcels, txn.Parcel{Data: append(make([]byte, 0, full), newParcelID().header()...)})
+	} else if len(b.parcels[n-1].Data)+size > full || b.parcels[n-1].Effects == parcelEffects {
+		b.parcels = append(b.parcels, txn.Parcel{Data: append(make([]byte, 0, min(full, 2*len(b.parcels[n-1].Data))), newParcelID().header()...)})
 	}
 	p := &b.parcels[len(b.parcels)-1]
 	p.Data = appendEffect(p.Data, int64(p.Effects), &e)

@@ -130,10 +130,13 @@ func (db *DB) Outboxes(ctx context.Context, topology string) (found []txn.Outbox
 }
 
 // Parcels implements [txn.OutboxStore].
-func (db *DB) Parcels(ctx context.Context, outbox string, after int64, limit int) ([]txn.Parcel, error) {
-	parcels, err := query(ctx, db.d.Pool, func(p *txn.Parcel) []any { return []any{&p.Number, &p.Effects, (*millis)(&p.Written), &p.Data} },
-		`SELECT number, effects, written, data FROM gale_parcels WHERE outbox = $1 AND number > $2 ORDER BY number LIMIT $3`, outbox, after, limit)
-	return parcels, db.explain(orEnded(ctx, err))
+func (db *DB) Parcels(ctx context.Context, outbox string, after int64, limit int) (parcels []txn.Parcel, err error) {
+	err = db.read(ctx, func(tx *sql.Tx) (err error) {
+		parcels, err = query(ctx, tx, func(p *txn.Parcel) []any { return []any{&p.Number, &p.Effects, (*millis)(&p.Written), &p.Data} },
+			`SELECT number, effects, written, data FROM gale_parcels WHERE outbox = $1 AND number > $2 ORDER BY number LIMIT $3`, outbox, after, limit)
+		return err
+	})
+	return parcels, err
 }
 
 // Settle implements [txn.OutboxStore]. It does not lock the lane, and so may

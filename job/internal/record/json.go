@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"strconv"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -18,7 +20,11 @@ type Named struct {
 
 // MarshalJSON writes an object, with every digit of its numbers.
 func (n Named) MarshalJSON() ([]byte, error) {
-	text := []byte{'{'}
+	size := 2
+	for _, f := range n.Fields {
+		size += len(f.Name) + len(n.Record.Get(f.Slot).Text) + 32 // room for a time or a number
+	}
+	text := append(make([]byte, 0, size), '{')
 	for i, f := range n.Fields {
 		if i > 0 {
 			text = append(text, ',')
@@ -52,11 +58,15 @@ func (v Value) AppendJSON(text []byte) ([]byte, error) {
 	switch v.Type {
 	case Null:
 		return append(text, "null"...), nil
-	case Text, Time:
+	case Int:
+		return strconv.AppendInt(text, v.Number, 10), nil
+	case Time:
+		return append(v.Time().AppendFormat(append(text, '"'), time.RFC3339Nano), '"'), nil
+	case Text:
 		if !utf8.ValidString(v.Text) {
 			return nil, fmt.Errorf("%.60q is not UTF-8, which JSON cannot hold; name the input's encoding", v.Text)
 		}
-		return appendString(text, v.String()), nil
+		return appendString(text, v.Text), nil
 	}
 	return append(text, v.String()...), nil
 }
