@@ -23,6 +23,7 @@ var storeChecks = []struct {
 	{"FencesByPosition", storeFencesByPosition},
 	{"SaveReplacesLater", storeSaveReplacesLater},
 	{"CommitAndRollback", storeCommitsAndRollsBack},
+	{"SharedTx", storeSharesTx},
 	{"LanesSharePositions", storeSharesPositions},
 	{"LoadAndClaimWaitForTx", storeWaitsForTx},
 	{"TxEndsWithContext", storeEndsTxWithContext},
@@ -131,6 +132,33 @@ func storeCommitsAndRollsBack(s *storeTrial) {
 	s.commit(claim, 1, move)
 	s.wantStored("after Commit", laneAt(claim, 1, open[1:], move))
 	s.wantResults("after Commit", 1)
+}
+
+// storeSharesTx passes a store whose transactions take one batch.
+func storeSharesTx(s *storeTrial) {
+	claim := s.claim(trialLane("")).Claim
+	first, second := moveOf("a", "", "1"), []txn.Move{moveOf("a", "1", "2"), moveOf("b", "", "1")}
+	for what, next := range map[string]txn.Commit{
+		"with a txid that does not follow": {Claim: claim, TxID: 3, Moves: second},
+		"from another position":            {Claim: claim, TxID: 2, Moves: []txn.Move{first}},
+		"":                                 {Claim: claim, TxID: 2, Moves: second},
+	} {
+		tx := s.begin(claim, 1, first)
+		shared, can := tx.(txn.SharedTx)
+		if can {
+			err := shared.Continue(s.ctx, next)
+			insist(what == "" && err == nil || what != "" && errors.Is(err, txn.ErrFenced), "Continue %s returned %v", what, err)
+		}
+		if insistNoError(tx.Rollback(s.ctx), "Rollback"); !can {
+			return
+		}
+		s.wantStored("after Continue and Rollback", laneAt(claim, 0, nil))
+	}
+	tx := s.begin(claim, 1, first).(txn.SharedTx)
+	insistNoError(tx.Continue(s.ctx, txn.Commit{Claim: claim, TxID: 2, Moves: second}), "Continue")
+	insistNoError(tx.Commit(s.ctx), "Commit")
+	s.wantStored("after Continue and Commit", laneAt(claim, 2, nil, second...))
+	s.wantResults("after Continue and Commit", 1)
 }
 
 func storeSharesPositions(s *storeTrial) {

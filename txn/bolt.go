@@ -62,14 +62,13 @@ func addBolt[In, Out any, B BatchBolt[In, Out]](t *gale.Topology, name string, k
 	var prepareTask func(gale.Task) (txnrun.Prepared[In, Out], error)
 	if results := resultsOf(t); prepare != nil {
 		prepareTask = func(task gale.Task) (txnrun.Prepared[In, Out], error) {
-			p := &preparation{results: results}
+			p := &preparation{topology: t, results: results}
 			newBolt, err := prepareBolt[In, Out](p, task, prepare)
 			if err != nil {
 				err = errors.Join(err, p.close())
 			}
 			return txnrun.Prepared[In, Out]{
-				NewBolt: func(info txnrun.Info, role txnrun.Role) txnrun.Bolt[In, Out] { return newBolt(newAttempt(info, role)) },
-				OneLane: p.oneLane.Load(), Close: p.close,
+				NewBolt: newBolt, OneLane: p.oneLane.Load(), Close: p.close,
 			}, err
 		}
 	}

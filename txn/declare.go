@@ -2,13 +2,11 @@ package txn
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/gale/gale"
 	"github.com/gale/gale/internal/jobshape"
-	"github.com/gale/gale/internal/retry"
 	"github.com/gale/gale/internal/txnrun"
 )
 
@@ -87,36 +85,32 @@ func (e *ChangeError) Error() string {
 // The ready committers call it. It compares nothing unless the store is a [ShapeStore], and
 // nothing for a committer of dead letters.
 func Declare(task gale.Task, result Result) (Standing, error) {
-	d := &declaration{Result: result, task: task}
-	levels, _ := txnrun.Levels(task.Plan())
-	d.spout = Lane{Topology: task.Topology, Spout: levels[task.Component].Spout}
-	d.describe()
 	p := preparationOf(task)
-	if p == nil || takesOnlyLetters(task.Plan(), task.Component) || passOf(task.Context()).rereads {
-		return Standing{Marker: d.Case.Result.Marker}, nil
+	if p == nil {
+		p = new(preparation)
 	}
-	if d.store, _ = p.results.storeOf(d.spout.Spout).(ShapeStore); d.store == nil {
-		return Standing{Marker: d.Case.Result.Marker}, nil
+	own := txnrun.Result{Kind: result.Kind, Name: result.Name, Columns: result.Columns, Clear: result.Clear}
+	own.Refuse = func(c txnrun.Change) error { return new(ChangeError(c)) }
+	if result.Marker != nil {
+		own.Marker = func(spout txnrun.Lane) string { return result.Marker(Lane(spout)) }
 	}
-	if err := persistIn(task.Context(), task, func(ctx context.Context) error { return p.results.compare(ctx, d) }); err != nil {
-		return Standing{}, err
+	if result.Inspect != nil {
+		own.Inspect = func(ctx context.Context, marker string) (jobshape.Contents, error) {
+			contents, err := result.Inspect(ctx, marker)
+			return jobshape.Contents(contents), err
+		}
 	}
-	standing := Standing{Marker: d.Case.Result.Marker}
-	switch {
-	case passOf(task.Context()).survey != nil:
-		p.surveyed = true
-		return standing, errSurveyed
-	case d.problem == nil:
-	case d.problem.Doubt:
-		standing.Doubt = d.refusal()
-	default:
-		return standing, d.refusal()
+	if result.Accept != nil {
+		own.Note = func(ctx context.Context) error { return result.Accept(ctx, "", nil) }
+		own.Accept = func(ctx context.Context, marker string) error {
+			spout := Lane(txnrun.SpoutAbove(task))
+			lanes, err := lanesOf(ctx, storeOf(p.topology, spout.Spout), spout)
+			if err != nil {
+				return err
+			}
+			return result.Accept(ctx, marker, lanes)
+		}
 	}
-	return standing, nil
-}
-
-var errSurveyed = errors.New("txn: this run only looks at the results")
-
-func persistIn(ctx context.Context, task gale.Task, call func(context.Context) error) error {
-	return retry.Outages(ctx, task.SetOutage, func() error { return txnrun.InTime(ctx, task.MessageTimeout, call) })
+	standing, err := txnrun.Declare(p.results, task, own)
+	return Standing(standing), p.note(err)
 }

@@ -98,11 +98,11 @@ func UseOutbox(task gale.Task, newRelay func(OutboxStore, Claim) Relay) error {
 		return errors.New("txn: an outbox works only in a committer; add the bolt with txn.AddCommitter")
 	}
 	spout := levels[task.Component].Spout
-	store, ok := p.results.storeOf(spout).(OutboxStore)
+	store, ok := storeOf(p.topology, spout).(OutboxStore)
 	if !ok {
-		return fmt.Errorf("txn: it needs an outbox, and the store of the spout %q, a %T, has none; give the spout one of gale's stores", spout, p.results.storeOf(spout))
+		return fmt.Errorf("txn: it needs an outbox, and the store of the spout %q, a %T, has none; give the spout one of gale's stores", spout, storeOf(p.topology, spout))
 	}
-	txnrun.AddRelay(p.results.topology, task, spout, func(lane txnrun.Lane, lineage string, epoch int64) txnrun.Relay {
+	txnrun.AddRelay(p.topology, task, spout, func(lane txnrun.Lane, lineage string, epoch int64) txnrun.Relay {
 		return newRelay(store, Claim{Lane(lane), lineage, epoch})
 	})
 	return nil

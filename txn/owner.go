@@ -43,10 +43,17 @@ func OnClose(task gale.Task, f func() error) {
 
 // preparation is what a batch bolt's prepare has said of it.
 type preparation struct {
-	results  *results
+	topology *gale.Topology
+	results  *txnrun.Results
 	oneLane  atomic.Bool // it needs one owner per key, and nothing gives it one across lanes
 	surveyed bool        // Declare has cut it short
 	closers  []func() error
+}
+
+// note passes on an error that prepare is to return, and remembers one that only cuts it short.
+func (p *preparation) note(err error) error {
+	p.surveyed = p.surveyed || errors.Is(err, txnrun.ErrSurveyed)
+	return err
 }
 
 func (p *preparation) close() (err error) {
@@ -65,19 +72,19 @@ func preparationOf(task gale.Task) *preparation {
 }
 
 // prepareBolt runs a task's prepare, unless the run's pass leaves the bolt out.
-func prepareBolt[In, Out any, B BatchBolt[In, Out]](p *preparation, task gale.Task, prepare func(gale.Task) (func(Attempt) B, error)) (func(Attempt) BatchBolt[In, Out], error) {
-	pass := passOf(task.Context())
-	if pass.idle[task.Component] {
-		return adapt[In, Out](pass, task, nil), nil
+func prepareBolt[In, Out any, B BatchBolt[In, Out]](p *preparation, task gale.Task, prepare func(gale.Task) (func(Attempt) B, error)) (func(txnrun.Info, txnrun.Role) txnrun.Bolt[In, Out], error) {
+	pass := txnrun.PassOf(task.Context())
+	if pass.Idles(task.Component) {
+		return txnrun.Adapt[In, Out](pass, task, nil), nil
 	}
 	switch newBolt, err := prepare(engine.WithValue(task, preparationKey{}, p)); {
 	case p.surveyed:
-		return adapt[In, Out](pass, task, nil), nil
+		return txnrun.Adapt[In, Out](pass, task, nil), nil
 	case err != nil:
 		return nil, err
 	case newBolt == nil:
 		return nil, errors.New("it returned nil; return a function or an error")
 	default:
-		return adapt(pass, task, func(a Attempt) BatchBolt[In, Out] { return newBolt(a) }), nil
+		return txnrun.Adapt(pass, task, func(info txnrun.Info, role txnrun.Role) txnrun.Bolt[In, Out] { return newBolt(newAttempt(info, role)) }), nil
 	}
 }

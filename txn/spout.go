@@ -1,7 +1,6 @@
 package txn
 
 import (
-	"context"
 	"fmt"
 	"reflect"
 	"slices"
@@ -25,16 +24,12 @@ import (
 func AddSpout[T any](t *gale.Topology, name string, store Store, source Source[T], options ...gale.SpoutOption) gale.Stream[T] {
 	results := resultsOf(t)
 	host := hostOf(t, name, store, options)
-	results.inputs[host] = slices.Concat(results.inputs[host], source.inputs)
+	results.AddInputs(host, source.inputs)
 	options = slices.DeleteFunc(slices.Clone(options), func(o gale.SpoutOption) bool { _, ok := o.(inLaneOf); return ok })
 	stream := txnrun.AddSpout(t, txnrun.Spout{
-		Name: name, Host: host, Inputs: source.inputs,
-		MayClose: func(ctx context.Context) bool { return passOf(ctx).spouts == nil }, // a rebuild reaches the end several times
-		Start: func(ctx context.Context, task gale.Task, stopping <-chan struct{}) (string, error) {
-			return results.start(ctx, task, name, stopping)
-		},
+		Name: name, Host: host, Inputs: source.inputs, Results: results,
 		Store: func(lane txnrun.Lane) txnrun.LaneStore {
-			return &laneStore{results.storeOf(name), Claim{Lane: Lane(lane)}}
+			return &laneStore{storeOf(t, name), Claim{Lane: Lane(lane)}}
 		},
 		Failure: func(info txnrun.Info, err error) error { return &BatchError{newAttempt(info, txnrun.Role{}), err} },
 	}, source.run, options)
@@ -102,7 +97,7 @@ func hostOf(t *gale.Topology, name string, store Store, options []gale.SpoutOpti
 			txnrun.Complain(t, fmt.Errorf("gale: spout %q: txn.InLaneOf names %q, which is no batch spout so far; add that one first", name, o.spout))
 			return name
 		}
-		if other := resultsOf(t).storeOf(host); store != nil && reflect.ValueOf(store).Comparable() && other != store {
+		if other := storeOf(t, host); store != nil && reflect.ValueOf(store).Comparable() && other != store {
 			txnrun.Complain(t, fmt.Errorf("gale: spout %q: it commits in the lane of %q, which has another store; give both the same", name, host))
 		}
 	}

@@ -47,17 +47,16 @@ func UseState(task gale.Task, space Space) (KeyedStore, error) {
 	if p == nil {
 		return nil, errors.New("txn: UseState works only in the prepare function of a batch bolt or a committer")
 	}
-	if _, marked := txnrun.Traits(p.results.topology, task.Component); !marked && txnrun.Clustered(task) {
+	if _, marked := txnrun.Traits(p.topology, task.Component); !marked && txnrun.Clustered(task) {
 		return nil, errors.New("txn: it keeps keyed state, and cluster.Run must know that to give each key one owner; add it with txn.AddStatefulBolt")
 	}
-	levels, _ := txnrun.Levels(task.Plan())
-	spout := levels[task.Component].Spout
-	store, ok := p.results.storeOf(spout).(KeyedStore)
+	spout := txnrun.SpoutAbove(task).Spout
+	store, ok := storeOf(p.topology, spout).(KeyedStore)
 	if !ok {
-		return nil, fmt.Errorf("txn: it keeps keyed state, and the store of the spout %q, a %T, cannot hold that; give the spout a SQLite or PostgreSQL store, or txn.NewMemoryStore()", spout, p.results.storeOf(spout))
+		return nil, fmt.Errorf("txn: it keeps keyed state, and the store of the spout %q, a %T, cannot hold that; give the spout a SQLite or PostgreSQL store, or txn.NewMemoryStore()", spout, storeOf(p.topology, spout))
 	}
-	p.results.noteState(task.Component, spout, false)
-	txnrun.AddSpace(p.results.topology, task, spout, func(ctx context.Context, partition string) (due, wake event.Time, err error) {
+	p.results.NoteState(task.Component, spout, false)
+	txnrun.AddSpace(p.topology, task, spout, func(ctx context.Context, partition string) (due, wake event.Time, err error) {
 		return store.Earliest(ctx, space, keysOf(task, Lane{Spout: spout, Partition: partition}))
 	})
 	return store, nil
@@ -65,40 +64,16 @@ func UseState(task gale.Task, space Space) (KeyedStore, error) {
 
 // SpaceOf returns the space that a stateful bolt's name stands for in this run. A [Rebuild] fills one of its own.
 func SpaceOf(task gale.Task, name string) Space {
-	if passOf(task.Context()).rereads {
-		return Space{task.Topology + rebuildSuffix, name}
-	}
-	return Space{task.Topology, name}
+	return Space{txnrun.PassOf(task.Context()).Topology(task.Topology), name}
 }
 
 // StateChanged, called in a stateful bolt's prepare after [UseState], says that the bolt
 // cannot go on from the state that is stored. Return its error, whose way forward is [Rebuild].
 func StateChanged(task gale.Task, problem error) error {
-	p, pass := preparationOf(task), passOf(task.Context())
-	if p == nil || pass.survey == nil && pass.spouts == nil {
-		return &ChangeError{Problem: fmt.Sprintf("bolt %q: %v", task.Component, problem), CanRebuild: true, OnlyRebuild: true}
+	if p := preparationOf(task); p != nil {
+		if err := p.results.StateChanged(task, problem); err != nil {
+			return p.note(err)
+		}
 	}
-	levels, _ := txnrun.Levels(task.Plan())
-	spout := levels[task.Component].Spout
-	if pass.spouts[spout] {
-		return problem
-	}
-	p.results.noteState(task.Component, spout, true)
-	p.surveyed = true
-	return errSurveyed
-}
-
-// statefulBolt is what a [Rebuild] needs to know of one.
-type statefulBolt struct {
-	spout   string
-	changed bool
-}
-
-func (r *results) noteState(component, spout string, changed bool) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.stateful == nil {
-		r.stateful = map[string]statefulBolt{}
-	}
-	r.stateful[component] = statefulBolt{spout, changed}
+	return &ChangeError{Problem: fmt.Sprintf("bolt %q: %v", task.Component, problem), CanRebuild: true, OnlyRebuild: true}
 }

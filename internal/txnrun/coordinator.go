@@ -178,7 +178,7 @@ func (c *coordinator) runLanes() {
 	err := c.gatherMembers()
 	if err != nil {
 		c.fail(err)
-	} else if c.topology, err = c.spout.Start(c.ctx, c.task, c.stopping); err != nil || c.topology == "" {
+	} else if c.topology, err = c.spout.Results.start(c.ctx, c.task, c.spout.Name, c.stopping); err != nil || c.topology == "" {
 		c.fail(err)
 	} else if _, ok := c.input.reader.instance().(assigned); ok {
 		var following sync.WaitGroup

@@ -75,11 +75,14 @@ func outcomeOf(a *attempt) outcome {
 	return outcome{&c, a.rejected, a.recent}
 }
 
+// contained is txn.Contained.
+type contained interface{ Contained() bool }
+
 var errNotContained = gale.Permanent(errors.New("txn: its instances were txn.Contained in the lane's first batch, and this one is not; make all of them so, or none"))
 
 // admit notes whether an instance of a batch bolt is contained.
 func (a *attempt) admit(bolt any) error {
-	if c, ok := bolt.(interface{ Contained() bool }); ok && c.Contained() {
+	if c, ok := bolt.(contained); ok && c.Contained() {
 		return nil
 	}
 	if a.leaks.Store(true); a.content.contained {

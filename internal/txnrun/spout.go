@@ -9,14 +9,11 @@ import (
 
 // Spout is a batch spout, less its source.
 type Spout struct {
-	Name   string
-	Host   string // the spout in whose lane it commits, which is usually itself
-	Inputs []string
-	// MayClose reports whether a run with this context heeds Settings.Final.
-	MayClose func(context.Context) bool
-	// Start runs before the lanes, and returns the topology's name in them, or "" if none is to run.
-	Start func(ctx context.Context, task gale.Task, stopping <-chan struct{}) (topology string, err error)
-	Store func(Lane) LaneStore
+	Name    string
+	Host    string // the spout in whose lane it commits, which is usually itself
+	Inputs  []string
+	Results *Results
+	Store   func(Lane) LaneStore
 	// Failure makes the error of a failed attempt.
 	Failure func(Info, error) error
 }

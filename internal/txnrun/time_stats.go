@@ -18,7 +18,7 @@ func (l *lane) startTime(all map[string][]byte) {
 	c := l.coordinator
 	stored, _ := TimeOf(all, l.id.Partition) // checked already
 	if l.provisional = stored.Provisional; c.keepsTime {
-		l.time = newTimekeeper(c.members, c.settings.Final && c.spout.MayClose(c.ctx))
+		l.time = newTimekeeper(c.members, c.settings.Final && !PassOf(c.ctx).Limited())
 		if l.stats.Watermark = Shown(stored.Watermark); l.assigned {
 			l.time.share = l.newShare(l.time, all)
 		}

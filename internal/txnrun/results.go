@@ -1,4 +1,4 @@
-package txn
+package txnrun
 
 import (
 	"bytes"
@@ -20,7 +20,7 @@ type declaration struct {
 	jobshape.Case
 	task    gale.Task
 	spout   Lane
-	store   ShapeStore
+	store   Shapes
 	problem *jobshape.Problem
 }
 
@@ -49,12 +49,11 @@ func (d *declaration) inspect(ctx context.Context, marker string) (jobshape.Cont
 	if d.Inspect == nil {
 		return jobshape.Unknown, nil
 	}
-	contents, err := d.Inspect(ctx, marker)
-	return jobshape.Contents(contents), err
+	return d.Inspect(ctx, marker)
 }
 
-func (d *declaration) refusal() *ChangeError {
-	e := &ChangeError{Problem: d.problem.Text, Undo: d.problem.Undo, CanRebuild: d.Clear != nil}
+func (d *declaration) refusal() error {
+	e := Change{Problem: d.problem.Text, Undo: d.problem.Undo, CanRebuild: d.Clear != nil}
 	switch from := d.problem.From; {
 	case from == nil:
 	case from.Topology == d.spout.Topology:
@@ -62,23 +61,26 @@ func (d *declaration) refusal() *ChangeError {
 	default:
 		e.RenamedFrom = from.Topology
 	}
-	return e
+	return d.Refuse(e)
 }
 
-// results is where a topology's committers and coordinators meet. All tasks are
+// Results is where a topology's committers and coordinators meet. All tasks are
 // prepared before any lane starts, so a coordinator finds all declarations here.
-type results struct {
+type Results struct {
 	topology *gale.Topology
 	inputs   map[string][]string // by spout
+	// shapesOf looks each time, since a cluster or a job may replace a spout's store. It returns nil for one that keeps no shapes.
+	shapesOf func(spout string) Shapes
 
 	mu       sync.Mutex
 	declared map[string]*declaration // by committer
 	stateful map[string]statefulBolt
 }
 
-func resultsOf(t *gale.Topology) *results {
-	empty := &results{topology: t, inputs: map[string][]string{}, declared: map[string]*declaration{}}
-	return engine.Slot[*results]("").GetOrSet((*engine.Topology)(t), empty)
+// ResultsOf returns a topology's, which the first call makes.
+func ResultsOf(t *gale.Topology, shapesOf func(spout string) Shapes) *Results {
+	empty := &Results{topology: t, inputs: map[string][]string{}, shapesOf: shapesOf, declared: map[string]*declaration{}, stateful: map[string]statefulBolt{}}
+	return engine.Slot[*Results]("").GetOrSet((*engine.Topology)(t), empty)
 }
 
 func nameOf(spout Lane) jobshape.Name {
@@ -87,7 +89,7 @@ func nameOf(spout Lane) jobshape.Name {
 func laneOf(name jobshape.Name) Lane { return Lane{Topology: name.Topology, Spout: name.Spout} }
 
 // readSpouts returns one spout, and all the others but those that rebuilds read in.
-func readSpouts(ctx context.Context, store ShapeStore, spout Lane) (own jobshape.Spout, others []jobshape.Spout, err error) {
+func readSpouts(ctx context.Context, store Shapes, spout Lane) (own jobshape.Spout, others []jobshape.Spout, err error) {
 	own.Name = nameOf(spout)
 	states, err := store.Spouts(ctx)
 	for _, state := range states {
@@ -104,7 +106,7 @@ func readSpouts(ctx context.Context, store ShapeStore, spout Lane) (own jobshape
 	return own, others, err
 }
 
-func (r *results) compare(ctx context.Context, d *declaration) error {
+func (r *Results) compare(ctx context.Context, d *declaration) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	own, others, err := readSpouts(ctx, d.store, d.spout)
@@ -168,7 +170,7 @@ func (d *declaration) addFeeder(ctx context.Context, f jobshape.Feeder) error {
 }
 
 // of returns the declarations below a spout, or with "" below all, by committer. It needs mu.
-func (r *results) of(spout string) (all []*declaration) {
+func (r *Results) of(spout string) (all []*declaration) {
 	for _, component := range slices.Sorted(maps.Keys(r.declared)) {
 		if d := r.declared[component]; spout == "" || d.spout.Spout == spout {
 			all = append(all, d)
@@ -177,29 +179,26 @@ func (r *results) of(spout string) (all []*declaration) {
 	return all
 }
 
-// storeOf looks each time, since a cluster or a job may replace a spout's store.
-func (r *results) storeOf(spout string) Store {
-	store := engine.Slot[Store](spout).Get((*engine.Topology)(r.topology))
-	return store
+// AddInputs notes what a source in a spout's lane reads.
+func (r *Results) AddInputs(spout string, inputs []string) {
+	r.inputs[spout] = slices.Concat(r.inputs[spout], inputs)
 }
 
 // start runs before a spout's lanes. It returns the topology's name in them, or "" if none is to run.
-func (r *results) start(ctx context.Context, task gale.Task, spout string, stopping <-chan struct{}) (topology string, err error) {
+func (r *Results) start(ctx context.Context, task gale.Task, spout string, stopping <-chan struct{}) (topology string, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	switch p := passOf(ctx); {
+	switch p := PassOf(ctx); {
 	case p.survey != nil:
 		return "", p.survey(ctx, r, task.Plan())
 	case p.spouts == nil:
 	case !p.spouts[spout]:
 		return "", nil
-	case p.rereads:
-		return task.Topology + rebuildSuffix, nil
 	default:
-		return task.Topology, nil
+		return p.Topology(task.Topology), nil
 	}
-	shapes, ok := r.storeOf(spout).(ShapeStore)
-	if !ok {
+	shapes := r.shapesOf(spout)
+	if shapes == nil {
 		return task.Topology, nil
 	}
 	err = persistIn(ctx, task, func(ctx context.Context) error {
@@ -216,7 +215,7 @@ func (r *results) start(ctx context.Context, task gale.Task, spout string, stopp
 }
 
 // record saves a spout's shape, if that has changed. It needs mu.
-func (r *results) record(ctx context.Context, store ShapeStore, spout Lane) error {
+func (r *Results) record(ctx context.Context, store Shapes, spout Lane) error {
 	own, _, err := readSpouts(ctx, store, spout)
 	if err != nil {
 		return err
@@ -227,8 +226,8 @@ func (r *results) record(ctx context.Context, store ShapeStore, spout Lane) erro
 			err = cmp.Or(err, d.oweOthers(ctx))
 		}
 		// What it holds is noted now, or emptying it before the next batch would not show.
-		if d.Marker == nil && d.Accept != nil && (d.Contents == jobshape.Emptied || d.Recorded == nil) && err == nil {
-			err = d.Accept(ctx, "", nil)
+		if d.Marker == nil && d.Note != nil && (d.Contents == jobshape.Emptied || d.Recorded == nil) && err == nil {
+			err = d.Note(ctx)
 		}
 	}
 	if next := r.next(own).Encode(); err == nil && (own.Version == 0 || !bytes.Equal(next, own.Encode())) {
@@ -238,7 +237,7 @@ func (r *results) record(ctx context.Context, store ShapeStore, spout Lane) erro
 }
 
 // next is the shape that the declarations give a spout. It needs mu.
-func (r *results) next(own jobshape.Spout) jobshape.Shape {
+func (r *Results) next(own jobshape.Spout) jobshape.Shape {
 	declared := r.of(own.Spout)
 	var results []jobshape.Result
 	for _, d := range declared {
@@ -274,7 +273,7 @@ func (d *declaration) oweOthers(ctx context.Context) error {
 	return nil
 }
 
-// takesOnlyLetters reports whether all that reaches a bolt has come through a [DeadLetters] stream.
+// takesOnlyLetters reports whether all that reaches a bolt has come through a DeadLetters stream.
 func takesOnlyLetters(plan gale.Plan, bolt string) bool {
 	letters := map[string]bool{}
 	for _, c := range plan.Components {

@@ -1,4 +1,4 @@
-package txn
+package txnrun
 
 import (
 	"context"
@@ -8,40 +8,18 @@ import (
 
 	"github.com/gale/gale"
 	"github.com/gale/gale/internal/jobshape"
-	"github.com/gale/gale/internal/txnrun"
 )
 
 // rebuildSuffix ends the topology's name in the lanes that read the input again.
 const rebuildSuffix = " (rebuild)"
 
-// Reading is what a [Rebuild], [Timed] or a job that was reset asks of a source, over its own settings.
-type Reading struct {
-	ToEnd     bool // end at the input that is there now
-	FromStart bool // with no stored position, start at the beginning
-	Timed     bool // say what time needs in each [Part]; known only from the context of a Read or a Reread
-}
+// Rebuilt is txn.Rebuilt.
+type Rebuilt struct{ Kind, Name, Kept string }
 
-// ReadingOf takes the context of a source's task, or of a call to it.
-func ReadingOf(ctx context.Context) Reading {
-	p := passOf(ctx)
-	return Reading{ToEnd: p.spouts != nil, FromStart: p.rereads || jobshape.NotesOf(ctx).FromStart, Timed: txnrun.IsTimed(ctx)}
-}
-
-// Rebuilt is a result that [Rebuild] has made anew.
-type Rebuilt struct {
-	Kind, Name string
-	Kept       string // where its former contents are, if it had any
-}
-
-// Rebuild empties the results that a [*ChangeError] would name, and any more that are named
-// here, and fills them from all the input that is still there. Other results get only new
-// input, once. Run is the topology's Run method; it is called several times, and each source
-// must end: see [ReadingOf]. If there are other results, it returns only once no input has come during a pass.
-//
-// After an error, call it again: until it has finished, the topology refuses to run.
+// Rebuild is txn.Rebuild.
 func Rebuild(ctx context.Context, run func(context.Context) error, names ...string) ([]Rebuilt, error) {
 	b := &rebuild{forget: jobshape.NotesOf(ctx).ForgetLetters}
-	err := survey(ctx, run, func(ctx context.Context, r *results, plan gale.Plan) error {
+	err := survey(ctx, run, func(ctx context.Context, r *Results, plan gale.Plan) error {
 		if err := b.choose(r, plan, names); err != nil {
 			return err
 		}
@@ -67,10 +45,10 @@ type rebuild struct {
 	chosen  []*declaration
 	rebuilt []Rebuilt
 	// behind runs the spouts' own lanes, and again the new ones.
-	behind, again pass
+	behind, again Pass
 }
 
-func (b *rebuild) choose(r *results, plan gale.Plan, names []string) error {
+func (b *rebuild) choose(r *Results, plan gale.Plan, names []string) error {
 	all := r.of("")
 	for _, name := range names {
 		if !slices.ContainsFunc(all, func(d *declaration) bool { return d.Name == name && d.Clear != nil }) {
@@ -95,7 +73,7 @@ func (b *rebuild) choose(r *results, plan gale.Plan, names []string) error {
 
 // chooseWithState adds all the results of a lane whose keyed state must be made anew. That
 // cannot be done for some of them alone, since the lane that goes on needs the state that is its own.
-func (b *rebuild) chooseWithState(r *results) error {
+func (b *rebuild) chooseWithState(r *Results) error {
 	for _, component := range slices.Sorted(maps.Keys(r.stateful)) {
 		bolt := r.stateful[component]
 		below := r.of(bolt.spout)
@@ -116,12 +94,12 @@ func (b *rebuild) chooseWithState(r *results) error {
 
 // divide says what each of the two passes runs.
 func (b *rebuild) divide(plan gale.Plan, stateful map[string]statefulBolt) error {
-	b.behind = pass{spouts: map[string]bool{}, idle: map[string]bool{}, quiet: map[string]bool{}}
-	b.again = pass{spouts: map[string]bool{}, idle: map[string]bool{}, quiet: map[string]bool{}, rereads: true}
+	b.behind = Pass{spouts: map[string]bool{}, idle: map[string]bool{}, quiet: map[string]bool{}}
+	b.again = Pass{spouts: map[string]bool{}, idle: map[string]bool{}, quiet: map[string]bool{}, rereads: true}
 	for _, d := range b.chosen {
 		b.behind.idle[d.task.Component], b.again.spouts[d.spout.Spout] = true, true
 	}
-	levels, _ := txnrun.Levels(plan)
+	levels, _ := Levels(plan)
 	feedsChosen, feedsOthers := maps.Clone(b.behind.idle), map[string]bool{}
 	for _, c := range slices.Backward(plan.Components) {
 		chosen, letters := b.behind.idle[c.Name], takesOnlyLetters(plan, c.Name)
@@ -156,12 +134,12 @@ func (b *rebuild) divide(plan gale.Plan, stateful map[string]statefulBolt) error
 }
 
 // begin stops all who write the chosen results, notes that those are not whole, and empties them.
-func (b *rebuild) begin(ctx context.Context, r *results) error {
+func (b *rebuild) begin(ctx context.Context, r *Results) error {
 	for _, d := range b.chosen {
 		d.Case.Result.Rebuild = jobshape.Begun
 	}
 	for _, d := range firstOfEachSpout(b.chosen) {
-		err := fence(ctx, d.store, d.spout)
+		err := d.store.Fence(ctx, d.spout)
 		if err == nil {
 			err = d.store.Reset(ctx, d.spout.Topology+rebuildSuffix)
 		}
@@ -193,7 +171,7 @@ func (d *declaration) empty(ctx context.Context) (kept string, err error) {
 	}
 	for _, f := range d.Feeders {
 		if f.Result != nil {
-			if err := fence(ctx, d.store, laneOf(f.Name)); err != nil {
+			if err := d.store.Fence(ctx, laneOf(f.Name)); err != nil {
 				return "", err
 			}
 		}
@@ -204,16 +182,6 @@ func (d *declaration) empty(ctx context.Context) (kept string, err error) {
 	return d.Clear(ctx)
 }
 
-func fence(ctx context.Context, store Store, spout Lane) error {
-	lanes, err := lanesOf(ctx, store, spout)
-	for _, lane := range lanes {
-		if err == nil {
-			_, err = store.Claim(ctx, lane.Lane)
-		}
-	}
-	return err
-}
-
 func (b *rebuild) fill(ctx context.Context, run func(context.Context) error) error {
 	if len(b.behind.spouts) == 0 {
 		return b.again.run(ctx, run)
@@ -222,7 +190,7 @@ func (b *rebuild) fill(ctx context.Context, run func(context.Context) error) err
 		var batches int64
 		err := b.behind.run(ctx, run)
 		if err == nil {
-			err = survey(ctx, run, func(_ context.Context, r *results, _ gale.Plan) error {
+			err = survey(ctx, run, func(_ context.Context, r *Results, _ gale.Plan) error {
 				for _, d := range firstOfEachSpout(r.of("")) {
 					batches += d.Spout.Batches
 				}
@@ -241,7 +209,7 @@ func (b *rebuild) fill(ctx context.Context, run func(context.Context) error) err
 	}
 }
 
-func (b *rebuild) finish(ctx context.Context, r *results, _ gale.Plan) error {
+func (b *rebuild) finish(ctx context.Context, r *Results, _ gale.Plan) error {
 	for _, d := range firstOfEachSpout(r.of("")) {
 		if !b.again.spouts[d.spout.Spout] {
 			continue
@@ -265,45 +233,29 @@ func (b *rebuild) finish(ctx context.Context, r *results, _ gale.Plan) error {
 	return nil
 }
 
-// adapt returns a bolt's instance as the pass wants it. An idle one has no newBolt.
-func adapt[In, Out any](p pass, task gale.Task, newBolt func(Attempt) BatchBolt[In, Out]) func(Attempt) BatchBolt[In, Out] {
-	if newBolt == nil {
-		newBolt = func(Attempt) BatchBolt[In, Out] { return idleBolt[In, Out]{task} }
-	}
-	if len(p.quiet) == 0 || !takesOnlyLetters(task.Plan(), task.Component) {
-		return newBolt
-	}
-	return func(a Attempt) BatchBolt[In, Out] { return quietBolt[In, Out]{newBolt(a), p.quiet} }
+// statefulBolt is what a rebuild needs to know of one.
+type statefulBolt struct {
+	spout   string
+	changed bool
 }
 
-// quietBolt passes over the dead letters of some components.
-type quietBolt[In, Out any] struct {
-	BatchBolt[In, Out]
-	quiet map[string]bool
+// NoteState tells a rebuild of a stateful bolt.
+func (r *Results) NoteState(component, spout string, changed bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.stateful[component] = statefulBolt{spout, changed}
 }
 
-func (b quietBolt[In, Out]) Execute(ctx context.Context, in In, out *gale.Emitter[Out]) error {
-	if b.quiet[out.Source().Component] {
+// StateChanged is txn.StateChanged. It returns nil in an ordinary run, which must be refused.
+func (r *Results) StateChanged(task gale.Task, problem error) error {
+	pass := PassOf(task.Context())
+	switch spout := SpoutAbove(task).Spout; {
+	case pass.survey == nil && pass.spouts == nil:
 		return nil
+	case pass.spouts[spout]:
+		return problem
+	default:
+		r.NoteState(task.Component, spout, true)
+		return ErrSurveyed
 	}
-	return b.BatchBolt.Execute(ctx, in, out)
 }
-
-func (b quietBolt[In, Out]) Contained() bool {
-	inner, ok := b.BatchBolt.(Contained)
-	return ok && inner.Contained()
-}
-
-// idleBolt stands in for a committer that this pass leaves out.
-type idleBolt[In, Out any] struct{ task gale.Task }
-
-func (b idleBolt[In, Out]) Execute(_ context.Context, in In, _ *gale.Emitter[Out]) error {
-	if letter, ok := any(in).(gale.DeadLetter); ok {
-		b.task.Logger.Warn("the rebuild leaves out a bad record", "component", letter.Component, "origin", letter.Origin, "cause", letter.Cause)
-	}
-	return nil
-}
-
-func (idleBolt[In, Out]) Contained() bool { return true }
-
-func (idleBolt[In, Out]) FinishBatch(context.Context, *gale.Emitter[Out]) error { return nil }
