@@ -29,20 +29,42 @@ func First[T any](horizon time.Duration) state.Func[T, bool, T] {
 	return f
 }
 
+// Open is a key's state in [Last].
+type Open[T any] struct {
+	Start  event.Time        // of the first horizon
+	Events state.Timeline[T] // that may prove to be the last of theirs
+}
+
 // Last passes on the last event, once the watermark has passed the horizon. Its time is then the horizon's end.
-func Last[T any](horizon time.Duration) state.Func[T, []T, T] {
-	// The value is a list of one, since a pointer to a nil T would come back as nil.
-	f := newFunc[T, []T]("last", horizon)
-	f.OnEvent = func(k *state.Key[[]T, T], e event.Of[T]) error {
-		k.Value = append(k.Value[:0], e.Value)
-		k.SetFirstTimer(e.Time.Add(horizon) + 1)
+func Last[T any](horizon time.Duration) state.Func[T, Open[T], T] {
+	f := newFunc[T, Open[T]]("last", horizon)
+	f.Order = state.AnyOrder
+	f.OnEvent = func(k *state.Key[Open[T], T], e event.Of[T]) error {
+		o := &k.Value
+		if o.Events.Len() == 0 || e.Time < o.Start {
+			o.Start = e.Time
+			k.SetFirstTimer(e.Time.Add(horizon) + 1)
+		}
+		// An event still to come may begin the horizon, but no earlier than the watermark.
+		if o.Events.Add(e); o.Events.Len() > 1 {
+			o.Events.DropBefore(o.Events.Latest(min(o.Start, k.Watermark()).Add(horizon)))
+		}
 		return nil
 	}
-	f.OnTimer = func(k *state.Key[[]T, T], t state.Timer) error {
-		for _, last := range k.Value {
-			k.EmitAt(t.At-1, last)
+	f.OnTimer = func(k *state.Key[Open[T], T], _ state.Timer) error {
+		for o := &k.Value; o.Events.Len() > 0; o.Start = o.Events.Earliest() {
+			end := o.Start.Add(horizon)
+			if end >= k.Watermark() {
+				k.SetTimer(end + 1)
+				return nil
+			}
+			last := o.Events.Pop()
+			for o.Events.Earliest() <= end {
+				last = o.Events.Pop()
+			}
+			k.EmitAt(end, last.Value)
 		}
-		k.Value = nil
+		k.Value.Start = 0
 		return nil
 	}
 	return f

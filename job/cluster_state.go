@@ -9,7 +9,6 @@ import (
 	"github.com/gale/gale/cluster"
 	"github.com/gale/gale/job/internal/keyed"
 	"github.com/gale/gale/job/internal/record"
-	"github.com/gale/gale/state"
 	"github.com/gale/gale/txn"
 )
 
@@ -76,7 +75,7 @@ func (c *component) rankAcrossLanes(best gale.Stream[record.Record], out record.
 	keys.Keys = slices.Delete(slices.Clone(r.within), 1, 2) // the start names the window
 	bolt := keyed.Bolt{Topology: c.t, Name: c.stage, StateName: c.stateName() + "/top", Meaning: c.keyed.meaning, Parallelism: gale.Parallelism(1)}
 	held := bolt.Hold(keyed.Input{
-		Records: best.ByKey(func(r record.Record) gale.Key { return state.GroupOf(keys.Of(r)) }), Keys: keys, Packer: keyed.NewPacker(out),
+		Records: best.ByKey(keys.Group), Keys: keys, Packer: keyed.NewPacker(out),
 	})
 	unplaced := gale.Convert(held.Outcomes, func(o keyed.Outcome) keyed.Outcome {
 		o.Values = o.Values[:len(o.Values)-1]

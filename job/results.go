@@ -4,9 +4,12 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"github.com/gale/gale"
+	"github.com/gale/gale/event"
+	"github.com/gale/gale/internal/stamps"
 	"github.com/gale/gale/job/internal/formula"
 	"github.com/gale/gale/job/internal/keyed"
 	"github.com/gale/gale/job/internal/record"
@@ -31,8 +34,26 @@ type results struct {
 	ranking
 	schema    record.Schema
 	count     *atomic.Int64 // or nil
-	kept      []record.Record
-	unmatched []record.Record
+	kept      *stamped
+	unmatched *stamped
+}
+
+// stamped has records, and their stamps side by side for sorting.
+type stamped struct {
+	records []record.Record
+	stamps  []event.Stamp
+	sorter  stamps.Sorter
+}
+
+var spareStamped = sync.Pool{New: func() any { return new(stamped) }}
+
+// with adds a record. s may be nil.
+func (s *stamped) with(r record.Record) *stamped {
+	if s == nil {
+		s = spareStamped.Get().(*stamped)
+	}
+	s.records, s.stamps = append(s.records, r), append(s.stamps, r.Origin.Stamp)
+	return s
 }
 
 func (*results) Contained() bool { return true }
@@ -51,9 +72,9 @@ func (b *results) Execute(ctx context.Context, in keyed.Outcome, out *emitter) e
 	case in.Err != nil:
 		return txn.Reject(ctx, out, gale.DeadLetter{Stream: gale.DefaultStream, Value: shownOnly{b.schema.Fields, in.Record}, Cause: in.Err})
 	case in.Unmatched:
-		b.unmatched = append(b.unmatched, in.Record)
+		b.unmatched = b.unmatched.with(in.Record)
 	case keep.Number != 0:
-		b.kept = append(b.kept, in.Record)
+		b.kept = b.kept.with(in.Record)
 	}
 	return nil
 }
@@ -67,11 +88,8 @@ func compareBy(fields []record.Field, x, y record.Record) int {
 	return 0
 }
 
-// compare goes by time first, which is the order across batches too.
+// compare orders results of one time.
 func (b *results) compare(x, y record.Record) int {
-	if s, t := &x.Origin.Stamp, &y.Origin.Stamp; s.Time != t.Time || len(b.within)+len(b.keys) == 0 {
-		return s.Compare(*t)
-	}
 	order := compareBy(b.within, x, y)
 	if order == 0 && b.n > 0 {
 		switch v, w := x.Get(b.by.Slot), y.Get(b.by.Slot); {
@@ -92,13 +110,51 @@ func (b *results) compare(x, y record.Record) int {
 	return order
 }
 
+// sorted goes by time first, which is the order across batches too. It uses s up, and may leave out results that are not in the top.
+func (b *results) sorted(s *stamped) []record.Record {
+	if s == nil {
+		return nil
+	}
+	all := make([]record.Record, 0, len(s.records))
+	order, start := s.sorter.Sort(s.stamps), 0
+	for i, at := range order {
+		all = append(all, s.records[at])
+		if len(b.within)+len(b.keys) > 0 && (i+1 == len(order) || s.stamps[order[i+1]].Time != s.stamps[at].Time) {
+			all = all[:start+len(b.contenders(all[start:]))]
+			slices.SortFunc(all[start:], b.compare)
+			start = len(all)
+		}
+	}
+	clear(s.records)
+	s.records, s.stamps = s.records[:0], s.stamps[:0]
+	spareStamped.Put(s)
+	return all
+}
+
+// contenders moves to the front, and returns, results of one time that include all those of the top.
+func (b *results) contenders(all []record.Record) []record.Record {
+	if b.n == 0 || slices.ContainsFunc(all, func(r record.Record) bool { return compareBy(b.within, all[0], r) != 0 }) {
+		return all
+	}
+	kept, ranked := all[:0], false
+	for _, r := range all {
+		if ranked && b.compare(r, kept[b.n-1]) >= 0 {
+			continue
+		}
+		if kept = append(kept, r); len(kept) == 2*b.n {
+			slices.SortFunc(kept, b.compare)
+			kept, ranked = kept[:b.n], true
+		}
+	}
+	return kept
+}
+
 func (b *results) FinishBatch(_ context.Context, out *emitter) error {
-	slices.SortFunc(b.kept, b.compare)
-	slices.SortFunc(b.unmatched, b.compare)
+	kept := b.sorted(b.kept)
 	var emitted, place int64
-	for i, r := range b.kept {
+	for i, r := range kept {
 		if b.n > 0 {
-			if place++; i > 0 && compareBy(b.within, b.kept[i-1], r) != 0 {
+			if place++; i > 0 && compareBy(b.within, kept[i-1], r) != 0 {
 				place = 1
 			}
 			if place > int64(b.n) {
@@ -110,7 +166,7 @@ func (b *results) FinishBatch(_ context.Context, out *emitter) error {
 		r.Origin.Order = emitted
 		out.Emit(r)
 	}
-	for _, r := range b.unmatched {
+	for _, r := range b.sorted(b.unmatched) {
 		emitted++
 		r.Origin.Order = emitted
 		unmatched.Emitter(out).Emit(r)

@@ -13,7 +13,6 @@ import (
 	"github.com/gale/gale/internal/jobshape"
 	"github.com/gale/gale/job/internal/keyed"
 	"github.com/gale/gale/job/internal/record"
-	"github.com/gale/gale/state"
 	"github.com/gale/gale/txn"
 )
 
@@ -108,8 +107,7 @@ func (c *component) statefulBolt(meaning string) keyed.Bolt {
 }
 
 func (c *component) keyedInput(keys *keyed.Keys) keyed.Input {
-	key := func(r record.Record) gale.Key { return state.GroupOf(keys.Of(r)) }
-	return keyed.Input{Records: c.input(key), Keys: keys, Packer: keyed.NewPacker(c.in)}
+	return keyed.Input{Records: c.input(keys.Group), Keys: keys, Packer: keyed.NewPacker(c.in)}
 }
 
 // addResults puts the bolt that makes its records behind a stateful one.

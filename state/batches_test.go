@@ -64,8 +64,8 @@ func TestEmptyAndNilDoNotDependOnBatches(t *testing.T) {
 }
 
 func TestLastEventMayBeNil(t *testing.T) {
-	setup := statetest.Setup[[]byte, [][]byte, []byte]{Func: dedupe.Last[[]byte](time.Minute)}
-	statetest.Run(t, setup, func(d *statetest.Driver[[]byte, [][]byte, []byte]) {
+	setup := statetest.Setup[[]byte, dedupe.Open[[]byte], []byte]{Func: dedupe.Last[[]byte](time.Minute)}
+	statetest.Run(t, setup, func(d *statetest.Driver[[]byte, dedupe.Open[[]byte], []byte]) {
 		d.Send(nil)
 		d.Wait(time.Second)
 		equal(t, d.End(), "[[]]")

@@ -185,7 +185,7 @@ func (b *bolt[In, S, Out]) FinishBatch(ctx context.Context, out *gale.Emitter[ev
 	if err := o.finish(ctx, turn{a.Lineage, a.ID / 1_000_000, a.TxID}, a.Time, b.inbox, out); err != nil {
 		return err
 	}
-	o.usage.add(&b.inbox.chains, a.Time.Clock)
+	o.usage.add(&b.inbox.keyIndex, a.Time.Clock)
 	if b.task.Report(a.Lane.String(), o.usage.stats(o.set)); a.Time.Provisional {
 		return nil
 	}

@@ -25,8 +25,8 @@ func (p *place) bytesOf(c *storedChunk) ([]byte, error) {
 		return c.inline, nil
 	}
 	key := chunkKey(c.id)
-	found := []shard.Lookup{{Record: shard.Record{Key: key}, Hash: shard.Hash(key)}}
-	err := p.set.Find(p.ctx, p.shard, found)
+	found := []shard.Lookup{{Record: shard.Record{Key: key}, Hash: shard.Hash(key), Shard: p.shard}}
+	err := p.set.Find(p.ctx, found)
 	return found[0].Value, err
 }
 

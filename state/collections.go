@@ -140,8 +140,15 @@ func (l *Timeline[V]) Earliest() event.Time {
 	return l.t.chunks[0].first.time
 }
 
-// Latest is the time of the last event. There must be one.
-func (l *Timeline[V]) Latest() event.Time { return l.t.last().time }
+// Latest is the time of the last event up to a time, or [event.BeginningOfTime].
+func (l *Timeline[V]) Latest(until event.Time) event.Time {
+	// No name is as great as this one, and the chunk that seek finds begins with a lesser one if any does.
+	c, i, _ := l.t.seek(&name{time: until, partition: math.MaxUint32, offset: math.MaxInt64, piece: math.MaxUint32, tie: math.MaxUint32})
+	if i == 0 {
+		return event.BeginningOfTime
+	}
+	return l.t.chunks[c].items[i-1].time
+}
 
 // Pop removes the first event and returns it. There must be one.
 func (l *Timeline[V]) Pop() event.Of[V] {

@@ -1,6 +1,8 @@
 package state
 
 import (
+	"encoding/binary"
+	"slices"
 	"strconv"
 
 	"github.com/gale/gale"
@@ -13,104 +15,155 @@ const (
 	blockText   = 16 << 10
 )
 
-// inbox holds one attempt's events until its commit phase, chained by key.
+// inbox holds one attempt's events until its commit phase.
 type inbox[In any] struct {
-	chains
-	blocks []*[blockEvents]event.Of[In]
+	keyIndex
+	blocks  []*[blockEvents]event.Of[In]
+	touched event.Time
 }
 
-// chains is the part of an inbox that is the same for all types of event. Events are numbered from 0.
-type chains struct {
-	keys   []chain
-	next   []int32              // for each event, the next of its key, or 0
-	slots  []uint64             // a key's hash, and its place in keys plus 1; a power of two, probed in a line
-	shards [shard.Count][]int32 // places in keys
-	text   []byte               // the newest keys are here; it is never written again, since results keep them
+// keyIndex is the part of an inbox that is the same for all types of event. Keys and events are numbered as they arrive.
+type keyIndex struct {
+	keys  []inboxKey
+	keyOf []uint32  // by event
+	order []uint32  // the events, key after key, once they are grouped
+	slots []keySlot // a power of two, probed in a line
+	text  []byte    // the newest keys are here; it is never written again, since results keep them
 }
 
-type chain struct {
-	key                string // after keyKind
-	hash               uint32
-	first, last, count int32
+type inboxKey struct {
+	key        string // after keyKind
+	hash       uint32
+	shard      uint32
+	end, count uint32 // of its events in order
+}
+
+// keySlot has all of a short key, so that finding one touches no other memory.
+type keySlot struct {
+	front uint64
+	back  uint32
+	key   uint32 // its number plus 1, or 0 in a free slot
+}
+
+const shortKey = 12
+
+func slotOf(key string, hash uint32) keySlot {
+	if len(key) > shortKey {
+		return keySlot{back: hash}
+	}
+	var b [shortKey]byte
+	copy(b[:], key)
+	b[0] = byte(len(key)) // in place of keyKind
+	return keySlot{front: binary.LittleEndian.Uint64(b[:]), back: binary.LittleEndian.Uint32(b[8:])}
 }
 
 func (b *inbox[In]) add(in *keyed[In]) {
-	i := len(b.next)
+	i := len(b.keyOf)
 	if i/blockEvents == len(b.blocks) {
 		b.blocks = append(b.blocks, new([blockEvents]event.Of[In]))
 	}
 	b.blocks[i/blockEvents][i%blockEvents] = in.event
-	b.link(&in.key)
+	b.note(&in.key)
 }
 
-// link adds the next event to the chain of its key.
-func (c *chains) link(k *key) {
-	if cap(c.text)-len(c.text) <= max(len(k.text), maxDigits) {
-		c.text = make([]byte, 0, blockText)
+// note takes the key of the next event.
+func (x *keyIndex) note(k *key) {
+	if cap(x.text)-len(x.text) <= max(len(k.text), maxDigits) {
+		x.text = make([]byte, 0, blockText)
 	}
-	text := append(c.text, keyKind)
+	text := append(x.text, keyKind)
 	if k.isNumber {
 		text = strconv.AppendInt(text, k.number, 10)
 	} else {
 		text = append(text, k.text...)
 	}
-	if 2*len(c.keys) >= len(c.slots) {
-		c.grow()
+	if 3*len(x.keys) >= 2*len(x.slots) {
+		x.grow()
 	}
-	name, i := shard.Text(text[len(c.text):]), int32(len(c.next))
+	name := shard.Text(text[len(x.text):])
 	hash := shard.Hash(name)
-	c.next = append(c.next, 0)
-	slot := c.find(name, hash)
-	if *slot != 0 {
-		known := &c.keys[uint32(*slot)-1]
-		c.next[known.last], known.last, known.count = i, i, known.count+1
-		return
+	slot := x.find(name, hash)
+	if slot.key == 0 {
+		x.keys = append(x.keys, inboxKey{key: name, hash: hash, shard: uint32(shard.Of(gale.StringKey(name[1:])))})
+		x.text, *slot = x.text[:len(text)], slotOf(name, hash)
+		slot.key = uint32(len(x.keys))
 	}
-	in := &c.shards[shard.Of(gale.StringKey(name[1:]))]
-	*in, c.keys, c.text = append(*in, int32(len(c.keys))), append(c.keys, chain{name, hash, i, i, 1}), text
-	*slot = uint64(hash)<<32 | uint64(len(c.keys))
+	x.keyOf = append(x.keyOf, slot.key-1)
 }
 
-func (c *chains) find(key string, hash uint32) *uint64 {
-	for i, mask := hash, uint32(len(c.slots)-1); ; i++ {
-		if slot := &c.slots[i&mask]; *slot == 0 || uint32(*slot>>32) == hash && c.keys[uint32(*slot)-1].key == key {
-			return slot
+// find returns a key's slot, or the free one that it would take.
+func (x *keyIndex) find(key string, hash uint32) *keySlot {
+	want := slotOf(key, hash)
+	for i, mask := hash, uint32(len(x.slots)-1); ; i++ {
+		s := &x.slots[i&mask]
+		if s.key == 0 || s.front == want.front && s.back == want.back && (s.front != 0 || x.keys[s.key-1].key == key) {
+			return s
 		}
 	}
 }
 
-func (c *chains) grow() {
-	c.slots = make([]uint64, max(2*len(c.slots), 64))
-	for i, k := range c.keys {
-		*c.find(k.key, k.hash) = uint64(k.hash)<<32 | uint64(i+1)
+func (x *keyIndex) grow() {
+	x.slots = make([]keySlot, max(2*len(x.slots), 64))
+	for i, k := range x.keys {
+		s := x.find(k.key, k.hash)
+		*s = slotOf(k.key, k.hash)
+		s.key = uint32(i + 1)
 	}
 }
 
-func (c *chains) has(key string, hash uint32) bool { return len(c.keys) > 0 && *c.find(key, hash) != 0 }
-
-func (b *inbox[In]) appendEvents(events []*event.Of[In], key *chain) []*event.Of[In] {
-	for i := key.first; ; i = b.next[i] {
-		if events = append(events, &b.blocks[i/blockEvents][i%blockEvents]); i == key.last {
-			return events
+// get returns nil for a key that has no event.
+func (x *keyIndex) get(key string, hash uint32) *inboxKey {
+	if len(x.keys) > 0 {
+		if s := x.find(key, hash); s.key != 0 {
+			return &x.keys[s.key-1]
 		}
 	}
+	return nil
+}
+
+// group puts the events in the order of their keys. Nothing is added afterwards.
+func (x *keyIndex) group() {
+	for _, k := range x.keyOf {
+		x.keys[k].count++
+	}
+	start := uint32(0)
+	for i := range x.keys {
+		x.keys[i].end, start = start, start+x.keys[i].count
+	}
+	x.order = slices.Grow(x.order[:0], len(x.keyOf))[:len(x.keyOf)]
+	for i, k := range x.keyOf {
+		x.order[x.keys[k].end] = uint32(i)
+		x.keys[k].end++
+	}
+}
+
+// appendEvents adds those of some keys in a row. It touches each, since
+// loads that do not wait for each other bring them to the processor's cache together.
+func (b *inbox[In]) appendEvents(events []*event.Of[In], keys []inboxKey) []*event.Of[In] {
+	order := b.order[keys[0].end-keys[0].count : keys[len(keys)-1].end]
+	var touched event.Time
+	for _, i := range order {
+		touched += b.blocks[i/blockEvents][i%blockEvents].Time
+	}
+	b.touched = touched
+	for _, i := range order {
+		events = append(events, &b.blocks[i/blockEvents][i%blockEvents])
+	}
+	return events
 }
 
 // reset empties the inbox for another attempt, and keeps the room that this one has needed.
 func (b *inbox[In]) reset() {
-	used := (len(b.next) + blockEvents - 1) / blockEvents
+	used := (len(b.keyOf) + blockEvents - 1) / blockEvents
 	clear(b.blocks[used:])
 	b.blocks = b.blocks[:used]
 	for i, block := range b.blocks {
-		clear(block[:min(blockEvents, len(b.next)-i*blockEvents)])
+		clear(block[:min(blockEvents, len(b.keyOf)-i*blockEvents)])
 	}
 	if len(b.slots) > 16*len(b.keys)+64 {
 		b.slots = nil
 	}
 	clear(b.slots)
 	clear(b.keys)
-	for i := range b.shards {
-		b.shards[i] = b.shards[i][:0]
-	}
-	b.keys, b.next = b.keys[:0], b.next[:0]
+	b.keys, b.keyOf = b.keys[:0], b.keyOf[:0]
 }

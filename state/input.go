@@ -27,12 +27,14 @@ const maxDigits = len("-9223372036854775808")
 
 // ByKey subscribes to a stream, and gives each event a key. A key is any bytes, up to 2,000.
 func ByKey[T any](stream gale.Stream[event.Of[T]], key func(T) string) Input[T] {
-	return Grouped(stream.ByKey(func(e event.Of[T]) gale.Key { return GroupOf(key(e.Value)) }), key)
+	return Grouped(stream.ByKey(func(e event.Of[T]) gale.Key { return GroupOf(key(e.Value)) }),
+		func(e event.Of[T]) (string, event.Of[T]) { return key(e.Value), e })
 }
 
 // ByInt is [ByKey] with a number's decimal digits as the key. It allocates nothing.
 func ByInt[T any](stream gale.Stream[event.Of[T]], key func(T) int64) Input[T] {
-	return GroupedByInt(stream.ByKey(func(e event.Of[T]) gale.Key { return GroupOfInt(key(e.Value)) }), key)
+	return GroupedByInt(stream.ByKey(func(e event.Of[T]) gale.Key { return GroupOfInt(key(e.Value)) }),
+		func(e event.Of[T]) (int64, event.Of[T]) { return key(e.Value), e })
 }
 
 // GroupOf returns what a key's events are grouped by. Keys are stored in 64 groups, each with one owner.
@@ -44,14 +46,21 @@ func GroupOfInt(key int64) gale.Key {
 	return shard.Groups[shard.Of(gale.BytesKey(strconv.AppendInt(digits[:0], key, 10)))]
 }
 
-// Grouped is [ByKey] for an input that is grouped by [GroupOf] the same key already.
-func Grouped[T any](in gale.Input[event.Of[T]], keyOf func(T) string) Input[T] {
-	return Input[T]{gale.Convert(in, func(e event.Of[T]) keyed[T] { return keyed[T]{key{text: keyOf(e.Value)}, e} })}
+// Grouped makes a key and an event of each value of an input that is grouped by [GroupOf] that key.
+func Grouped[From, T any](in gale.Input[From], f func(From) (string, event.Of[T])) Input[T] {
+	return Input[T]{gale.Convert(in, func(v From) (k keyed[T]) {
+		k.key.text, k.event = f(v)
+		return k
+	})}
 }
 
-// GroupedByInt is [ByInt] for an input that is grouped by [GroupOfInt] the same key already.
-func GroupedByInt[T any](in gale.Input[event.Of[T]], keyOf func(T) int64) Input[T] {
-	return Input[T]{gale.Convert(in, func(e event.Of[T]) keyed[T] { return keyed[T]{key{number: keyOf(e.Value), isNumber: true}, e} })}
+// GroupedByInt is [Grouped] for an input that is grouped by [GroupOfInt].
+func GroupedByInt[From, T any](in gale.Input[From], f func(From) (int64, event.Of[T])) Input[T] {
+	return Input[T]{gale.Convert(in, func(v From) (k keyed[T]) {
+		k.key.number, k.event = f(v)
+		k.key.isNumber = true
+		return k
+	})}
 }
 
 // Convert changes the type of an input's values. They keep their keys and stamps.

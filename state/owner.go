@@ -8,12 +8,14 @@ import (
 
 	"github.com/gale/gale"
 	"github.com/gale/gale/event"
+	"github.com/gale/gale/internal/stamps"
 	"github.com/gale/gale/state/internal/shard"
 	"github.com/gale/gale/txn"
 )
 
 const (
 	keysAtOnce = 1024    // are looked up and run together
+	keysAhead  = 32      // have their events fetched together
 	maxOutput  = 1 << 16 // events are put in order together
 )
 
@@ -39,7 +41,7 @@ type owner[In, S, Out any] struct {
 	out     *gale.Emitter[event.Of[Out]]
 	lookups []shard.Lookup
 	events  []*event.Of[In]
-	sorter  sorter
+	sorter  stamps.Sorter
 }
 
 // turn names a batch under one claim of its lane.
@@ -62,14 +64,12 @@ func (o *owner[In, S, Out]) finish(ctx context.Context, now turn, time event.Bat
 	due := &shard.Pass{Watermark: o.time.Watermark, Clock: o.time.Clock, Visit: o.runDue, ReadOnly: time.Provisional, Limit: o.limit}
 	// In a provisional batch, expiry alone is no work, since it emits nothing.
 	hasDue := !time.Provisional || o.f.OnTimer != nil || o.f.Order == InTimeOrder
-	for i, s := range o.set.Shards {
-		if s == nil && len(input.shards[i]) > 0 {
-			return gale.Permanent(fmt.Errorf("the key %.60q came to a task that does not own it; group the input with state.ByKey", input.keys[input.shards[i][0]].key[1:]))
-		} else if s == nil {
-			continue
-		}
-		err := o.runEvents(ctx, s, input.shards[i])
-		if err == nil && hasDue {
+	if err := o.runEvents(ctx); err != nil {
+		return err
+	}
+	for s := range o.set.All {
+		var err error
+		if hasDue {
 			err = o.set.DueInLog(ctx, s, due)
 		}
 		if err == nil && !time.Provisional {
@@ -101,20 +101,24 @@ func (o *owner[In, S, Out]) open(ctx context.Context) (err error) {
 	return err
 }
 
-// runEvents runs the keys of a shard that have events.
-func (o *owner[In, S, Out]) runEvents(ctx context.Context, s *shard.Shard, places []int32) error {
-	for len(places) > 0 {
-		some := places[:min(len(places), keysAtOnce)]
-		places, o.lookups = places[len(some):], slices.Grow(o.lookups[:0], len(some))[:len(some)]
-		for i, at := range some {
-			o.lookups[i].Key, o.lookups[i].Hash = o.input.keys[at].key, o.input.keys[at].hash
+// runEvents runs the keys that have events. The order of their arrival keeps to little memory at a time.
+func (o *owner[In, S, Out]) runEvents(ctx context.Context) error {
+	o.input.group()
+	for arrived := o.input.keys; len(arrived) > 0; {
+		some := arrived[:min(len(arrived), keysAtOnce)]
+		arrived, o.lookups = arrived[len(some):], slices.Grow(o.lookups[:0], len(some))[:len(some)]
+		for i := range some {
+			k, c := &o.lookups[i], &some[i]
+			if k.Key, k.Hash, k.Shard = c.key, c.hash, o.set.Shards[c.shard]; k.Shard == nil {
+				return gale.Permanent(fmt.Errorf("the key %.60q came to a task that does not own it; group the input with state.ByKey", c.key[1:]))
+			}
 		}
-		err := o.set.Find(ctx, s, o.lookups)
+		err := o.set.Find(ctx, o.lookups)
 		if err == nil {
-			err = o.runKeys(s, o.lookups, some)
+			err = o.runKeys(o.lookups, some)
 		}
 		if clear(o.lookups); err == nil && !o.time.Provisional {
-			err = o.set.Trim(ctx, s, o.limit)
+			err = o.set.Trim(ctx, o.limit)
 		}
 		if err != nil {
 			return err
@@ -123,16 +127,16 @@ func (o *owner[In, S, Out]) runEvents(ctx context.Context, s *shard.Shard, place
 	return nil
 }
 
-func (o *owner[In, S, Out]) runDue(s *shard.Shard, keys []shard.Lookup) error {
+func (o *owner[In, S, Out]) runDue(keys []shard.Lookup) error {
 	// A provisional batch changes nothing, so a shard still shows the keys that it has run.
-	return o.runKeys(s, slices.DeleteFunc(keys, func(k shard.Lookup) bool {
-		return k.Key[0] != keyKind || o.time.Provisional && o.input.has(k.Key, k.Hash)
+	return o.runKeys(slices.DeleteFunc(keys, func(k shard.Lookup) bool {
+		return k.Key[0] != keyKind || o.time.Provisional && o.input.get(k.Key, k.Hash) != nil
 	}), nil)
 }
 
-// runKeys takes keys through the batch. places says where the inbox has their events, if they have any.
-func (o *owner[In, S, Out]) runKeys(s *shard.Shard, keys []shard.Lookup, places []int32) error {
-	if err := o.runEach(s, keys, places); err != nil {
+// runKeys takes keys through the batch. arrived has them as the inbox does, if they have events.
+func (o *owner[In, S, Out]) runKeys(keys []shard.Lookup, arrived []inboxKey) error {
+	if err := o.runEach(keys, arrived); err != nil {
 		return fmt.Errorf("key %.60q: %w", o.key.Name, err)
 	}
 	o.out.Extend()
@@ -147,26 +151,31 @@ func (o *owner[In, S, Out]) runKeys(s *shard.Shard, keys []shard.Lookup, places 
 	return o.key.ctx.Err()
 }
 
-func (o *owner[In, S, Out]) runEach(s *shard.Shard, keys []shard.Lookup, places []int32) (err error) {
+func (o *owner[In, S, Out]) runEach(keys []shard.Lookup, arrived []inboxKey) (err error) {
 	defer recoverItems(&err)
-	o.codec.shard = s
+	var ahead []*event.Of[In]
 	for i := 0; i < len(keys) && err == nil; i++ {
-		if o.events = o.events[:0]; places != nil {
-			o.events = o.input.appendEvents(o.events, &o.input.keys[places[i]])
+		var events []*event.Of[In]
+		if arrived != nil {
+			if len(ahead) == 0 {
+				o.events = o.input.appendEvents(o.events[:0], arrived[i:min(i+keysAhead, len(arrived))])
+				ahead = o.events
+			}
+			events, ahead = ahead[:arrived[i].count], ahead[arrived[i].count:]
 		}
-		err = o.runKey(s, &keys[i])
+		err = o.runKey(&keys[i], events)
 	}
 	return err
 }
 
-func (o *owner[In, S, Out]) runKey(s *shard.Shard, before *shard.Lookup) (err error) {
-	k := &o.key
-	k.Name = before.Key[1:]
+func (o *owner[In, S, Out]) runKey(before *shard.Lookup, events []*event.Of[In]) (err error) {
+	k, s := &o.key, before.Shard
+	k.Name, o.codec.shard = before.Key[1:], s
 	if o.waiting.t, err = o.codec.decode(before.Value, &k.Value, &k.header); err != nil {
 		return gale.Permanent(err)
 	}
 	was := k.totals(before.Value, o.codec.apartBytes())
-	if err := o.run(o.events); err != nil || o.time.Provisional {
+	if err := o.run(events); err != nil || o.time.Provisional {
 		return err
 	}
 	if o.f.Windows != nil {
@@ -202,8 +211,8 @@ func (k *Key[S, Out]) totals(row []byte, apart int) shard.Totals {
 // emit sends the output so far, in the order of time and place.
 func (o *owner[In, S, Out]) emit() {
 	k := &o.key
-	for _, at := range o.sorter.sort(k.stamps) {
-		o.out.Emit(event.Of[Out]{Value: k.output[uint32(at)], Stamp: k.stamps[uint32(at)]})
+	for _, at := range o.sorter.Sort(k.stamps) {
+		o.out.Emit(event.Of[Out]{Value: k.output[at], Stamp: k.stamps[at]})
 	}
 	clear(k.output)
 	k.output, k.stamps = k.output[:0], k.stamps[:0]

@@ -81,8 +81,8 @@ func readKey(ctx context.Context, store txn.KeyedStore, space txn.Space, key str
 			return err
 		}
 		s, name := set.Shards[shard.Of(gale.StringKey(key))], string(keyKind)+key
-		found := []shard.Lookup{{Record: shard.Record{Key: name}, Hash: shard.Hash(name)}}
-		if err := set.Find(ctx, s, found); err != nil || len(found[0].Value) == 0 {
+		found := []shard.Lookup{{Record: shard.Record{Key: name}, Hash: shard.Hash(name), Shard: s}}
+		if err := set.Find(ctx, found); err != nil || len(found[0].Value) == 0 {
 			return err
 		}
 		return f(place{ctx, set, s}, slices.Clone(found[0].Value)) // or the value would keep the whole log alive

@@ -23,7 +23,7 @@ type usage struct {
 }
 
 // add counts a batch. A key that is among the hottest adds to its count, and any other competes with this batch's alone.
-func (u *usage) add(input *chains, clock event.Time) {
+func (u *usage) add(input *keyIndex, clock event.Time) {
 	halvings := (clock - u.halved) / event.Time(hotHalfLife.Microseconds())
 	if halvings > 0 {
 		u.halved = clock
@@ -31,8 +31,7 @@ func (u *usage) add(input *chains, clock event.Time) {
 	for i := range u.hottest {
 		hot := &u.hottest[i]
 		hot.Records >>= max(halvings, 0)
-		if hash := shard.Hash(hot.Key); input.has(hot.Key, hash) {
-			counted := &input.keys[uint32(*input.find(hot.Key, hash))-1]
+		if counted := input.get(hot.Key, shard.Hash(hot.Key)); counted != nil {
 			hot.Records, counted.count = hot.Records+int64(counted.count), 0
 		}
 	}

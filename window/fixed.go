@@ -90,7 +90,7 @@ func fixed[T, A any](g grid, a Aggregate[T, A], f state.Func[T, Slices[A], Resul
 	}
 	f.Windows = func(s *Slices[A]) int {
 		if g, ok := g.(steps); ok && g.size > g.every && s.Sums.Len() > 0 { // with the empty ones between
-			return int((s.Sums.Latest()+g.size-s.Next)/g.every) + 1
+			return int((s.Sums.Latest(event.Never)+g.size-s.Next)/g.every) + 1
 		}
 		return s.Sums.Len()
 	}

@@ -6,8 +6,9 @@ import "strings"
 type Table struct {
 	plan   *Plan
 	keys   keys
-	values []Value // group after group
-	places []Place // by group
+	values []Value         // group after group
+	places []Place         // by group
+	text   strings.Builder // a block with the newest groups' texts
 }
 
 // NewTable returns an empty table with room for about size groups.
@@ -43,12 +44,36 @@ func (t *Table) Add(key string, row Row) (group int, err error) {
 		return group, err
 	}
 	group = t.Len()
-	t.keys.add(strings.Clone(key))
+	t.keys.add(t.clone(key))
 	t.values, t.places = append(t.values, row.Values...), append(t.places, row.Place)
 	for i, kept := 0, t.row(group).Values; i < len(kept); i++ {
-		t.plan.columns[i].take(&kept[i], &kept[i])
+		if t.plan.columns[i].Clone && kept[i].Text != "" {
+			kept[i].Text = t.clone(kept[i].Text)
+		}
 	}
 	return group, nil
+}
+
+const textBlock = 4 << 10
+
+func (t *Table) clone(text string) string {
+	if t.text.Cap()-t.text.Len() < len(text) {
+		size := max(min(2*t.text.Cap(), textBlock), 64, len(text))
+		t.text.Reset()
+		t.text.Grow(size)
+	}
+	t.text.WriteString(text)
+	return t.text.String()[t.text.Len()-len(text):]
+}
+
+// Find returns a key's group and its values, or nil. The caller may add to its counts and sums, as [Plan.Combine] would.
+func (t *Table) Find(key string) (group int, values []Value) {
+	s := t.keys.find(key)
+	if s == nil {
+		return 0, nil
+	}
+	width := len(t.plan.columns)
+	return int(s.group), t.values[int(s.group)*width:][:width]
 }
 
 // Row returns what a group has come to. The values are the table's own, and good until it is next changed.

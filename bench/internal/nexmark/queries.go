@@ -50,10 +50,10 @@ func pick[T any](t *gale.Topology, all events, f func(*Event) (T, bool)) gale.St
 	}))
 }
 
-func keyOf(id int64) string { return strconv.FormatInt(id, 36) }
+func itself(id int64) int64 { return id }
 
 func idOf(key string) int64 {
-	id, _ := strconv.ParseInt(key, 36, 64) // keyOf made it
+	id, _ := strconv.ParseInt(key, 10, 64) // state.ByInt made it
 	return id
 }
 
@@ -129,8 +129,8 @@ func averagePrices(t *gale.Topology, all events, rows *work.Digest) {
 	offers := pick(t, all, func(e *Event) (offer, bool) {
 		return offer{e.Auction, e.Time, e.Price, e.Category, e.Expires}, e.Kind != Person
 	})
-	won := state.Add(t, "win", state.ByKey(offers, func(o offer) string { return keyOf(o.Auction) }), winningBids)
-	means := state.Add(t, "average", state.ByKey(won, func(o offer) string { return keyOf(o.Category) }),
+	won := state.Add(t, "win", state.ByInt(offers, func(o offer) int64 { return o.Auction }), winningBids)
+	means := state.Add(t, "average", state.ByInt(won, func(o offer) int64 { return o.Category }),
 		window.Tumbling(span, window.Of[aggregate.Mean](func(o offer) int64 { return o.Price })))
 	work.AddDigest(t, state.Values(means), rows, func(rows *work.Digest, r window.Result[aggregate.Mean]) {
 		sum, _ := r.Value.Sum.Int64()
@@ -162,7 +162,7 @@ func (h *hottest) Merge(from *hottest) {
 func hotItems(t *gale.Topology, all events, rows *work.Digest) {
 	type count = window.Result[int64]
 	auctions := pick(t, all, func(e *Event) (int64, bool) { return e.Auction, e.Kind == Bid })
-	counts := state.Add(t, "count", state.ByKey(auctions, keyOf), window.Sliding(span, slide, window.Count[int64]()))
+	counts := state.Add(t, "count", state.ByInt(auctions, itself), window.Sliding(span, slide, window.Count[int64]()))
 	hot := state.Add(t, "rank", state.ByKey(counts, func(count) string { return "" }),
 		window.Tumbling(slide, window.Of[hottest](func(c count) count { return c })))
 	work.AddDigest(t, state.Values(hot), rows, func(rows *work.Digest, r window.Result[hottest]) {
@@ -192,7 +192,7 @@ func newSellers(t *gale.Topology, all events, rows *work.Digest) {
 		}
 		return seller{ID: e.Person, Sells: true}, e.Kind == Auction
 	})
-	joined := state.Add(t, "join", state.ByKey(facts, func(s seller) string { return keyOf(s.ID) }),
+	joined := state.Add(t, "join", state.ByInt(facts, func(s seller) int64 { return s.ID }),
 		window.Tumbling(span, window.Of[seller](func(s seller) seller { return s })))
 	work.AddDigest(t, state.Values(joined), rows, func(rows *work.Digest, r window.Result[seller]) {
 		if s := r.Value; s.Name != "" && s.Sells {
@@ -203,7 +203,7 @@ func newSellers(t *gale.Topology, all events, rows *work.Digest) {
 
 func bidSessions(t *gale.Topology, all events, rows *work.Digest) {
 	bidders := pick(t, all, func(e *Event) (int64, bool) { return e.Person, e.Kind == Bid })
-	sessions := state.Add(t, "sessions", state.ByKey(bidders, keyOf), window.Sessions(span, window.Count[int64]()))
+	sessions := state.Add(t, "sessions", state.ByInt(bidders, itself), window.Sessions(span, window.Count[int64]()))
 	work.AddDigest(t, state.Values(sessions), rows, func(rows *work.Digest, r window.Result[int64]) {
 		rows.Add(idOf(r.Key), r.Value, millis(r.Start), millis(r.End))
 	})
@@ -211,6 +211,6 @@ func bidSessions(t *gale.Topology, all events, rows *work.Digest) {
 
 // lastBids forgets a bidder and an auction after a span, when no more of their bids can come.
 func lastBids(t *gale.Topology, all events, rows *work.Digest) {
-	pairs := state.ByKey(bids(t, all), func(b Event) string { return keyOf(b.Auction<<32 | b.Person) })
+	pairs := state.ByInt(bids(t, all), func(b Event) int64 { return b.Auction<<32 | b.Person })
 	work.AddDigest(t, state.Values(state.Add(t, "last", pairs, dedupe.Last[Event](span))), rows, addBid)
 }

@@ -1,6 +1,7 @@
 package keyed
 
 import (
+	"slices"
 	"time"
 
 	"github.com/gale/gale"
@@ -21,7 +22,7 @@ type Bolt struct {
 	Parallelism gale.Option
 }
 
-// Input is records that are grouped by state.GroupOf their key.
+// Input is records that are grouped by [Keys.Group].
 type Input struct {
 	Records gale.Input[record.Record]
 	Keys    *Keys
@@ -45,37 +46,41 @@ type Outcome struct {
 
 func stampOf(r record.Record) event.Stamp { return r.Origin.Stamp }
 
-func (in Input) events(stamp func(record.Record) event.Stamp, stored bool) state.Input[Held] {
-	events := gale.Convert(in.Records, func(r record.Record) event.Of[record.Record] {
-		return event.Of[record.Record]{Value: r, Stamp: stamp(r)}
-	})
-	hold := func(r record.Record) Held { return Held{Record: r} }
-	if stored {
-		hold = in.pack
+// events subscribes to the records, as the values that hold makes of them.
+func events[T any](in Input, stamp func(record.Record) event.Stamp, hold func(record.Record) T) state.Input[T] {
+	if slot, ok := in.Keys.number(); ok {
+		return state.GroupedByInt(in.Records, func(r record.Record) (int64, event.Of[T]) {
+			return r.Values[slot].Number, event.Of[T]{Value: hold(r), Stamp: stamp(r)}
+		})
 	}
-	return state.Convert(state.Grouped(events, in.Keys.Of), hold)
+	return state.Grouped(in.Records, func(r record.Record) (string, event.Of[T]) {
+		return in.Keys.Of(r), event.Of[T]{Value: hold(r), Stamp: stamp(r)}
+	})
 }
 
-// check refuses a record that has no key.
-func (in Input) check(h Held) error {
-	for i := range in.Keys.Keys {
-		if in.Keys.Keys[i].Optional {
-			return gale.Permanent(in.Keys.Check(in.Unpack(h)))
-		}
+func itself(r record.Record) record.Record { return r }
+
+// checkOf returns what refuses a record that has no key, or nil if all have one.
+func checkOf[T any](in Input, recordOf func(T) record.Record) func(T) error {
+	if !in.Keys.Time.Optional && !slices.ContainsFunc(in.Keys.Keys, func(f record.Field) bool { return f.Optional }) {
+		return nil
 	}
-	if in.Keys.Time.Optional {
-		return gale.Permanent(in.Keys.Check(in.Unpack(h)))
-	}
-	return nil
+	return func(v T) error { return gale.Permanent(in.Keys.Check(recordOf(v))) }
+}
+
+// addPassing adds a bolt that stores records, and passes some of them on.
+func addPassing[S any](b Bolt, in Input, f state.Func[Held, S, Held]) Added {
+	return add(b, events(in, stampOf, in.pack), checkOf(in, in.Unpack), f, func(h Held) Outcome { return Outcome{Record: in.Unpack(h)} })
 }
 
 func add[In, S, Out any](b Bolt, in state.Input[In], check func(In) error, f state.Func[In, S, Out], outcome func(Out) Outcome) Added {
-	onEvent := f.OnEvent
-	f.OnEvent = func(k *state.Key[S, Out], e event.Of[In]) error {
-		if err := check(e.Value); err != nil {
-			return err
+	if onEvent := f.OnEvent; check != nil {
+		f.OnEvent = func(k *state.Key[S, Out], e event.Of[In]) error {
+			if err := check(e.Value); err != nil {
+				return err
+			}
+			return onEvent(k, e)
 		}
-		return onEvent(k, e)
 	}
 	f.Name, f.Meaning = b.StateName, f.Meaning+b.Meaning
 	stream := state.Add(b.Topology, b.Name, in, f, b.Parallelism)
@@ -96,7 +101,7 @@ type Windows struct {
 }
 
 func (p *Plan) outcome(name string, first []record.Value, key string, s *Sums) Outcome {
-	r := record.New(len(first)+p.Keys.count()+1+len(p.Measures), record.Origin{Name: name})
+	r := newRecord(len(first)+p.Keys.count()+1+len(p.Measures), record.Origin{Name: name})
 	values, err := p.appendResult(append(r.Values[:0], first...), key, s)
 	r.Values = values
 	return Outcome{Record: r, Err: err}
@@ -104,20 +109,22 @@ func (p *Plan) outcome(name string, first []record.Value, key string, s *Sums) O
 
 // Window adds a bolt whose results have the start, the end, the keys, the count and the measures.
 func (b Bolt) Window(in Input, w Windows, p *Plan) Added {
-	sums := window.Aggregate[Held, Sums]{Merge: p.merge, Add: func(s *Sums, e event.Of[Held]) { p.add(s, in.Unpack(e.Value), e.Stamp) }}
 	outcome := func(r window.Result[Sums]) Outcome {
 		return p.outcome(b.Name, []record.Value{{Type: record.Time, Number: int64(r.Start)}, {Type: record.Time, Number: int64(r.End)}}, r.Key, &r.Value)
 	}
-	switch events := in.events(stampOf, w.Records > 0); {
-	case w.Records > 0:
+	if w.Records > 0 {
 		b.Meaning += "; records of " + Describe(in.Fields)
-		return add(b, events, in.check, window.ByCount(w.Records, w.EveryRecords, sums), outcome)
+		sums := window.Aggregate[Held, Sums]{Merge: p.merge, Add: func(s *Sums, e event.Of[Held]) { p.add(s, in.Unpack(e.Value), e.Stamp) }}
+		return add(b, events(in, stampOf, in.pack), checkOf(in, in.Unpack), window.ByCount(w.Records, w.EveryRecords, sums), outcome)
+	}
+	sums := window.Aggregate[record.Record, Sums]{Merge: p.merge, Add: func(s *Sums, e event.Of[record.Record]) { p.add(s, e.Value, e.Stamp) }}
+	switch records, check := events(in, stampOf, itself), checkOf(in, itself); {
 	case w.Gap > 0:
-		return add(b, events, in.check, window.Sessions(w.Gap, sums), outcome)
+		return add(b, records, check, window.Sessions(w.Gap, sums), outcome)
 	case w.Period != "":
-		return add(b, events, in.check, window.Calendar(w.Period, w.Zone, sums), outcome)
+		return add(b, records, check, window.Calendar(w.Period, w.Zone, sums), outcome)
 	default:
-		return add(b, events, in.check, window.Sliding(w.Length, w.Every, sums), outcome)
+		return add(b, records, check, window.Sliding(w.Length, w.Every, sums), outcome)
 	}
 }
 
@@ -129,10 +136,10 @@ func (b Bolt) Totals(in Input, p *Plan, running bool) Added {
 	if running {
 		due, meaning = event.BeginningOfTime, "running totals: "
 	}
-	f := state.Func[Held, Sums, result]{
+	f := state.Func[record.Record, Sums, result]{
 		Order: state.AnyOrder, Meaning: meaning,
-		OnEvent: func(k *state.Key[Sums, result], e event.Of[Held]) error {
-			p.add(&k.Value, e.Value.Record, e.Value.Record.Origin.Stamp)
+		OnEvent: func(k *state.Key[Sums, result], e event.Of[record.Record]) error {
+			p.add(&k.Value, e.Value, e.Value.Origin.Stamp)
 			k.SetFirstTimer(due)
 			return nil
 		},
@@ -144,17 +151,16 @@ func (b Bolt) Totals(in Input, p *Plan, running bool) Added {
 		},
 	}
 	neverLate := func(record.Record) event.Stamp { return event.Stamp{Time: event.EndOfTime - 1} }
-	return add(b, in.events(neverLate, false), in.check, f, func(r result) Outcome { return p.outcome(b.Name, nil, r.Key, &r.Value) })
+	return add(b, events(in, neverLate, itself), checkOf(in, itself), f, func(r result) Outcome { return p.outcome(b.Name, nil, r.Key, &r.Value) })
 }
 
 // Dedupe adds a bolt that passes on the first or the last of a key's records within a horizon.
 func (b Bolt) Dedupe(in Input, horizon time.Duration, last bool) Added {
 	b.Meaning = ": " + b.Meaning + "; records of " + Describe(in.Fields)
-	outcome := func(h Held) Outcome { return Outcome{Record: in.Unpack(h)} }
 	if last {
-		return add(b, in.events(stampOf, true), in.check, dedupe.Last[Held](horizon), outcome)
+		return addPassing(b, in, dedupe.Last[Held](horizon))
 	}
-	return add(b, in.events(stampOf, true), in.check, dedupe.First[Held](horizon), outcome)
+	return addPassing(b, in, dedupe.First[Held](horizon))
 }
 
 // Side is the value of a join's dead letter.
@@ -163,21 +169,31 @@ type Side = join.Side[Held, Held]
 // Join adds a bolt whose matches have the left record's slots and then the fields taken from the right one.
 func (b Bolt) Join(left, right Input, least, most time.Duration, taken []record.Field) Added {
 	b.Meaning = ": " + b.Meaning + "; records of " + Describe(left.Fields) + " and of " + Describe(right.Fields)
-	check := func(s Side) error {
-		if s.IsRight {
-			return right.check(s.Right)
-		}
-		return left.check(s.Left)
-	}
-	return add(b, join.Sides(left.events(stampOf, true), right.events(stampOf, true)), check, join.Left[Held, Held](least, most), func(p join.Pair[Held, Held]) Outcome {
-		l := left.Unpack(p.Left)
-		if p.Matched {
-			r := right.Unpack(p.Right)
-			l.Origin, l.Values = r.Origin, append(make([]record.Value, 0, len(l.Values)+len(taken)), l.Values...)
-			for i := range taken {
-				l.Values = append(l.Values, r.Get(taken[i].Slot))
+	var check func(Side) error
+	if checks := [...]func(Held) error{checkOf(left, left.Unpack), checkOf(right, right.Unpack)}; checks[0] != nil || checks[1] != nil {
+		check = func(s Side) error {
+			if s.IsRight && checks[1] != nil {
+				return checks[1](s.Right)
+			} else if !s.IsRight && checks[0] != nil {
+				return checks[0](s.Left)
 			}
+			return nil
 		}
-		return Outcome{Record: l, Unmatched: !p.Matched}
+	}
+	rightSlots := slices.Repeat([]int{noSlot}, len(right.Fields))
+	for i, f := range taken {
+		rightSlots[slices.IndexFunc(right.Fields, func(other record.Field) bool { return other.Name == f.Name })] = left.width + i
+	}
+	sides := state.Merge(
+		events(left, stampOf, func(r record.Record) Side { return Side{Left: left.pack(r)} }),
+		events(right, stampOf, func(r record.Record) Side { return Side{Right: right.pack(r), IsRight: true} }))
+	return add(b, sides, check, join.Left[Held, Held](least, most), func(p join.Pair[Held, Held]) Outcome {
+		if !p.Matched {
+			return Outcome{Record: left.Unpack(p.Left), Unmatched: true}
+		}
+		l := newRecord(left.width+len(taken), record.Origin{})
+		unpack(p.Left, &l, left.slots)
+		unpack(p.Right, &l, rightSlots) // and with that, it has the right one's origin
+		return Outcome{Record: l}
 	})
 }

@@ -14,5 +14,5 @@ func (b Bolt) Hold(in Input) Added {
 			return nil
 		},
 	}
-	return add(b, in.events(stampOf, true), in.check, f, func(h Held) Outcome { return Outcome{Record: in.Unpack(h)} })
+	return addPassing(b, in, f)
 }

@@ -5,8 +5,6 @@ import (
 	"os"
 	"testing"
 
-	"github.com/fxamacker/cbor/v2"
-
 	"github.com/gale/gale/event"
 	"github.com/gale/gale/job/internal/record"
 	"github.com/gale/gale/job/internal/tally"
@@ -22,7 +20,7 @@ func row(name string, count int64, amount string) record.Record {
 }
 
 func everyMeasure() *Plan {
-	p := &Plan{Count: true, Keys: Keys{tally.Plan{Keys: schema.Fields[:2]}}}
+	p := &Plan{Count: true, Keys: Keys{Plan: tally.Plan{Keys: schema.Fields[:2]}}}
 	for _, f := range schema.Fields[1:] {
 		for _, op := range []Op{Sum, Min, Max, Avg, First, Last, Distinct, ApproxDistinct, Percentile} {
 			p.Measures = append(p.Measures, Measure{op, f, 50})
@@ -61,7 +59,7 @@ func TestValuesOfVersion1(t *testing.T) {
 	encoded, err := os.ReadFile("testdata/values-v1.cbor")
 	var stored fixture
 	if err == nil {
-		err = cbor.Unmarshal(encoded, &stored)
+		err = decoding.Unmarshal(encoded, &stored)
 	}
 	if err != nil {
 		t.Fatal(err)

@@ -5,17 +5,21 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
+	"github.com/gale/gale"
 	"github.com/gale/gale/job/internal/record"
 	"github.com/gale/gale/job/internal/tally"
+	"github.com/gale/gale/state"
 )
 
 // Keys turns a record's key into the text that its state is stored under, and back.
 // That is a single value as it is, or else the values between commas, with \ before their own.
-type Keys struct{ tally.Plan }
-
-var escaper = strings.NewReplacer(`\`, `\\`, `,`, `\,`)
+type Keys struct {
+	tally.Plan
+	bucket atomic.Pointer[tally.Bucket] // the last one met
+}
 
 func (k *Keys) count() int {
 	if k.Every > 0 {
@@ -29,14 +33,47 @@ func (k *Keys) Of(r record.Record) string {
 	if len(k.Keys) == 1 && k.Every == 0 {
 		return r.Get(k.Keys[0].Slot).Canonical()
 	}
-	parts := make([]string, 0, 8)
+	return string(k.appendKey(make([]byte, 0, 128), r))
+}
+
+func (k *Keys) appendKey(key []byte, r record.Record) []byte {
 	if k.Every > 0 {
-		parts = append(parts, k.Bucket(r).Text)
+		last := k.bucket.Load()
+		bucket := k.Bucket(r, last)
+		if key = append(append(key, bucket.Text...), ','); bucket != last {
+			k.bucket.Store(bucket)
+		}
 	}
 	for i := range k.Keys {
-		parts = append(parts, escaper.Replace(r.Get(k.Keys[i].Slot).Canonical()))
+		if v := r.Get(k.Keys[i].Slot); v.Type == record.Int {
+			key = strconv.AppendInt(key, v.Number, 10)
+		} else {
+			for _, b := range []byte(v.Canonical()) {
+				if b == ',' || b == '\\' {
+					key = append(key, '\\')
+				}
+				key = append(key, b)
+			}
+		}
+		key = append(key, ',')
 	}
-	return strings.Join(parts, ",")
+	return key[:max(len(key)-1, 0)]
+}
+
+// number returns the slot of a key that is always one integer.
+func (k *Keys) number() (slot int, ok bool) {
+	if len(k.Keys) != 1 || k.Every > 0 {
+		return 0, false
+	}
+	return k.Keys[0].Slot, k.Keys[0].Type == record.Int && !k.Keys[0].Optional
+}
+
+// Group returns what a record is grouped by.
+func (k *Keys) Group(r record.Record) gale.Key {
+	if slot, ok := k.number(); ok {
+		return state.GroupOfInt(r.Values[slot].Number)
+	}
+	return state.GroupOf(k.Of(r))
 }
 
 func (k *Keys) appendValues(values []record.Value, key string) []record.Value {

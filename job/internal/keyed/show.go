@@ -88,7 +88,7 @@ func (v Viewer) showFields(encoded []byte, fields map[string]cbor.RawMessage, pa
 		return shown, v.showSums(encoded, shown)
 	} else if fields["p"] != nil {
 		var held Held
-		if err := decoding.Unmarshal(encoded, &held); err != nil || held.Packed == nil {
+		if err := decoding.Unmarshal(encoded, &held); err != nil || held.Packed == "" {
 			return nil, err
 		}
 		return record.Named{Fields: packer.Fields, Record: packer.Unpack(held)}.Letter(), nil

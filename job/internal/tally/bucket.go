@@ -9,6 +9,8 @@ import (
 // span is a stretch of time within one bucket, in seconds since 1970.
 type span struct{ from, to, bucket int64 }
 
+func (s *span) has(t record.Value) bool { return s.from*1e6 <= t.Number && t.Number < s.to*1e6 }
+
 // floor rounds down, also before 1970.
 func floor(n, step int64) int64 { return n - (n%step+step)%step }
 
@@ -49,16 +51,28 @@ func offsetAt(t time.Time) int64 {
 
 // bucket returns the start of the bucket of a time. last spares most look-ups in the zone's rules.
 func (p *Plan) bucket(t record.Value, last *span) record.Value {
-	if second := floor(t.Number, 1e6) / 1e6; second < last.from || second >= last.to {
-		*last = p.spanAt(second)
+	if !last.has(t) {
+		*last = p.spanAt(floor(t.Number, 1e6) / 1e6)
 	}
 	t.Number = last.bucket * 1e6
 	return t
 }
 
-// Bucket returns the start of a record's bucket, as its zone shows it.
-func (p *Plan) Bucket(r record.Record) record.Value {
-	return p.bucketText(p.bucket(r.Get(p.Time.Slot), new(span)))
+// Bucket is a stretch of time within one bucket. It never changes.
+type Bucket struct {
+	span
+	Text string // the bucket's start, as its zone shows it
+}
+
+// Bucket returns that of a record, which is last if that has it. last may be nil.
+func (p *Plan) Bucket(r record.Record, last *Bucket) *Bucket {
+	t := r.Get(p.Time.Slot)
+	if last != nil && last.has(t) {
+		return last
+	}
+	b := new(Bucket)
+	b.Text = p.bucketText(p.bucket(t, &b.span)).Text
+	return b
 }
 
 // bucketText is a bucket's start as its zone shows it.

@@ -1,6 +1,7 @@
 package tally
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"math"
@@ -17,10 +18,13 @@ type Table struct {
 	groups  *aggregate.Table
 	keys    []record.Field // the time first, if there are buckets
 	textKey bool           // the key is one text, which needs no encoding
-	last    span
-	weight  float64 // of the integers summed, all taken as positive
-	key     []byte
-	row     []aggregate.Value
+	intSums bool           // every measure is a sum of integers
+
+	last, before span
+	shown        record.Value // the bucket of the last result, with its text
+	weight       float64      // of the integers summed, all taken as positive
+	key          []byte
+	row          []aggregate.Value
 }
 
 var operations = [...]aggregate.Op{record.Sum: aggregate.Sum, record.Min: aggregate.Min, record.Max: aggregate.Max}
@@ -42,6 +46,7 @@ func New(plan *Plan, size int) *Table {
 		t.keys = slices.Concat([]record.Field{plan.Time}, plan.Keys)
 	}
 	t.textKey = len(t.keys) == 1 && t.keys[0].Type == record.Text && !t.keys[0].Optional
+	t.intSums = !slices.ContainsFunc(plan.Measures, func(f record.Field) bool { return f.Type != record.Int || f.Role != record.Sum })
 	var columns []aggregate.Column
 	for range t.keys {
 		columns = append(columns, aggregate.Column{Clone: true})
@@ -64,19 +69,16 @@ func (t *Table) Recount(r record.Record) bool {
 
 // Add puts a record that has passed [Plan.Check] in its group. On error it changes nothing.
 func (t *Table) Add(r record.Record) (group int, err error) {
-	t.key, t.row = t.key[:0], t.row[:0]
-	for i := range t.keys {
-		v := r.Get(t.keys[i].Slot)
-		if i == 0 && t.plan.Every > 0 {
-			v = t.plan.bucket(v, &t.last)
+	key := t.keyOf(r)
+	if t.intSums && !t.Heavy() {
+		if group, cells := t.groups.Find(key); cells != nil && t.addInts(cells[len(t.keys):], r) {
+			return group, nil
 		}
-		switch kind := kindOf(v.Type); {
-		case t.textKey:
-			t.key = append(t.key, v.Text...)
-		case kind == aggregate.Int:
-			t.key = kind.AppendKey(t.key, &aggregate.Value{Number: v.Number})
-		default:
-			t.key = aggregate.Text.AppendKey(t.key, &aggregate.Value{Text: v.Canonical()})
+	}
+	t.row = t.row[:0]
+	for i := range t.keys {
+		v := t.keyValue(r, i)
+		if kindOf(v.Type) != aggregate.Int && !t.textKey {
 			v.Number = int64(v.Type) // a field of type any has values of two types
 		}
 		t.row = append(t.row, aggregate.Value{Number: v.Number, Text: v.Text})
@@ -92,15 +94,69 @@ func (t *Table) Add(r record.Record) (group int, err error) {
 		}
 		t.row = append(t.row, cell)
 	}
-	group, err = t.groups.Add(unsafe.String(unsafe.SliceData(t.key), len(t.key)), aggregate.Row{Values: t.row}) // Add keeps no key's bytes
+	group, err = t.groups.Add(key, aggregate.Row{Values: t.row})
 	if errors.Is(err, aggregate.ErrOverflow) {
 		err = fmt.Errorf("%w; use the type decimal", err)
 	}
 	return group, err
 }
 
+func (t *Table) keyValue(r record.Record, i int) record.Value {
+	v := r.Get(t.keys[i].Slot)
+	if i > 0 || t.plan.Every == 0 {
+		return v
+	}
+	if !t.last.has(v) { // records out of order go back and forth between two buckets
+		t.last, t.before = t.before, t.last
+	}
+	return t.plan.bucket(v, &t.last)
+}
+
+// keyOf returns a key that lasts until the next call.
+func (t *Table) keyOf(r record.Record) string {
+	if t.textKey {
+		return r.Text(t.keys[0].Slot)
+	}
+	key := t.key[:0]
+	for i := range t.keys {
+		switch v := t.keyValue(r, i); {
+		case kindOf(v.Type) == aggregate.Int:
+			key = binary.LittleEndian.AppendUint64(key, uint64(v.Number))
+		case i == len(t.keys)-1:
+			key = append(key, v.Canonical()...)
+		default:
+			text := v.Canonical()
+			key = append(binary.AppendUvarint(key, uint64(len(text))), text...)
+		}
+	}
+	if cap(key) > cap(t.key) {
+		t.key = key
+	}
+	return unsafe.String(unsafe.SliceData(key), len(key))
+}
+
+// addInts adds a record to a group's count and sums, unless a value is so large that a sum could overflow.
+func (t *Table) addInts(cells []aggregate.Value, r record.Record) bool {
+	measures := t.plan.Measures
+	for i := range measures {
+		if n := r.Values[measures[i].Slot].Number; n > heavy || n < -heavy {
+			return false
+		}
+	}
+	cells[0].Number++
+	for i := range measures {
+		if v, sum := &r.Values[measures[i].Slot], &cells[i+1]; !v.IsNull() {
+			sum.Number, sum.Null = sum.Number+v.Number, false
+			t.weight += math.Abs(float64(v.Number))
+		}
+	}
+	return true
+}
+
+const heavy = 1 << 61
+
 // Heavy reports whether some order of the records could bring a sum near the limit of an int.
-func (t *Table) Heavy() bool { return t.weight > 1<<61 }
+func (t *Table) Heavy() bool { return t.weight > heavy }
 
 func (t *Table) appendKeys(values []record.Value, row []aggregate.Value) []record.Value {
 	for i, f := range t.keys {
@@ -133,7 +189,10 @@ func (t *Table) Result(group int, slab *record.Slab) (r record.Record, err error
 	r = slab.New(len(row), record.Origin{})
 	values := t.appendKeys(r.Values[:0], row)
 	if p.Every > 0 {
-		values[0] = p.bucketText(values[0])
+		if t.shown.Text == "" || t.shown.Number != values[0].Number {
+			t.shown = record.Value{Number: values[0].Number, Text: p.bucketText(values[0]).Text}
+		}
+		values[0] = record.OfText(t.shown.Text)
 	}
 	if row = row[len(t.keys):]; p.Count {
 		values = append(values, record.OfInt(row[0].Number))

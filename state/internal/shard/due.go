@@ -28,11 +28,11 @@ func (set *Set) DueInLog(ctx context.Context, s *Shard, p *Pass) error {
 		return err
 	}
 	set.slots = s.appendDue(set.slots[:0], p.Watermark, p.Clock)
-	if err := s.visitLog(set.slots, p.Visit); err != nil || p.ReadOnly {
+	if err := set.visitLog(s, set.slots, p.Visit); err != nil || p.ReadOnly {
 		return err
 	}
 	s.tighten()
-	return set.Trim(ctx, s, p.Limit)
+	return set.Trim(ctx, p.Limit)
 }
 
 // DueInRuns visits the other keys that are due. It comes after all else, which may move such keys into runs.
@@ -79,7 +79,7 @@ func (set *Set) dueInPages(ctx context.Context, pages []txn.KeyRow, p *Pass) err
 			page, before := s.emptyPage(pages[0].Key), len(due)
 			err := eachRecord(pages[0].Value, func(r *Record) {
 				if r.isDue(p.Watermark, p.Clock) {
-					due = append(due, Lookup{Record: *r, Hash: Hash(r.Key)})
+					due = append(due, Lookup{Record: *r, Shard: s, Hash: Hash(r.Key)})
 				} else if !p.ReadOnly {
 					addToPage(&page, r)
 				}
@@ -92,7 +92,7 @@ func (set *Set) dueInPages(ctx context.Context, pages []txn.KeyRow, p *Pass) err
 				changes.Rows, s.changed = append(changes.Rows, page), true
 			}
 		}
-		if err := set.visitNewest(ctx, s, from, due, p.Visit); err != nil {
+		if err := set.visitNewest(ctx, from, due, p.Visit); err != nil {
 			return err
 		}
 		if visited = append(visited, s); from.records == 0 {
@@ -105,11 +105,10 @@ func (set *Set) dueInPages(ctx context.Context, pages []txn.KeyRow, p *Pass) err
 	for _, s := range visited {
 		s.runs = slices.DeleteFunc(s.runs, func(r *run) bool { return r.records == 0 })
 	}
-	err := set.write(ctx, changes)
-	for i := 0; i < len(visited) && err == nil; i++ {
-		err = set.Trim(ctx, visited[i], p.Limit)
+	if err := set.write(ctx, changes); err != nil {
+		return err
 	}
-	return err
+	return set.Trim(ctx, p.Limit)
 }
 
 func (set *Set) runOf(pageKey string) (*Shard, *run) {
@@ -137,9 +136,9 @@ func eachRecord(page []byte, f func(*Record)) error {
 }
 
 // visitNewest visits those of a run's records that no newer one hides.
-func (set *Set) visitNewest(ctx context.Context, s *Shard, from *run, records []Lookup, visit Visit) error {
+func (set *Set) visitNewest(ctx context.Context, from *run, records []Lookup, visit Visit) error {
 	newer := slices.Clone(records)
-	if _, err := set.find(ctx, s, newer, from.id); err != nil {
+	if _, err := set.find(ctx, newer, from.id); err != nil {
 		return err
 	}
 	newest := records[:0]
@@ -148,7 +147,7 @@ func (set *Set) visitNewest(ctx context.Context, s *Shard, from *run, records []
 			newest = append(newest, records[i])
 		}
 	}
-	return visit(s, newest)
+	return visit(newest)
 }
 
 // Revise visits all of a shard's keys, some maybe twice, unless they were last written for this revision.
@@ -162,10 +161,10 @@ func (set *Set) Revise(ctx context.Context, s *Shard, revision Revision, p *Pass
 	}
 	s.revision, s.changed, set.revising = revision, true, s
 	defer func() { set.revising = nil }()
-	visit := func(s *Shard, keys []Lookup) error {
-		return p.Visit(s, slices.DeleteFunc(keys, func(k Lookup) bool { return len(k.Value) == 0 }))
+	visit := func(keys []Lookup) error {
+		return p.Visit(slices.DeleteFunc(keys, func(k Lookup) bool { return len(k.Value) == 0 }))
 	}
-	if err := s.visitLog(s.appendDue(nil, event.Never, event.Never), visit); err != nil {
+	if err := set.visitLog(s, s.appendDue(nil, event.Never, event.Never), visit); err != nil {
 		return err
 	}
 	for _, from := range slices.Clone(s.runs) {
@@ -173,18 +172,18 @@ func (set *Set) Revise(ctx context.Context, s *Shard, revision Revision, p *Pass
 			pages, err := set.readPages(ctx, s, from, first)
 			var records []Lookup
 			for i := 0; i < len(pages) && err == nil; i++ {
-				err = eachRecord(pages[i].Value, func(r *Record) { records = append(records, Lookup{Record: *r, Hash: Hash(r.Key)}) })
+				err = eachRecord(pages[i].Value, func(r *Record) { records = append(records, Lookup{Record: *r, Shard: s, Hash: Hash(r.Key)}) })
 			}
 			if err == nil {
-				err = set.visitNewest(ctx, s, from, records, visit)
+				err = set.visitNewest(ctx, from, records, visit)
 			}
 			if err == nil {
-				err = set.Trim(ctx, s, p.Limit)
+				err = set.Trim(ctx, p.Limit)
 			}
 			if err != nil {
 				return err
 			}
 		}
 	}
-	return set.Trim(ctx, s, p.Limit)
+	return set.Trim(ctx, p.Limit)
 }

@@ -6,10 +6,10 @@ import (
 )
 
 // filter is a Bloom filter of the places of keys, each within one word. At its
-// first size, it takes about one in fifty of the other keys for its own.
+// first size, it takes about one in two hundred of the other keys for its own.
 type filter []uint64
 
-const keysPerWord = 6
+const keysPerWord = 4
 
 // newFilter rounds its size so that it can be halved a few times without loss.
 func newFilter(keys int64) filter {

@@ -32,6 +32,8 @@ const (
 	hasWake
 )
 
+const maxRecordHead = 2*binary.MaxVarintLen64 + 2*8
+
 func (r *Record) appendTo(b []byte) []byte {
 	flags := uint64(len(r.Value)) << 2
 	if r.Due != event.Never {

@@ -3,6 +3,7 @@ package shard
 import (
 	"context"
 	"encoding/binary"
+	"maps"
 	"slices"
 
 	"github.com/gale/gale/event"
@@ -11,7 +12,7 @@ import (
 
 const (
 	pageBytes   = 2 << 10 // on average
-	pagesAtOnce = 256
+	pagesAtOnce = 128
 	pageKeySize = 2 + 8 + 4
 )
 
@@ -66,14 +67,15 @@ func (s *Shard) mayBeInRuns(key string) bool {
 // Lookup is a key to find, and then its record. That has no Value if there is none.
 type Lookup struct {
 	Record
+	Shard *Shard
 	Hash  uint32
 	InLog bool // and not in a run
 	found bool // if only as deleted
 }
 
 // Find fills in the newest record of each key.
-func (set *Set) Find(ctx context.Context, s *Shard, keys []Lookup) error {
-	asked, err := set.find(ctx, s, keys, 0)
+func (set *Set) Find(ctx context.Context, keys []Lookup) error {
+	asked, err := set.find(ctx, keys, 0)
 	set.Hits, set.Misses = set.Hits+int64(len(keys)-asked), set.Misses+int64(asked)
 	return err
 }
@@ -82,61 +84,80 @@ func (set *Set) Find(ctx context.Context, s *Shard, keys []Lookup) error {
 type sought struct {
 	*Lookup
 	place uint64
-	asked bool
+	runs  int    // that are still to search
+	page  string // of the run after those, which may have the key
+}
+
+// advance goes to the newest run left that has an id above after, and may have the key.
+func (k *sought) advance(after int64) bool {
+	for !k.found && k.runs > 0 {
+		k.runs--
+		if in := k.Shard.runs[k.runs]; in.id > after && in.filter.mayHave(k.place) {
+			k.page = k.Shard.pageKey(in, partOf(k.place, in.pages))
+			return true
+		}
+	}
+	return false
 }
 
 // find leaves out the runs up to an id. It returns the number of keys for which it asked the store.
-func (set *Set) find(ctx context.Context, s *Shard, keys []Lookup, after int64) (asked int, err error) {
-	if err := set.load(ctx, s); err != nil {
-		return 0, err
+func (set *Set) find(ctx context.Context, keys []Lookup, after int64) (asked int, err error) {
+	var touched uint32
+	for i := range keys {
+		if s := keys[i].Shard; s.loaded {
+			touched += s.home(keys[i].Hash).at
+		} else if err := set.load(ctx, s); err != nil {
+			return 0, err
+		}
 	}
+	for i := range keys {
+		if s, hash := keys[i].Shard, keys[i].Hash; s.home(hash).hash == hash {
+			touched += s.touchRecord(s.home(hash))
+		} else if s.home(hash+1).hash == hash {
+			touched += s.touchRecord(s.home(hash + 1))
+		}
+	}
+	set.touched = touched
 	var missing []sought
 	var r Record
 	for i := range keys {
 		k := &keys[i]
-		if _, size := s.find(k.Key, k.Hash, &r); size > 0 {
+		if _, size := k.Shard.find(k.Key, k.Hash, &r); size > 0 {
 			k.Value, k.Due, k.Wake, k.InLog, k.found = r.Value, r.Due, r.Wake, true, true
-		} else if k.Value, k.InLog, k.found = nil, false, false; len(s.runs) > 0 {
-			missing = append(missing, sought{Lookup: k, place: placeOf(k.Key)})
+		} else if k.Value, k.InLog, k.found = nil, false, false; len(k.Shard.runs) > 0 {
+			if s := (sought{Lookup: k, place: placeOf(k.Key), runs: len(k.Shard.runs)}); s.advance(after) {
+				missing = append(missing, s)
+			}
 		}
 	}
-	for i := len(s.runs) - 1; i >= 0 && s.runs[i].id > after && err == nil; i-- {
-		err = set.findInRun(ctx, s, s.runs[i], missing)
-	}
-	for _, k := range missing {
-		if k.asked {
-			asked++
+	for asked = len(missing); len(missing) > 0 && err == nil; {
+		err = set.findInPages(ctx, missing)
+		left := missing[:0]
+		for _, k := range missing {
+			if k.advance(after) {
+				left = append(left, k)
+			}
 		}
+		missing = left
 	}
 	return asked, err
 }
 
-func (set *Set) findInRun(ctx context.Context, s *Shard, in *run, keys []sought) error {
-	var names []string
-	var likely []*sought
-	pages := map[int64][]byte{}
-	for i := range keys {
-		if k := &keys[i]; !k.found && in.filter.mayHave(k.place) {
-			page := partOf(k.place, in.pages)
-			if _, named := pages[page]; !named {
-				names, pages[page] = append(names, s.pageKey(in, page)), nil
-			}
-			likely, k.asked = append(likely, k), true
-		}
+func (set *Set) findInPages(ctx context.Context, keys []sought) error {
+	pages := make(map[string][]byte, len(keys))
+	for _, k := range keys {
+		pages[k.page] = nil
 	}
-	if len(names) == 0 {
-		return nil
-	}
-	rows, err := set.from.Rows(ctx, set.space, names)
+	rows, err := set.from.Rows(ctx, set.space, slices.Collect(maps.Keys(pages)))
 	if err != nil {
 		return err
 	}
 	for _, row := range rows {
-		pages[pageNumber(row.Key)] = row.Value
+		pages[row.Key] = row.Value
 	}
 	var r Record
-	for _, k := range likely {
-		for page := pages[partOf(k.place, in.pages)]; len(page) > 0 && !k.found; {
+	for _, k := range keys {
+		for page := pages[k.page]; len(page) > 0 && !k.found; {
 			size := r.read(page)
 			if size == 0 {
 				return ErrDamaged

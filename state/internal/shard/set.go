@@ -27,6 +27,8 @@ type Set struct {
 	hashes   txn.Hashes
 	revising *Shard // its runs are being read, and so are not merged
 	slots    []slot // room for those that are due
+	touched  uint32 // as in a table
+	lookups  [256]Lookup
 }
 
 // Open reads the heads of the shards in a range. A Set that is to change needs a [Store].
@@ -99,11 +101,8 @@ func (set *Set) Memory() (logs, filters int) {
 	return logs, filters
 }
 
-// Trim follows changes to a shard, and brings the memory of all within a limit. Filters may take half of it.
-func (set *Set) Trim(ctx context.Context, changed *Shard, limit int) error {
-	if changed.isWasteful(3, 16<<10) {
-		changed.compact(2)
-	}
+// Trim brings the memory of the shards within a limit. Filters may take half of it.
+func (set *Set) Trim(ctx context.Context, limit int) error {
 	for {
 		logs, filters := set.Memory()
 		if logs+filters <= limit {
@@ -126,7 +125,7 @@ func (set *Set) Trim(ctx context.Context, changed *Shard, limit int) error {
 			widest.filter = widest.filter.halved()
 		case largest == nil:
 			return nil
-		case cap(largest.log) > 2*(largest.live+largest.needed)+64:
+		case cap(largest.log) > 2*(largest.live+largest.needed)+2<<10:
 			largest.compact(0)
 		default:
 			if err := set.spill(ctx, largest); err != nil {
@@ -136,19 +135,21 @@ func (set *Set) Trim(ctx context.Context, changed *Shard, limit int) error {
 	}
 }
 
-// Visit takes some keys of one shard, and their newest records. It may Put, but not Trim.
-type Visit func(s *Shard, keys []Lookup) error
+// Visit takes some keys, and their newest records. It may Put, but not Trim.
+type Visit func(keys []Lookup) error
 
 // visitLog takes records from the log as it is now, since visit may replace it.
-func (s *Shard) visitLog(slots []slot, visit Visit) error {
-	log, keys := s.log, make([]Lookup, 0, min(len(slots), 256))
-	for some := range slices.Chunk(slots, max(cap(keys), 1)) {
-		keys = keys[:len(some)]
+func (set *Set) visitLog(s *Shard, slots []slot, visit Visit) error {
+	s.touchRecords(slots[:min(len(slots), 2048)])
+	log := s.log
+	for some := range slices.Chunk(slots, len(set.lookups)) {
+		keys := set.lookups[:len(some)]
 		for i, slot := range some {
 			keys[i].read(log[slot.at-1:])
-			keys[i].Hash = slot.hash
+			keys[i].Shard, keys[i].Hash = s, slot.hash
 		}
-		if err := visit(s, keys); err != nil {
+		err := visit(keys)
+		if clear(keys); err != nil {
 			return err
 		}
 	}

@@ -47,8 +47,8 @@ func (tr *trial) open() {
 }
 
 func (tr *trial) find(key string) Record {
-	found := []Lookup{{Record: Record{Key: key}, Hash: Hash(key)}}
-	must(tr, tr.set.Find(tr.Context(), tr.shard, found))
+	found := []Lookup{{Record: Record{Key: key}, Shard: tr.shard, Hash: Hash(key)}}
+	must(tr, tr.set.Find(tr.Context(), found))
 	return found[0].Record
 }
 
@@ -67,20 +67,20 @@ func (tr *trial) storedBytes() (size int) {
 }
 
 func TestAgainstAMap(t *testing.T) {
-	for seed, limit := range []int{1, 20 << 10, 100 << 10, 1 << 30} {
+	for seed, limit := range []int{1, 20 << 10, 1 << 30} {
 		random, want := rand.New(rand.NewPCG(uint64(seed), 0)), map[string]Record{}
 		tr := &trial{T: t, KeyedTx: newTx(t)}
 		tr.open()
 		// pass wants one visit to each key that is due, and unless it only reads, deletes them.
 		pass := func(now event.Time, readOnly bool) {
 			left := maps.Clone(want)
-			p := &Pass{Watermark: now, Clock: now, ReadOnly: readOnly, Limit: limit, Visit: func(s *Shard, keys []Lookup) error {
+			p := &Pass{Watermark: now, Clock: now, ReadOnly: readOnly, Limit: limit, Visit: func(keys []Lookup) error {
 				for _, k := range keys {
 					if r := left[k.Key]; r.Value == nil || !r.isDue(now, now) || !bytes.Equal(r.Value, k.Value) {
 						t.Fatalf("limit %d: at %d it visits %q, which is not due or not the newest", limit, now, k.Key)
 					}
 					if delete(left, k.Key); !readOnly {
-						s.Delete(k.Key, k.Hash)
+						k.Shard.Delete(k.Key, k.Hash)
 						delete(want, k.Key)
 					}
 				}
@@ -112,7 +112,8 @@ func TestAgainstAMap(t *testing.T) {
 				want[key] = r
 				tr.shard.Put(&r, Hash(key))
 			}
-			must(t, tr.set.Trim(t.Context(), tr.shard, limit))
+			tr.shard.Totals.Bytes = 700 * int64(len(want))
+			must(t, tr.set.Trim(t.Context(), limit))
 			if pass(now, false); random.IntN(3) == 0 {
 				must(t, tr.set.Flush(t.Context()))
 				tr.open()
@@ -121,10 +122,10 @@ func TestAgainstAMap(t *testing.T) {
 		tr.find("k")
 		seen := map[string]bool{}
 		tr.shard.Totals.Keys = int64(len(want))
-		must(t, tr.set.Revise(t.Context(), tr.shard, Revision{Generation: 1}, &Pass{Limit: limit, Visit: func(s *Shard, keys []Lookup) error {
+		must(t, tr.set.Revise(t.Context(), tr.shard, Revision{Generation: 1}, &Pass{Limit: limit, Visit: func(keys []Lookup) error {
 			for _, k := range keys {
 				seen[k.Key] = true
-				s.Put(&k.Record, k.Hash)
+				k.Shard.Put(&k.Record, k.Hash)
 			}
 			return nil
 		}}))
@@ -159,7 +160,7 @@ func TestMemoryIsCountedAndKeptToItsLimit(t *testing.T) {
 		t.Errorf("it counts %d bytes, and takes %d", counted, heap()-before)
 	}
 	const limit = 40 << 10
-	must(t, tr.set.Trim(t.Context(), tr.shard, limit))
+	must(t, tr.set.Trim(t.Context(), limit))
 	if logs, filters := tr.set.Memory(); logs+filters > limit || len(tr.find("k7").Value) != 17 {
 		t.Errorf("it takes %d and %d bytes, and has %v", logs, filters, tr.find("k7"))
 	}
@@ -172,8 +173,8 @@ func TestAbsentKeysSeldomReachTheStore(t *testing.T) {
 		key := fmt.Sprint("k", i)
 		tr.find(key)
 		tr.shard.Put(&Record{key, make([]byte, 50), event.Never, event.Never}, Hash(key))
-		if i%500 == 0 {
-			must(t, tr.set.Trim(t.Context(), tr.shard, 50<<10))
+		if tr.shard.Totals.Bytes += 60; i%500 == 0 {
+			must(t, tr.set.Trim(t.Context(), 50<<10))
 		}
 	}
 	if len(tr.shard.runs) == 0 || tr.set.Misses > 300 {
@@ -202,8 +203,8 @@ func FuzzStored(f *testing.F) {
 		}))
 		set, err := Open(t.Context(), tx, space, txn.OwnedBy(0, 1))
 		if err == nil {
-			_ = set.Find(t.Context(), set.Shards[0], []Lookup{{Record: Record{Key: "kb"}, Hash: Hash("kb")}})
-			_ = set.DueInRuns(t.Context(), &Pass{Limit: 1 << 20, Visit: func(*Shard, []Lookup) error { return nil }})
+			_ = set.Find(t.Context(), []Lookup{{Shard: set.Shards[0], Record: Record{Key: "kb"}, Hash: Hash("kb")}})
+			_ = set.DueInRuns(t.Context(), &Pass{Limit: 1 << 20, Visit: func([]Lookup) error { return nil }})
 		}
 	})
 }

@@ -152,6 +152,14 @@ func (s *Shard) load(ctx context.Context, from txn.KeyReader, space txn.Space) (
 
 // Put replaces a key's record. The shard must have been loaded.
 func (s *Shard) Put(r *Record, hash uint32) {
+	if size := len(r.Key) + len(r.Value) + maxRecordHead; cap(s.log)-len(s.log) < size {
+		if s.isWasteful(2, 0) {
+			s.compact(2)
+		}
+		if cap(s.log)-len(s.log) < size {
+			s.log = append(make([]byte, 0, len(s.log)+len(s.log)/2+max(size, 1<<10)), s.log...)
+		}
+	}
 	s.put(r, hash)
 	s.changed = true
 }

@@ -10,19 +10,22 @@ import (
 	"github.com/gale/gale/txn"
 )
 
-// A run is merged with all the newer ones once they have this many times its bytes. So a record is
-// written again each time that the state triples.
-const mergeRatio = 2
+const (
+	// A run is merged with all the newer ones once they have this many times its bytes. Writing
+	// a record again costs far more than trying a filter, so that is seldom.
+	mergeRatio = 23
+	// All runs are merged once they have this many times the bytes that are in use.
+	maxWaste = 3
+	// Beside its key and value, a record takes about this much.
+	recordOverhead = 20
+)
 
 // spill makes one run of a shard's log and, if that is due and allowed, its newest runs.
 func (set *Set) spill(ctx context.Context, s *Shard) error {
 	made := &run{id: s.lastRun + 1, records: int64(s.used), bytes: int64(s.live + s.needed)}
 	stay := len(s.runs)
-	for i, newer := len(s.runs)-1, made.bytes; i >= 0 && s != set.revising; i-- {
-		if newer >= mergeRatio*s.runs[i].bytes {
-			stay = i
-		}
-		newer += s.runs[i].bytes
+	if s != set.revising {
+		stay = s.runsToKeep(made.bytes)
 	}
 	sources := []*source{s.logSource()}
 	for _, r := range slices.Backward(s.runs[stay:]) {
@@ -40,6 +43,21 @@ func (set *Set) spill(ctx context.Context, s *Shard) error {
 	}
 	s.table, s.afresh, s.changed = newTable(0, 0), true, true
 	return nil
+}
+
+// runsToKeep returns how many of the oldest runs take no part in the merge with a log of some bytes.
+func (s *Shard) runsToKeep(bytes int64) int {
+	keep := len(s.runs)
+	for i, r := range slices.Backward(s.runs) {
+		if bytes >= mergeRatio*r.bytes {
+			keep = i
+		}
+		bytes += r.bytes
+	}
+	if bytes > maxWaste*(s.Totals.Bytes+recordOverhead*s.Totals.Keys) {
+		return 0
+	}
+	return keep
 }
 
 // source yields the records of a log or a run, in the order of their places.

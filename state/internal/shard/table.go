@@ -20,6 +20,8 @@ type table struct {
 	// No record has an earlier Due or Wake. Unless loose is set, some record has these.
 	due, wake event.Time
 	loose     bool
+
+	touched uint32 // keeps the compiler from dropping such loads
 }
 
 type slot struct {
@@ -47,6 +49,27 @@ func (t *table) find(key string, hash uint32, r *Record) (s *slot, size int) {
 		}
 	}
 }
+
+// Loads that do not wait for each other are served together. So a loop that would wait
+// for memory at each step comes after one that only touches what it will need.
+
+// touchRecord returns some bytes of a slot's record, or of a free slot none.
+func (t *table) touchRecord(s *slot) uint32 {
+	if s.at == 0 {
+		return 0
+	}
+	return uint32(t.log[s.at-1]) + uint32(t.log[min(int(s.at)+63, len(t.log)-1)])
+}
+
+func (t *table) touchRecords(slots []slot) {
+	var touched uint32
+	for i := range slots {
+		touched += t.touchRecord(&slots[i])
+	}
+	t.touched = touched
+}
+
+func (t *table) home(hash uint32) *slot { return &t.slots[hash&uint32(len(t.slots)-1)] }
 
 func (t *table) put(r *Record, hash uint32) {
 	at := len(t.log)
@@ -142,7 +165,10 @@ func (t *table) isWasteful(times, bytes int) bool { return len(t.log) > times*(t
 func (t *table) compacted(room, keys int, needed func(key string) bool) table {
 	c := newTable(t.live+room, keys)
 	var r Record
-	for _, s := range t.slots {
+	for i, s := range t.slots {
+		if i%256 == 0 {
+			t.touchRecords(t.slots[i:min(i+256, len(t.slots))])
+		}
 		if s.at == 0 {
 			continue
 		}

@@ -9,7 +9,6 @@ import (
 	"reflect"
 	"slices"
 	"strings"
-	"time"
 	"unsafe"
 
 	"github.com/fxamacker/cbor/v2"
@@ -54,7 +53,6 @@ const (
 	list
 	pointer
 	structure
-	appender
 	nothing
 )
 
@@ -94,16 +92,7 @@ func (c compiler) compile(t reflect.Type) *node {
 		return n
 	}
 	switch reflect.New(t).Interface().(type) {
-	case *time.Time, cbor.Marshaler, cbor.Unmarshaler:
-		return n
-	case interface {
-		encoding.BinaryAppender
-		encoding.BinaryMarshaler
-		encoding.BinaryUnmarshaler
-	}:
-		n.kind = appender
-		return n
-	case encoding.BinaryMarshaler, encoding.BinaryUnmarshaler:
+	case cbor.Marshaler, cbor.Unmarshaler, encoding.BinaryMarshaler, encoding.BinaryUnmarshaler:
 		return n
 	}
 	switch k := t.Kind(); {

@@ -18,9 +18,8 @@ type Inner struct {
 
 type own struct{ Text string }
 
-func (o own) AppendBinary(b []byte) ([]byte, error) { return append(b, o.Text...), nil }
-func (o own) MarshalBinary() ([]byte, error)        { return o.AppendBinary(nil) }
-func (o *own) UnmarshalBinary(b []byte) error       { o.Text = string(b); return nil }
+func (o own) MarshalBinary() ([]byte, error)  { return []byte(o.Text), nil }
+func (o *own) UnmarshalBinary(b []byte) error { o.Text = string(b); return nil }
 
 type sample struct {
 	Inner

@@ -1,7 +1,6 @@
 package value
 
 import (
-	"encoding"
 	"encoding/binary"
 	"reflect"
 	"slices"
@@ -102,9 +101,6 @@ func (n *node) read(b []byte, p unsafe.Pointer) (rest []byte, ok bool) {
 	case n.kind == bytes:
 		*(*[]byte)(p) = slices.Clone(rest[:number])
 		return rest[number:], true
-	case n.kind == appender:
-		err := reflect.NewAt(n.t, p).Interface().(encoding.BinaryUnmarshaler).UnmarshalBinary(rest[:number:number])
-		return rest[number:], err == nil
 	}
 	return nil, false
 }

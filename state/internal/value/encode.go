@@ -2,11 +2,9 @@ package value
 
 import (
 	"cmp"
-	"encoding"
 	"encoding/binary"
 	"math"
 	"reflect"
-	"slices"
 	"unsafe"
 )
 
@@ -92,30 +90,12 @@ func (c *Codec) append(b []byte, n *node, p unsafe.Pointer) []byte {
 			}
 		}
 		return b
-	case appender:
-		return c.appendOwn(b, reflect.NewAt(n.t, p).Interface().(encoding.BinaryAppender))
 	case byLibrary:
 		encoded, err := encoder.Marshal(reflect.NewAt(n.t, p).Interface())
 		c.err = cmp.Or(c.err, err)
 		return append(b, encoded...)
 	}
 	return append(b, simpleNull)
-}
-
-// appendOwn leaves two bytes for the head, which is enough for most.
-func (c *Codec) appendOwn(b []byte, value encoding.BinaryAppender) []byte {
-	start := len(b)
-	longer, err := value.AppendBinary(append(b, majorBytes|24, 0))
-	if err != nil {
-		c.err = cmp.Or(c.err, err)
-		return b
-	}
-	size := len(longer) - start - 2
-	if size > math.MaxUint8 {
-		return slices.Replace(longer, start, start+2, appendHead(nil, majorBytes, uint64(size))...)
-	}
-	longer[start+1] = byte(size)
-	return longer
 }
 
 func (n *node) isOmitted(p unsafe.Pointer) bool {
