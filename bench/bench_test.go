@@ -27,7 +27,7 @@ func mustLoad(t *testing.T, s settings) *text {
 }
 
 // needsServers lists the suites that are tested only in the soak, as are all peers.
-var needsServers = []string{"kafka", "cluster", "multilang"}
+var needsServers = []string{"kafka", "cluster", "handover", "database", "multilang"}
 
 func TestGaleDoesEachSuiteRight(t *testing.T) { testSuites(t, false) }
 

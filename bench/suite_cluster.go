@@ -70,7 +70,7 @@ type clusterBench struct {
 	database *testservice.Postgres
 }
 
-func prepareCluster(ctx context.Context, env *environment) ([]contender, error) {
+func (env *environment) startClusterBench() (*clusterBench, error) {
 	broker, err := env.startBroker(clusterPartitions)
 	if err != nil {
 		return nil, err
@@ -81,6 +81,14 @@ func prepareCluster(ctx context.Context, env *environment) ([]contender, error) 
 	}
 	env.onClose(b.database.Close)
 	b.admin = kadm.NewClient(b.client)
+	return b, nil
+}
+
+func prepareCluster(ctx context.Context, env *environment) ([]contender, error) {
+	b, err := env.startClusterBench()
+	if err != nil {
+		return nil, err
+	}
 	if err := errors.Join(b.createTopic(ctx, "text"), b.produce(ctx, "text", env.text.lines)); err != nil {
 		return nil, err
 	}
@@ -98,8 +106,8 @@ func awaitCluster(ctx context.Context, what string, condition func() bool) error
 	return nil
 }
 
-// shared reports whether an application's group has given even shares to so many workers.
-func (b *clusterBench) shared(ctx context.Context, app string, workers int) bool {
+// shared counts an application's groups that have given even shares to so many workers.
+func (b *clusterBench) shared(ctx context.Context, app string, workers int) (groups int) {
 	described, _ := b.admin.DescribeGroups(ctx) // an error counts as no
 	for name, g := range described {
 		uneven := slices.ContainsFunc(g.Members, func(m kadm.DescribedGroupMember) bool {
@@ -107,10 +115,10 @@ func (b *clusterBench) shared(ctx context.Context, app string, workers int) bool
 			return !ok || len(share.Topics) != 1 || len(share.Topics[0].Partitions) != clusterPartitions/workers
 		})
 		if strings.HasPrefix(name, app+".") && g.State == "Stable" && len(g.Members) == workers && !uneven {
-			return true
+			groups++
 		}
 	}
-	return false
+	return groups
 }
 
 // clusterJob is what a worker process does.
@@ -191,7 +199,7 @@ func (b *clusterBench) scaling(name string, workers int) contender {
 			}
 			return seconds, err
 		}
-		if err := awaitCluster(ctx, "the workers share the work", func() bool { return b.shared(ctx, job.App, workers) }); err != nil {
+		if err := awaitCluster(ctx, "the workers share the work", func() bool { return b.shared(ctx, job.App, workers) > 0 }); err != nil {
 			return err
 		}
 		_, startErr := process(probes)

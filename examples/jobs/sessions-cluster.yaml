@@ -13,12 +13,13 @@ variables:
   brokers: localhost:9092
   topic: clicks
   db: postgres://localhost/gale
+  app: sessions # starts the names of the topics and groups that gale creates
 
 state: ${db}
 kafka:
   brokers: ${brokers}
 cluster:
-  app: sessions
+  app: ${app}
 
 spouts:
   clicks:
