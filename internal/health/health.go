@@ -37,6 +37,7 @@ func Shares(stats gale.Stats) (shares []Share) {
 			for _, lane := range c.Lanes {
 				records += lane.Records
 			}
+			records = max(records, stats.Component(s.Spout).Emitted) // a lane that has moved to another worker is not listed
 			s.Records = int64(float64(records) * fanOut(stats, s.Spout))
 		} else if c.Kind != gale.KindSpout {
 			continue

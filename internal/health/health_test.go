@@ -29,3 +29,15 @@ func TestWatchGoesByTheLatestRecords(t *testing.T) {
 		}
 	}
 }
+
+func TestLanesThatHaveMovedStillCount(t *testing.T) {
+	spout := gale.ComponentStats{Name: "in", Kind: gale.KindBatchSpout}
+	spout.Emitted = 3000
+	shares := health.Shares(gale.Stats{Components: []gale.ComponentStats{
+		{Name: "in/coordinator", Kind: gale.KindCoordinator, DeadLetters: 70, Lanes: []gale.LaneStats{{Records: 20}}},
+		spout,
+	}})
+	if len(shares) != 1 || shares[0].Most() {
+		t.Errorf("the shares are %+v", shares)
+	}
+}
