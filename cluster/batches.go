@@ -57,6 +57,8 @@ func (w *worker) openWriter(task gale.Task, c *crossing, stage string) (writer, 
 	}, limit, nil
 }
 
+func (batchSender) Contained() bool { return true }
+
 func (s batchSender) Execute(_ context.Context, in departure, _ *gale.Emitter[gale.None]) error {
 	partition, frame, err := s.packer.encode(in)
 	if err != nil {

@@ -50,6 +50,11 @@ func TestStateKeepsSourceOrderAndTimersThroughHandOvers(t *testing.T) {
 	first := s.start(build())
 	caughtUp(first)
 	second := s.start(build())
+	first.until("each worker counts its own keys", func() bool {
+		s.feed(inputPartitions)
+		one, two := first.Stats().Component("check").State, second.Stats().Component("check").State
+		return one != nil && two != nil && two.Keys > 0 && one.Keys+two.Keys == inputPartitions
+	})
 	s.feed(8000)
 	first.stop()
 	s.feed(400)

@@ -83,6 +83,9 @@ func addParse(c *component, s *parseSettings) {
 	}
 	if len(fields) > 0 {
 		out, newBolt := newParser(c.in, c.in.Without(source.Name).WithoutRoles(), fields, options, extract)
+		if c.spreadsState() && source.Slot != record.PieceSlot {
+			newBolt = forgetting(newBolt, source.Slot)
+		}
 		if len(c.inputs) == 1 && c.inputs[0].source.soleParser() == c {
 			c.publishTransform(c.inputs[0].addParser(c.name, newBolt, c.parallelism()), out, stepOf(newBolt))
 		} else {

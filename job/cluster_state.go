@@ -99,3 +99,12 @@ func (c *component) lettersOut(stream gale.AnyStream) gale.Stream[gale.DeadLette
 		return nil
 	}))
 }
+
+// forgetting keeps the text that was parsed from crossing with its fields. Only a replay would need it.
+func forgetting(newBolt func() *parser, slot int) func() *parser {
+	return func() *parser {
+		p := newBolt()
+		p.forget = []int{slot}
+		return p
+	}
+}

@@ -38,7 +38,8 @@ type parser struct {
 	in        record.Schema
 	extract   extractor
 	converter *parse.Converter
-	from, to  int // the slots of the new fields
+	from, to  int   // the slots of the new fields
+	forget    []int // slots of the input that it leaves null
 	layout    parse.Layout
 	slab      record.Slab
 }
@@ -66,6 +67,9 @@ func (p *parser) apply(in record.Record) (out record.Record, keep bool, err erro
 	out.Piece = in.Piece
 	if copy(out.Values[:p.from], in.Values); p.from == 0 { // the new fields take the input's slots
 		out.Origin.Raw = in.Values
+	}
+	for _, slot := range p.forget {
+		out.Values[slot] = record.Value{}
 	}
 	if err = p.parse(in, out.Values[p.from:]); errors.Is(err, parse.ErrNoRecord) {
 		return out, false, nil

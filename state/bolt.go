@@ -11,6 +11,7 @@ import (
 	"reflect"
 	"runtime"
 	"slices"
+	"sync"
 
 	"github.com/gale/gale"
 	"github.com/gale/gale/event"
@@ -38,7 +39,7 @@ func Add[In, S, Out any](t *gale.Topology, name string, in Input[In], f Func[In,
 		if err != nil {
 			return nil, err
 		}
-		shared := &taskState[In, S, Out]{task: task, f: &f, space: space, owners: map[txn.Lane]*owner[In, S, Out]{}}
+		shared := &taskState[In, S, Out]{task: task, f: &f, space: space}
 		err = shared.follow(spaces[space.Name])
 		if err == nil {
 			err = checkRenamed(task.Plan(), space, spaces)
@@ -117,7 +118,7 @@ type taskState[In, S, Out any] struct {
 	generation  int64
 	description []byte // nil if it is stored
 
-	owners map[txn.Lane]*owner[In, S, Out]
+	owners sync.Map // of *owner, by txn.Lane
 	spare  []*inbox[In]
 }
 
@@ -129,6 +130,14 @@ func (s *taskState[In, S, Out]) newBolt(a txn.Attempt) *bolt[In, S, Out] {
 		b.inbox = new(inbox[In])
 	}
 	return b
+}
+
+// forget returns what frees the cache of a lane that has moved to another worker.
+func (s *taskState[In, S, Out]) forget(lane txn.Lane) func() {
+	return func() {
+		s.owners.Delete(lane)
+		s.task.Report(lane.String(), nil)
+	}
 }
 
 // newOwner gives it the share of the cache that it has of the keys.
@@ -171,7 +180,8 @@ func (b *bolt[In, S, Out]) FinishBatch(ctx context.Context, out *gale.Emitter[ev
 		b.spare = append(b.spare, b.inbox)
 	}()
 	a := b.attempt
-	o := b.owners[a.Lane]
+	found, _ := b.owners.Load(a.Lane)
+	o, _ := found.(*owner[In, S, Out])
 	if o == nil {
 		hashes, some := txn.OwnedIn(b.task, a.Lane)
 		if !some && len(b.inbox.keys) == 0 {
@@ -180,7 +190,9 @@ func (b *bolt[In, S, Out]) FinishBatch(ctx context.Context, out *gale.Emitter[ev
 		if o, err = b.newOwner(hashes); err != nil {
 			return err
 		}
-		b.owners[a.Lane] = o
+		if b.owners.Store(a.Lane, o); a.Lane.Partition != "" {
+			txn.OnLaneEnd(ctx, b.forget(a.Lane))
+		}
 	}
 	if err := o.finish(ctx, turn{a.Lineage, a.ID / 1_000_000, a.TxID}, a.Time, b.inbox, out); err != nil {
 		return err

@@ -32,6 +32,10 @@ func OwnedIn(task gale.Task, lane Lane) (Hashes, bool) {
 	return own, own.From <= own.To
 }
 
+// OnLaneEnd, given the context of a call within a batch, has f called on a goroutine of its own
+// when this process gives the batch's lane up, or loses its claim.
+func OnLaneEnd(ctx context.Context, f func()) { context.AfterFunc(txnrun.LaneContext(ctx), f) }
+
 func keysOf(task gale.Task, lane Lane) Hashes {
 	if place := txnrun.StageOf(task.Context(), lane.Spout).Place; place != nil {
 		return OwnedBy(place(lane.Partition))

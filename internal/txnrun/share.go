@@ -91,11 +91,11 @@ func (a *attempt) admit(bolt any) error {
 	return nil
 }
 
-// learn takes from the first commit of a run whether the lane is contained. One whose
-// user has sized its batches, or that takes turns with others, commits each as it always would.
+// learn takes from the first commit of a run whether the lane is contained. One whose user has sized
+// its batches commits each as it always would. One that takes turns with others is only spared the saving.
 func (l *lane) learn(first *attempt) {
 	c := l.coordinator
-	l.share.contained = !first.leaks.Load() && len(c.spaces) > 0 && c.settings.BatchSize == 0 && !l.assigned
+	l.share.contained = !first.leaks.Load() && (len(c.spaces) > 0 || l.assigned && c.keepsTime) && c.settings.BatchSize == 0
 }
 
 // afterWriting has the next batch join the open transaction, or commits that, or returns how long to wait for the one.
@@ -106,7 +106,7 @@ func (l *lane) afterWriting() time.Duration {
 		return batch.Never
 	}
 	left := min(sharePerCommit*s.lastCost, max(usualShare, leastSharePerCommit*s.lastCost), l.coordinator.timeout/3) - time.Since(l.tx.began)
-	if l.store.CanContinue(l.tx.Tx) && left > 0 && a.content.contained && a.TxID > s.aloneUntil && s.letters() < maxShareLetters && !a.Singly && !a.Time.Provisional {
+	if !l.assigned && l.store.CanContinue(l.tx.Tx) && left > 0 && a.content.contained && a.TxID > s.aloneUntil && s.letters() < maxShareLetters && !a.Singly && !a.Time.Provisional {
 		if len(open) > 1 && open[1].Phase == batch.Processed && !open[1].Singly {
 			if len(s.earlier) == 0 {
 				s.before = maps.Clone(l.positions)

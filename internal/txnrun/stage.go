@@ -29,6 +29,9 @@ func StageOf(ctx context.Context, spout string) Stage {
 	return stages[spout]
 }
 
+// LaneContext returns what ends with the claim on the lane of a bolt's call.
+func LaneContext(ctx context.Context) context.Context { return signalOf(ctx).attempt.lane.ctx }
+
 // CrossingNote is the position that says that a spout's lanes have sent tuples into a crossing.
 const CrossingNote = "gale/crossing"
 

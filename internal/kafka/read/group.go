@@ -16,10 +16,13 @@ import (
 	"github.com/gale/gale/internal/kafka/conn"
 )
 
+// heartbeat is the longest that a member takes to hear of a rebalance. No session timeout is under a second.
+const heartbeat = 250 * time.Millisecond
+
 func (c *Consumer) groupOptions() []kgo.Opt {
 	return []kgo.Opt{
 		kgo.ConsumerGroup(c.config.Group), kgo.ConsumeTopics(c.config.Topics...), kgo.DisableAutoCommit(),
-		kgo.SessionTimeout(c.config.SessionTimeout), kgo.HeartbeatInterval(min(c.config.SessionTimeout/4, time.Second)),
+		kgo.SessionTimeout(c.config.SessionTimeout), kgo.HeartbeatInterval(heartbeat),
 		// A poll's records reach their claims before a rebalance can replace those.
 		kgo.BlockRebalanceOnPoll(),
 		kgo.OnPartitionsAssigned(c.joined), kgo.AdjustFetchOffsetsFn(c.assigned),

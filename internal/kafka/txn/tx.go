@@ -15,12 +15,20 @@ import (
 	"github.com/gale/gale/txn"
 )
 
+// maxBehind is how many of the state's records a store that commits leaves unread.
+const maxBehind = 2000
+
 func (w *writer) begin(ctx context.Context, commit txn.Commit) (*Tx, error) {
 	// A session would not notice that the topic is trimmed, nor on every broker that it is replaced.
 	l := w.store.log
-	err := l.with(ctx, func() (err error) {
-		if time.Since(l.verified) > verifyInterval {
-			_, err = l.verify(ctx, conn.End)
+	err := l.with(ctx, func() error {
+		if time.Since(l.verified) <= verifyInterval {
+			return nil
+		}
+		// Keeping up spares the next claim, in a hand-over, the reading of all that the lanes have written since the last.
+		end, err := l.verify(ctx, conn.End)
+		if err == nil && end-l.next > maxBehind {
+			err = l.catchUp(ctx, end)
 		}
 		return err
 	})

@@ -1,14 +1,15 @@
 package record
 
 import (
+	_ "embed"
 	"reflect"
 	"testing"
 
 	"github.com/gale/gale/event"
 )
 
-// The bytes are the fixture of version 1.
-const stampedClick = "\x01\x02w\x0cclicks\x0e\x04\xd0\x0f\xc8\x01\x03\x06\x08\x06\x02\x00\x04v\xff\x00\x04\x53\x00"
+//go:embed testdata/stamped-v1.bin
+var stampedClick string
 
 func TestStampedRecordsKeepTheirForm(t *testing.T) {
 	r := New(3, Origin{Name: "clicks", Position: 7, Partition: 2, Kafka: true, Stamp: event.Stamp{Time: 1000, Watermark: 900, Offset: 5, Partition: 3, Piece: 4}})

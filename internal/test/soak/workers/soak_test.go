@@ -5,6 +5,7 @@ package workers
 import (
 	"flag"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -16,15 +17,17 @@ import (
 )
 
 var (
-	rounds = flag.Int("rounds", 1, "how often each fault happens")
-	seed   = flag.Uint64("seed", 1, "chooses the input, and the order and the moments of the faults")
+	rounds     = flag.Int("rounds", 1, "how often each fault happens")
+	pace       = flag.Duration("pace", 250*time.Millisecond, "how often input comes; a slow machine needs more")
+	partitions = flag.Int("partitions", 6, "of the clicks and of each crossing; 3 or more")
+	seed       = flag.Uint64("seed", 1, "chooses the input, and the order and the moments of the faults")
 )
 
 // TestSoak starts in one process and goes on with three workers. Input never rests while the faults
 // happen, and the next often comes before the last has been got over.
 func TestSoak(t *testing.T) {
 	broker, database := testservice.Own(t, testservice.StartKafka, testservice.Config{}), testservice.Own(t, testservice.StartPostgres, testservice.Config{})
-	r := newTrial(t, kafkatest.At(t, broker.Addr), database, shape{clicks: 6, orders: 4, payments: 2, silent: 1, crossings: 6}, *seed)
+	r := newTrial(t, kafkatest.At(t, broker.Addr), database, shape{clicks: *partitions, orders: *partitions - 1, payments: *partitions / 3, silent: 1, crossings: *partitions}, *seed)
 	r.patience = 5 * time.Minute
 	random := rand.New(rand.NewPCG(*seed, 2))
 	pause := func() { time.Sleep(time.Second + time.Duration(random.Int64N(int64(8*time.Second)))) }
@@ -50,7 +53,7 @@ func TestSoak(t *testing.T) {
 	faults := []func(){
 		func() { r.end(random.IntN(3), syscall.SIGKILL); pause(); r.join() },
 		func() { r.stop(random.IntN(3)); pause(); r.join() },
-		func() { r.join(); pause(); r.stop(random.IntN(4)) },
+		func() { r.start(onCluster); pause(); r.awaitProgress(); r.stop(random.IntN(3)) },
 		func() { r.freeze(r.machines[random.IntN(3)]) },
 		func() { restart("broker", broker.Server) },
 		func() { restart("database", database.Server) },
@@ -77,9 +80,9 @@ func (r *trial) feedMeanwhile() (stop func()) {
 			select {
 			case <-done:
 				return
-			case <-time.After(250 * time.Millisecond):
+			case <-time.After(*pace):
 			}
-			if err := client.ProduceSync(r.Context(), r.nextMinute(10)...).FirstErr(); err != nil && r.Context().Err() == nil {
+			if err := client.ProduceSync(r.Context(), slices.Concat(r.nextMinute(10), r.nextMinute(10), r.nextMinute(10))...).FirstErr(); err != nil && r.Context().Err() == nil {
 				r.Errorf("feeding: %v", err)
 			}
 		}

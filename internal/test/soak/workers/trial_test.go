@@ -85,7 +85,7 @@ func newTrial(t *testing.T, kafka *kafkatest.Cluster, database *testservice.Post
 		r.must(err)
 		t.Cleanup(func() { _ = db.Close() })
 		settings := fmt.Sprintf("  app: %s\n  partitions: %d\n  session_timeout: 6s\n", kafkatest.Name(name), s.crossings)
-		j.db, j.text = db.SQL(), strings.Replace(string(text), "  app: "+name+"\n", settings, 1)
+		j.db, j.text = db.SQL(), regexp.MustCompile(`cluster:\n.*\n`).ReplaceAllString(string(text), "drain_timeout: 2m\ncluster:\n"+settings)
 		r.jobs = append(r.jobs, j)
 	}
 	add("sessions", "../../../../examples/jobs/sessions-cluster.yaml", in.sessions)
