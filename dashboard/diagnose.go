@@ -237,8 +237,12 @@ func diagnoseLoad(c component, mayHang bool, add addFinding) {
 		if c.Bottleneck {
 			l = warning
 		}
-		add(l, "skew", "", "Keys are uneven: task %d of %s gets %.0f%% of the tuples, where %.0f%% would be even. More tasks do not split a hot key; PartialKey does.",
-			c.fullestTask(), name, 100*c.Skew/float64(len(c.Tasks)), 100/float64(len(c.Tasks)))
+		advice := "; PartialKey does"
+		if c.State != nil { // a key's state has one owner
+			advice = ""
+		}
+		add(l, "skew", "", "Keys are uneven: task %d of %s gets %.0f%% of the tuples, where %.0f%% would be even. More tasks do not split a hot key%s.",
+			c.fullestTask(), name, 100*c.Skew/float64(len(c.Tasks)), 100/float64(len(c.Tasks)), advice)
 	}
 	if i := slices.IndexFunc(c.Tasks, func(t figures) bool { return t.QueueFill >= fullQueue }); i >= 0 {
 		add(note, "queue_full", "", "%s has a full queue, so whatever sends to it waits.", taskName(c, i))

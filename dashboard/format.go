@@ -193,6 +193,7 @@ type outbox struct {
 // openLetters are those of this run and of earlier ones.
 type openLetters struct {
 	Place  string            `json:"place"`
+	Time   time.Time         `json:"time"` // of the count, which is repeated less often the longer it takes
 	Total  int64             `json:"total"`
 	Error  string            `json:"error"`  // why they could not be read, if so
 	Groups list[letterGroup] `json:"groups"` // largest first

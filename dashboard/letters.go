@@ -104,7 +104,7 @@ func (c *letterCensus) count(stats gale.Stats) {
 	start, groups := time.Now(), newGrouping(stats)
 	err := c.Read(ctx, func(l Letter) { groups.add(l) })
 	counted := groups.summary(c.Letters)
-	if err != nil {
+	if counted.Time = start.UTC(); err != nil {
 		counted.Error = groups.quoting.shorten(err.Error())
 	}
 	c.mu.Lock()

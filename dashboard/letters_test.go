@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -133,6 +134,16 @@ func TestCausesWithoutEndMakeFewGroups(t *testing.T) {
 // A command must select every letter of its group, whatever the causes are.
 func FuzzSelector(f *testing.F) {
 	f.Add(`field "a": "x y z 1 2 3" is not a number`, `row 7: {"a":1} is late`)
+	random, pieces := rand.New(rand.NewPCG(1, 2)), []string{"field ", `"`, `"a b c d e f"`, `{"`, "}", " ", "7", "x", "is late", ";", `\`, "\n", gap}
+	cause := func() (text string) {
+		for range random.IntN(12) {
+			text += pieces[random.IntN(len(pieces))]
+		}
+		return text
+	}
+	for range 300 {
+		f.Add(cause(), cause())
+	}
 	f.Fuzz(func(t *testing.T, first, second string) {
 		g := newGrouping(gale.Stats{})
 		g.add(Letter{Cause: first})

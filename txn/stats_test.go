@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/gale/gale"
+	"github.com/gale/gale/galetest"
 	"github.com/gale/gale/txn"
 )
 
@@ -41,6 +42,30 @@ func TestFiguresCountRecords(t *testing.T) {
 		stats = job.Stats()
 		want(t, "the spout, at the end", stats.Component("in/coordinator").Records, gale.RecordStats{Committed: 100, Failed: 10})
 		want(t, "executed, with one batch twice", []int64{stats.Component("relay").Acked, stats.Component("out").Acked}, []int64{110, 110})
+	})
+}
+
+// slowStore is slow to load.
+type slowStore struct{ txn.Store }
+
+func (s slowStore) Load(ctx context.Context, lane txn.Lane) (txn.LaneState, error) {
+	time.Sleep(10 * time.Second)
+	return s.Store.Load(ctx, lane)
+}
+
+func TestLagIsUnknownUntilThePositionsAre(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		job := newJob()
+		in := txn.AddSpout(job, "in", slowStore{txn.NewMemoryStore()}, txn.Partitioned(func(task gale.Task) (*consumer, error) {
+			task.SetGauge(gale.GaugeLag, 9)
+			return &consumer{topic: endlessTopicOf(map[string][]int{"": nil})}, nil
+		}))
+		galetest.Collect(job, "out", in)
+		start(t, job)
+		time.Sleep(time.Second)
+		want(t, "before", job.Stats().Component("in/coordinator").Gauges, map[string]float64{})
+		time.Sleep(time.Minute)
+		want(t, "after", job.Stats().Component("in/coordinator").Gauges, map[string]float64{gale.GaugeLag: 9})
 	})
 }
 

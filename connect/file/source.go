@@ -255,6 +255,9 @@ func (r *batchReader[T]) Committed(_ context.Context, name string, position batc
 }
 
 func (r *batchReader[T]) publish() {
+	if !r.reader.Surveyed() { // it does not know what is left
+		return
+	}
 	left := r.reader.Unread()
 	for _, p := range r.open {
 		left += p.weight

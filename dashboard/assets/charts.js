@@ -66,7 +66,7 @@ const readers = {
     const records = bySpout(view, amount, (c) => c.gauges.lag);
     const sizes = bySpout(view, bytes, (c) => c.gauges.lag_bytes);
     const lines = [...records, ...sizes];
-    if (lines.every((line) => line.value === null)) return { figure: NONE, caption: "no spout reports its lag", lines };
+    if (lines.every((line) => line.value === null)) return { figure: NONE, caption: "not known", lines };
     if (total(lines) === 0 && view.now.components.some((c) => c.missing.length > 0)) return { figure: NONE, caption: "input is missing", lines };
     const share = progress(view.now);
     const toGo = share === undefined ? "to go" : `to go, ${percent(share)} done`;
@@ -158,7 +158,7 @@ class Chart {
       padding: [8, formats.length > 1 ? 0 : 6, 0, 0],
       cursor: { y: false, drag: { x: false, y: false } },
       scales: {
-        x: { range: (_, min, max) => (max ? [Math.min(min, max - SHORTEST_SPAN), max] : [0, 1]) },
+        x: { range: ({ data: [times] }) => (times.length ? [Math.min(times[0], times[times.length - 1] - SHORTEST_SPAN), times[times.length - 1]] : [0, 1]) },
         ...Object.fromEntries(formats.map((format) => [format.name, fromZero])),
       },
       series: [{}, ...series],

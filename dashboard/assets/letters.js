@@ -75,7 +75,7 @@ export function renderLetters(s) {
   const inRun = s.components.reduce((sum, c) => sum + c.dead_letters, 0);
   if (open && !open.error) {
     for (const key of listings.keys()) if (!open.groups.some((g) => keyOf(g) === key)) listings.delete(key);
-    render(find("#letters-note"), open.total > 0 && `${count(open.total)} open in ${open.place}`);
+    render(find("#letters-note"), `${open.total > 0 ? `${count(open.total)} open in ${open.place}, ` : ""}as of ${moment(open.time)}`);
     return render(find("#letters"), open.total > 0 ? el("ul", {}, ...open.groups.map(group)) : empty(`None is open in ${open.place}.`));
   }
   const recent = s.components.flatMap((c) => c.recent_dead_letters.map((d) => ({ time: d.time, component: d.component, place: d.origin, text: d.cause })));

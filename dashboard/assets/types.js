@@ -12,7 +12,7 @@
  * @property {Finding[]} findings
  * @property {Component[]} components
  * @property {Edge[]} edges
- * @property {{place: string, total: number, error: string, groups: LetterGroup[]} | null} open_letters
+ * @property {{place: string, time: string, total: number, error: string, groups: LetterGroup[]} | null} open_letters
  */
 
 /**

@@ -233,6 +233,7 @@ func (c *coordinator) Describe(s *gale.ComponentStats) {
 	}
 	slices.SortFunc(s.Lanes, func(a, b gale.LaneStats) int { return strings.Compare(a.Name, b.Name) })
 	s.DeadLetters, s.RecentDeadLetters, s.Records = c.rejected, slices.Clone(c.recent), c.tally.stats()
+	c.hideLag(s)
 }
 
 func isClosed(c <-chan struct{}) bool {

@@ -178,6 +178,7 @@ func (l *lane) start(leave <-chan struct{}) (claimed bool, err error) {
 		}
 	}
 	l.tellSource(moves)
+	l.notePlaced()
 	l.lastTxID.Store(state.TxID)
 	l.startTime(state.Positions)
 	return true, nil

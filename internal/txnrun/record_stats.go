@@ -8,10 +8,30 @@ import (
 )
 
 // tally counts one spout's records, in all the lanes that read them.
-type tally struct{ committed, failed, open atomic.Int64 }
+type tally struct {
+	committed, failed, open atomic.Int64
+	placed                  atomic.Bool // a lane has told the source its stored positions
+}
 
 func (t *tally) stats() gale.RecordStats {
 	return gale.RecordStats{Committed: t.committed.Load(), Failed: t.failed.Load(), Open: t.open.Load()}
+}
+
+// hideLag takes out the lag of a source that does not know its positions yet, and would count all its input.
+func (c *coordinator) hideLag(s *gale.ComponentStats) {
+	if _, shared := c.input.reader.instance().(assigned); shared || c.tally.placed.Load() {
+		return
+	}
+	for _, gauges := range []map[string]float64{s.Gauges, s.Tasks[0].Gauges} {
+		delete(gauges, gale.GaugeLag)
+		delete(gauges, gale.GaugeLagBytes)
+	}
+}
+
+func (l *lane) notePlaced() {
+	for _, m := range l.coordinator.members {
+		m.tally.placed.Store(true)
+	}
 }
 
 // countRecords gives add the records of each of a batch's parts, with the tally of their spout.
