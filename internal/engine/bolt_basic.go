@@ -56,8 +56,8 @@ type basicDriver[In, O any] struct {
 	bind      func(instance any) BasicCalls[In, O]
 	host      Host[In, O]                         // the instance, if it is one
 	calleeFor func(context.Context) Callee[In, O] // if set, it chooses user.Callee for each run
-	until     int                                 // where the current run ends
-	stop      int                                 // where execute does
+	until     int                                 // where the current run ends, or execute does
+	quickTo   int                                 // runs that end by here need no startRun
 	inCall    bool
 	from      int    // next, when execute began; -1 once published
 	unacked   uint64 // tuples that were failed or skipped, as of publish
@@ -151,13 +151,12 @@ func (d *basicDriver[In, O]) ready() bool {
 // It keeps its state in d, since every call would have local variables saved and loaded again.
 func (d *basicDriver[In, O]) execute() error {
 	d.inCall, d.from, d.ctx = true, d.next, d.task.calls.ctx
-	d.stop = d.task.strideEnd(d.next, len(d.values))
-	for d.next < d.stop {
-		if runs := d.runs[d.nextRun:]; int(runs[0].Start) == d.next && runs[1].Start != runs[0].Start && !d.mayBeCancelled() {
-			d.run, d.until = d.nextRun, int(runs[1].Start) // a new run with one root
-			d.nextRun++
-			d.box.SetRoot(runs[0].Root)
-		} else if !d.enterAnyRun() {
+	stop := d.task.strideEnd(d.next, len(d.values))
+	if d.quickTo = stop; d.mayBeCancelled() {
+		d.quickTo = 0
+	}
+	for d.next < stop {
+		if !d.startRun(stop) {
 			continue
 		}
 		for {
@@ -176,22 +175,30 @@ func (d *basicDriver[In, O]) execute() error {
 				d.endSlowCall()
 				return nil
 			}
-			if d.next == d.until {
-				d.box.AckRuns(d.nextRun)
+			if d.next < d.until {
+				continue
+			}
+			if d.next >= d.quickTo {
 				break
 			}
-			if d.next == d.stop {
+			i, box := d.nextRun, d.box
+			root, end := d.runs[i].Root, int(d.runs[i+1].Start)
+			if end == d.next || end > d.quickTo { // it has several roots, or is cut short
 				break
 			}
+			d.run, d.nextRun, d.until = i, i+1, end
+			box.SetRoot(root)
+			box.AckRuns(i)
 		}
+		d.ackEndedRun()
 	}
 	d.inCall = false
 	return nil
 }
 
-// enterAnyRun reports false if it has skipped the run.
-func (d *basicDriver[In, O]) enterAnyRun() bool {
-	if d.until = d.enterRun(d.runs); d.mayBeCancelled() && d.cancelled() {
+// startRun reports false if it has skipped the run.
+func (d *basicDriver[In, O]) startRun(stop int) bool {
+	if d.until = min(d.enterRun(d.runs), stop); d.mayBeCancelled() && d.cancelled() {
 		d.skipRun()
 		d.ackEndedRun()
 		return false

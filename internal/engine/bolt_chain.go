@@ -34,6 +34,10 @@ const (
 	// goroutine a cheap one takes longer, as its input comes from another core.
 	triedUpTo = time.Microsecond
 
+	// One stall may be the machine's, and a queue would have let the sender go on
+	// for only so long. So it counts for no more than this.
+	mostCharge = 400 * time.Microsecond
+
 	firstCredit, mostCredit = 200 * time.Microsecond, 2 * time.Millisecond
 	shortestBan, longestBan = 2 * time.Millisecond, time.Second
 )
@@ -111,8 +115,8 @@ func (b *boltTask) isCheap(now time.Duration) bool {
 }
 
 func (b *boltTask) charge(tuples int, took time.Duration) {
-	b.credit = min(b.credit+time.Duration(tuples)*b.allowance+cheapWaking-took, mostCredit)
-	if b.credit == mostCredit {
+	over := took - time.Duration(tuples)*b.allowance - cheapWaking
+	if b.credit = min(b.credit-min(over, mostCharge), mostCredit); b.credit > 2*mostCharge {
 		b.ban = 0
 	} else if b.credit < 0 {
 		b.credit, b.ban = firstCredit, min(max(2*b.ban, shortestBan), longestBan)
