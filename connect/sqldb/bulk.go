@@ -2,7 +2,6 @@ package sqldb
 
 import (
 	"context"
-	"database/sql"
 	"math/bits"
 
 	"github.com/gale/gale/connect/internal/dialect"
@@ -13,28 +12,21 @@ const maxBulkRows = 64
 // bulkStatement is the text before and after a query for some rows of parameters.
 type bulkStatement struct{ before, after string }
 
-type bulkID struct {
-	bulkStatement
-	rows int
-}
-
 // inBulk runs a statement over values that come row after row, in columns of the given types.
 func (b *batchTx) inBulk(ctx context.Context, s bulkStatement, types []string, values []any, run func(q dialect.Querier, statement string, args []any) error) error {
 	d, width := b.db.d, len(types)
 	for len(values) > 0 {
 		n := min(len(values)/width, maxArrayRows)
-		var err error
-		if d.Arrays != nil {
-			err = run(b.tx, s.before+d.Rows(types, n)+s.after, b.db.arraysOf(values[:n*width], types))
-		} else {
+		if d.Arrays == nil {
 			n = 1 << (bits.Len(uint(max(min(n, maxBulkRows, d.MaxParameters/width), 1))) - 1)
-			id := bulkID{s, n}
-			if b.prepared[id] == nil {
-				b.prepared[id], err = b.tx.PrepareContext(ctx, s.before+d.Rows(types, n)+s.after)
-			}
-			if err == nil {
-				err = run(prepared{b.prepared[id]}, "", values[:n*width])
-			}
+		}
+		text, args := s.before+d.Rows(types, n)+s.after, values[:n*width]
+		if d.Arrays != nil {
+			args = b.db.arraysOf(args, types)
+		}
+		q, err := b.writer.querier(ctx, text)
+		if err == nil {
+			err = run(q, text, args)
 		}
 		if err != nil {
 			return err
@@ -66,19 +58,4 @@ func (b *batchTx) execInBulk(ctx context.Context, s bulkStatement, types []strin
 		_, err := q.ExecContext(ctx, statement, args...)
 		return err
 	})
-}
-
-// prepared is a [dialect.Querier] that has its statement already.
-type prepared struct{ *sql.Stmt }
-
-func (p prepared) ExecContext(ctx context.Context, _ string, args ...any) (sql.Result, error) {
-	return p.Stmt.ExecContext(ctx, args...)
-}
-
-func (p prepared) QueryContext(ctx context.Context, _ string, args ...any) (*sql.Rows, error) {
-	return p.Stmt.QueryContext(ctx, args...)
-}
-
-func (p prepared) QueryRowContext(ctx context.Context, _ string, args ...any) *sql.Row {
-	return p.Stmt.QueryRowContext(ctx, args...)
 }

@@ -21,9 +21,10 @@ type DB struct {
 	d     *dialect.Database
 	// writer makes this process's transactions queue here, where the database has
 	// one lock for all and would have them poll for it.
-	writer    chan struct{}
-	views     sync.Map // by table, the name of its numeric view
-	committed sync.Map // has the tableID of each ready committer
+	writer     chan struct{}
+	statements sync.Map // by their text, those that stay prepared
+	views      sync.Map // by table, the name of its numeric view
+	committed  sync.Map // has the tableID of each ready committer
 }
 
 var _ txn.Store = (*DB)(nil)

@@ -101,7 +101,14 @@ func (s *sink[T]) Write(ctx context.Context, items []int) error {
 		}
 	}
 	if err == nil {
-		err = s.db.write(ctx, func(tx *sql.Tx) error { return newRowWriter(tx).write(ctx, steps) })
+		var w *rowWriter
+		err = s.db.write(ctx, func(tx *sql.Tx) error {
+			w = s.db.newRowWriter(tx)
+			return w.write(ctx, steps)
+		})
+		if err == nil {
+			w.keep(ctx)
+		}
 	}
 	if s.db.isBadData(err) {
 		return gale.Permanent(err)

@@ -205,7 +205,7 @@ func (db *DB) Begin(ctx context.Context, commit txn.Commit) (txn.Tx, error) {
 	if err != nil {
 		return nil, db.explain(err)
 	}
-	b := &batchTx{db: db, tx: tx, commit: commit, writer: newRowWriter(tx.Tx), spaces: map[txn.Space]int64{}, prepared: map[bulkID]*sql.Stmt{}, found: map[string]dialect.Table{}}
+	b := &batchTx{db: db, tx: tx, commit: commit, writer: db.newRowWriter(tx.Tx), spaces: map[txn.Space]int64{}, found: map[string]dialect.Table{}}
 	if commit.Provisional {
 		b.writer.provisional = &commit.Lane
 	}

@@ -19,15 +19,14 @@ type batchTx struct {
 	writer *rowWriter
 	// staged has the rows of the ready committers, which are written together so
 	// that they can be merged and put in order.
-	staged   []stage
-	carried  []stage             // what earlier batches have left unwritten, one for each component
-	taken    []tableID           // those whose rows have left staged
-	filled   []string            // the tables with a key that got rows
-	spaces   map[txn.Space]int64 // their ids
-	prepared map[bulkID]*sql.Stmt
-	found    map[string]dialect.Table
-	entered  []string // the tables that it may write to, by their layerName
-	lifted   []layer  // to be written again, in order
+	staged  []stage
+	carried []stage             // what earlier batches have left unwritten, one for each component
+	taken   []tableID           // those whose rows have left staged
+	filled  []string            // the tables with a key that got rows
+	spaces  map[txn.Space]int64 // their ids
+	found   map[string]dialect.Table
+	entered []string // the tables that it may write to, by their layerName
+	lifted  []layer  // to be written again, in order
 	// failure is the first error. It dooms the transaction on SQLite as on PostgreSQL.
 	failure error
 }
@@ -51,6 +50,9 @@ func (b *batchTx) Commit(ctx context.Context) error {
 	}
 	if err == nil {
 		err = b.tx.Commit()
+	}
+	if err == nil && !b.commit.Provisional { // which is the last of its run
+		b.writer.keep(ctx)
 	}
 	return b.blame(ctx, orEnded(b.tx.life, err))
 }

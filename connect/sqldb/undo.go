@@ -59,7 +59,7 @@ func (w *rowWriter) writeUndoably(ctx context.Context, rows []*row) (_ []byte, e
 		step.Columns, step.Kinds, step.Roles = append(step.Columns, f.name), append(step.Kinds, f.kind), append(step.Roles, f.role)
 	}
 	if len(t.keys) == 0 {
-		step.Added, err = dialect.Select(ctx, w.tx, dialect.One[string], t.statement(rows[0].how, len(rows))+" RETURNING "+t.db.d.Spell(t.columns()), w.arguments(rows)...)
+		step.Added, err = selectPrepared(ctx, w.preparer, dialect.One[string], t.statement(rows[0].how, len(rows))+" RETURNING "+t.db.d.Spell(t.columns()), w.arguments(rows))
 	} else if err = w.readBefore(ctx, rows, &step); err == nil {
 		step.Given, err = givenOf(rows), w.writeSome(ctx, rows)
 	}
@@ -90,14 +90,14 @@ func (w *rowWriter) readBefore(ctx context.Context, rows []*row, step *undoStep)
 		selected = append(selected, t.db.d.Literal("given."+name, t.fields[i].column))
 	}
 	names, query := t.source(len(rows))
-	found, err := dialect.Select(ctx, w.tx, func(values *[]any) (pointers []any) {
+	found, err := selectPrepared(ctx, w.preparer, func(values *[]any) (pointers []any) {
 		*values = make([]any, len(selected))
 		for i := range *values {
 			pointers = append(pointers, &(*values)[i])
 		}
 		return pointers
 	}, fmt.Sprintf("WITH given (%s) AS (%s) SELECT %s FROM given LEFT JOIN %s AS kept ON %s",
-		names, query, strings.Join(selected, ", "), t.found.SQL, strings.Join(same, " AND ")), w.arguments(rows)...)
+		names, query, strings.Join(selected, ", "), t.found.SQL, strings.Join(same, " AND ")), w.arguments(rows))
 	for _, values := range found {
 		if values[t.keys[0]] == nil {
 			step.Absent = append(step.Absent, values[len(t.fields):]...)

@@ -46,24 +46,15 @@ func (t *table) failed(err error) error {
 
 // rowWriter writes rows in one transaction.
 type rowWriter struct {
-	tx         *sql.Tx
-	statements map[statementID]execFunc
-	args       []any
+	*preparer
+	args []any
 	// provisional is the lane of a batch whose writes may have to be undone.
 	provisional *txn.Lane
 	steps       int64 // the highest number that a step on its tables has
 }
 
-type statementID struct {
-	topology, component string
-	how                 manner
-	rows                int
-}
-
-type execFunc func(ctx context.Context, args ...any) (sql.Result, error)
-
-func newRowWriter(tx *sql.Tx) *rowWriter {
-	return &rowWriter{tx: tx, statements: map[statementID]execFunc{}}
+func (db *DB) newRowWriter(tx *sql.Tx) *rowWriter {
+	return &rowWriter{preparer: &preparer{db, tx, map[string]*sql.Stmt{}}}
 }
 
 // write goes in the order of table and key, so that transactions which share rows
@@ -85,49 +76,16 @@ func (w *rowWriter) write(ctx context.Context, rows []row) error {
 
 // writeSome writes rows that go in one statement.
 func (w *rowWriter) writeSome(ctx context.Context, rows []*row) error {
-	how := rows[0].how
-	written, err := w.exec(ctx, how, rows)
+	t, how := rows[0].table, rows[0].how
+	written, err := w.exec(ctx, t.statement(how, len(rows)), w.arguments(rows))
 	switch {
 	case err != nil || written == int64(len(rows)):
 	case how&update != 0:
-		_, err = w.exec(ctx, how&^update, rows)
+		_, err = w.exec(ctx, t.statement(how&^update, len(rows)), w.arguments(rows))
 	case how&blind != 0:
 		err = errNearLimit
 	}
 	return err
-}
-
-func (w *rowWriter) exec(ctx context.Context, how manner, rows []*row) (written int64, err error) {
-	t := rows[0].table
-	id := statementID{t.topology, t.component, how, len(rows)}
-	if t.db.d.Arrays != nil {
-		id.rows = 1
-	}
-	if w.statements[id] == nil {
-		if w.statements[id], err = w.prepare(ctx, t, id); err != nil {
-			return 0, err
-		}
-	}
-	result, err := w.statements[id](ctx, w.arguments(rows)...)
-	if err != nil {
-		return 0, err
-	}
-	return result.RowsAffected()
-}
-
-func (w *rowWriter) prepare(ctx context.Context, t *table, id statementID) (execFunc, error) {
-	text := t.statement(id.how, id.rows)
-	if t.db.d.Arrays != nil {
-		// It is short, and a pooler would lose track of a prepared one.
-		return func(ctx context.Context, args ...any) (sql.Result, error) {
-			return w.tx.ExecContext(ctx, text, args...)
-		}, nil
-	}
-	statement, err := w.tx.PrepareContext(ctx, text) // closed when the transaction ends
-	if err != nil {
-		return nil, err
-	}
-	return statement.ExecContext, nil
 }
 
 func (w *rowWriter) arguments(rows []*row) []any {
