@@ -51,7 +51,8 @@ func preparedOutlet[T any](c *component, f fileRecords[T], fields int, paths []s
 		p := spout.newPreparer()
 		return func(in file.Record[T]) (prepared, error) {
 			f.fill(p.read.Values, in.Value)
-			return p.prepare(in.Modified), nil
+			packed, at := p.prepare(in.Modified)
+			return prepared{p.slots[spout.width-1].Text, packed, at}, nil
 		}
 	})
 	c.reread = func(in file.Input) (any, error) { return file.Reread(in, format, options...) }
@@ -96,7 +97,7 @@ func (s *preparing) asRead(m preparedRecord) record.Record {
 // unpackRead returns the parser's slots, still packed.
 func (p *prepared) unpackRead(nulls []record.Value) string {
 	last := len(nulls) - 1
-	if nulls[last] = record.OfText(p.text); last == 0 {
+	if nulls[last].Type, nulls[last].Text = record.Text, p.text; last == 0 {
 		return p.packed
 	}
 	return record.Unpack(nulls[:last], p.packed)
@@ -128,20 +129,19 @@ func (s *preparing) newPreparer() *preparer {
 	return p
 }
 
-func (p *preparer) prepare(stored int64) prepared {
+func (p *preparer) prepare(stored int64) (packed string, at event.Time) {
 	width, row := len(p.read.Values), &p.read
-	m, slots := prepared{text: p.slots[width-1].Text, at: noTime}, p.slots[:width]
+	parsed := p.slots[width:]
 	if p.read.Origin.Stored, p.parsed.Origin.Stored = stored, stored; p.parser != nil {
-		clear(p.slots[width:])
-		if row = nil; p.parser.parse(record.Record{Row: &p.read}, p.slots[width:]) == nil {
-			row, slots = &p.parsed, p.slots
+		clear(parsed)
+		if row = &p.parsed; p.parser.parse(record.Record{Row: &p.read}, parsed) != nil {
+			row, parsed = nil, nil
 		}
 	}
-	if p.timer != nil && row != nil {
-		m.at = p.timer.timeOf(record.Record{Row: row})
+	if at = noTime; p.timer != nil && row != nil {
+		at = p.timer.timeOf(record.Record{Row: row})
 	}
-	m.packed = p.arena.Pack(slots[:width-1], slots[width:])
-	return m
+	return p.arena.Pack(p.slots[:width-1], parsed), at
 }
 
 // unpacker is the bolt of the parser whose work a spout does.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gale/gale/internal/swar"
 	"github.com/gale/gale/job/internal/record"
 )
 
@@ -44,6 +45,20 @@ func addSplit(c *component, s *splitSettings) {
 	addTransform(c, out, func() *splitter { bolt := model; return &bolt })
 }
 
+// plainWord is the short cut to a word of ASCII before a space. It returns the word's length, or -1.
+func plainWord(text string) int {
+	for n := 0; n+8 <= len(text); n += 8 {
+		x := swar.Word(text[n : n+8])
+		if marks := (x | (x - '!'*swar.Ones)) & swar.Tops; marks != 0 {
+			if n += swar.First(marks); text[n] == ' ' {
+				return n
+			}
+			break
+		}
+	}
+	return -1
+}
+
 func (s *splitter) Execute(_ context.Context, in record.Record, out *emitter) error {
 	text, row := in.Text(s.slot), in.Row
 	if s.moveTo >= 0 {
@@ -59,6 +74,12 @@ func (s *splitter) Execute(_ context.Context, in record.Record, out *emitter) er
 	case s.placed:
 		pieces = strings.Fields(text)
 	default:
+		for n := plainWord(text); n >= 0; n = plainWord(text) {
+			if n > 0 {
+				out.Emit(record.Record{Piece: text[:n], Row: row})
+			}
+			text = text[n+1:]
+		}
 		for word := range strings.FieldsSeq(text) {
 			out.Emit(record.Record{Piece: word, Row: row})
 		}

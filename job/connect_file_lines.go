@@ -14,7 +14,7 @@ func addLineSpout(c *component, format file.Format[string], fields int, paths []
 	if fields > 0 || c.timing != nil {
 		return preparedOutlet(c, fileRecords[string]{
 			format: format, schema: schema,
-			fill: func(slots []record.Value, line string) { slots[0] = record.OfText(line) },
+			fill: func(slots []record.Value, line string) { slots[0].Type, slots[0].Text = record.Text, line },
 			letter: func(m preparedRecord, r record.Record) any {
 				return file.Record[string]{Value: r.Text(0), File: m.File, Line: m.Line}
 			},

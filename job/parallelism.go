@@ -11,13 +11,8 @@ import (
 	"github.com/gale/gale/connect/letter"
 )
 
-const (
-	// maxChosenTasks keeps a batch's signals cheap on a large machine.
-	maxChosenTasks = 16
-	// coresPerAggregate is about how many cores it takes to read what one task adds up.
-	// Each further task gives the sink more parts to combine.
-	coresPerAggregate = 4
-)
+// maxChosenTasks keeps a batch's signals cheap on a large machine.
+const maxChosenTasks = 16
 
 // parallelism is what the job says, or else all cores if nothing can depend on it.
 func (c *component) parallelism() gale.Option {
@@ -34,13 +29,18 @@ func (c *component) chooseTasks() int {
 		return 1
 	}
 	_, adds := c.own.(*aggregateSettings)
+	split, _ := c.own.(*splitSettings)
+	// Reading and writing take about as long as these two, and each further aggregate gives its sink more parts to combine.
+	half := max(cores/2, 1)
 	switch {
 	case c.keepsState():
 		return cores
 	case len(c.inputs) == 1 && c.inputs[0].source.soleParser() == c: // the spout does its work
 		return 1
 	case adds && !slices.ContainsFunc(c.inputs, func(in input) bool { return in.source.tasks > 1 }):
-		return max(cores/coresPerAggregate, 1)
+		return min(half, 2) // one task can feed no more
+	case adds, split != nil && split.Pattern == "":
+		return half
 	}
 	return cores
 }

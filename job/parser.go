@@ -11,6 +11,7 @@ import (
 )
 
 // extractor puts a record's untyped values in place, and what its source says of them in layout.
+// That is as its last call has left it.
 type extractor func(in record.Record, values []record.Value, layout *parse.Layout) error
 
 func fromText(slot int, format parse.Format) extractor {
@@ -79,7 +80,7 @@ func (p *parser) apply(in record.Record) (out record.Record, keep bool, err erro
 
 // parse puts a record's new fields in place of some nulls.
 func (p *parser) parse(in record.Record, nulls []record.Value) error {
-	p.layout = parse.Layout{Stored: in.Origin.Stored}
+	p.layout.Stored = in.Origin.Stored
 	if err := p.extract(in, nulls, &p.layout); err != nil {
 		return err
 	}

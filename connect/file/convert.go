@@ -6,6 +6,12 @@ import (
 	"github.com/gale/gale/connect/file/internal/tail"
 )
 
+// converter is the part of a converted format's decoder that knows the inner format.
+type converter[T any] struct {
+	startInner func(*tail.Block)
+	convert    func(b *tail.Block, i int) (T, error)
+}
+
 // Convert returns a format that passes each record of another through a function as
 // it is read. That is how to parse on all cores and keep the input's order, also before [txn.Timed].
 //
@@ -20,16 +26,15 @@ func Convert[From, To any](format Format[From], held int, prepare func() func(Re
 		newWriter: func() (w writer[To], _ error) {
 			return w, errors.New("a converted format can only be read; write with the format itself")
 		},
-		newConverter: func(maxSize int) func(*tail.Block, int) (To, error) {
-			d, convert := decoder[From]{format: format, maxSize: maxSize}, prepare()
-			return func(b *tail.Block, i int) (none To, _ error) {
-				d.start(b)
+		newConverter: func(maxSize int) converter[To] {
+			d, convert := &decoder[From]{format: format, maxSize: maxSize}, prepare()
+			return converter[To]{d.start, func(b *tail.Block, i int) (none To, _ error) {
 				value, err := d.decode(b, i)
 				if err != nil {
 					return none, err
 				}
 				return convert(newRecord(value, b, i))
-			}
+			}}
 		},
 	}
 	if prepare == nil {

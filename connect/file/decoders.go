@@ -3,6 +3,7 @@ package file
 import (
 	"fmt"
 	"runtime/debug"
+	"slices"
 	"sync"
 
 	"github.com/gale/gale/connect/file/internal/tail"
@@ -45,15 +46,20 @@ type failure struct {
 func (p *decoders[T]) decodeBlock(b *tail.Block, records []Record[T]) (_ []Record[T], failures []failure) {
 	d := p.borrow()
 	d.start(b)
+	n := len(records)
+	records = slices.Grow(records, len(b.Records))[:n+len(b.Records)]
 	for i := range b.Records {
-		if value, err := d.decode(b, i); err == nil {
-			records = append(records, newRecord(value, b, i))
+		var err error
+		r := &records[n]
+		if r.Value, err = d.decode(b, i); err == nil {
+			r.place(b, i)
+			n++
 		} else {
 			failures = append(failures, failure{i, err})
 		}
 	}
 	p.giveBack(d)
-	return records, failures
+	return records[:n], failures
 }
 
 // carry, deferred, keeps a helper's panic for the goroutine that it works for, where the engine catches it.

@@ -32,6 +32,11 @@ func newRecord[T any](value T, b *tail.Block, i int) Record[T] {
 	return Record[T]{Value: value, File: b.Name, Line: b.Line(i), Order: b.Order + int64(i), Modified: b.File.Modified}
 }
 
+// place is newRecord for one that has its value, and need not be copied.
+func (r *Record[T]) place(b *tail.Block, i int) {
+	r.File, r.Line, r.Order, r.Modified = b.Name, b.Line(i), b.Order+int64(i), b.File.Modified
+}
+
 // RecordError is the cause given for a record that cannot be read. The dead
 // letter's value is the record's text as a string, undecoded if it is not valid.
 type RecordError struct {
@@ -55,7 +60,7 @@ type Format[T any] struct {
 	parse        parser[T]
 	newParser    func(table.Layout) parser[T]
 	unwrap       func(raw string, cs *charset.Charset) (T, error) // of a container's log
-	newConverter func(maxSize int) func(b *tail.Block, i int) (T, error)
+	newConverter func(maxSize int) converter[T]
 
 	// concurrent says that decoding is worth several goroutines, and calls no code that may expect one.
 	concurrent bool
@@ -123,15 +128,18 @@ type decoder[T any] struct {
 	maxSize int
 	layout  *tail.Layout
 	parse   parser[T]
-	convert func(*tail.Block, int) (T, error)
+	converter[T]
+	usual bool // the block's records are text for parse as they stand
 }
 
 // start must be called before a block's records are decoded.
 func (d *decoder[T]) start(b *tail.Block) {
+	d.usual = b.Plain && b.Refusal == nil && b.Joined == nil && d.format.unwrap == nil
 	if layout := b.File.Layout; d.format.newConverter != nil {
 		if d.convert == nil {
-			d.convert = d.format.newConverter(d.maxSize)
+			d.converter = d.format.newConverter(d.maxSize)
 		}
+		d.startInner(b)
 	} else if layout != d.layout && layout != nil && d.format.unwrap == nil {
 		if d.layout, d.parse = layout, d.format.parse; d.parse == nil {
 			d.parse = d.format.newParser(layout.Layout)
@@ -140,9 +148,16 @@ func (d *decoder[T]) start(b *tail.Block) {
 }
 
 func (d *decoder[T]) decode(b *tail.Block, i int) (value T, err error) {
-	if d.convert != nil {
+	switch r := &b.Records[i]; {
+	case d.convert != nil:
 		return d.convert(b, i)
+	case d.usual && !r.Oversized:
+		return d.parse(b.Text[r.Start:r.End])
 	}
+	return d.decodeInFull(b, i)
+}
+
+func (d *decoder[T]) decodeInFull(b *tail.Block, i int) (value T, err error) {
 	if i == 0 && b.Refusal != nil {
 		return value, b.Refusal
 	}

@@ -71,13 +71,12 @@ type batchReader[T any] struct {
 	startFile string // of positions
 	timed     bool
 
-	begun       bool // it has been told of all that is stored, and has been asked to read
-	placed      bool // the reader stands at step
-	step        int64
-	lastRecords int            // in the last part
-	known       map[int64]bool // the files at step
-	unstored    []tail.File    // positions at step that have no entries yet
-	err         error          // follows what has been returned
+	begun    bool // it has been told of all that is stored, and has been asked to read
+	placed   bool // the reader stands at step
+	step     int64
+	known    map[int64]bool // the files at step
+	unstored []tail.File    // positions at step that have no entries yet
+	err      error          // follows what has been returned
 
 	stored    positionSet   // committed
 	damage    error         // of what is stored
@@ -177,7 +176,7 @@ func (r *batchReader[T]) learn(files []tail.File) {
 
 func (r *batchReader[T]) seal(part openPart[T]) (_ txn.Part[Record[T], batchPosition], err error) {
 	part.changes, r.unstored = append(r.unstored, part.changes...), nil
-	r.step, r.lastRecords = r.step+1, len(part.Records)
+	r.step++
 	r.learn(part.changes)
 	part.End = batchPosition{Version: batchVersion, Step: r.step, Order: r.reader.Order, Known: len(r.known)}
 	part.Entries, err = entriesOf(part.changes)

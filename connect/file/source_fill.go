@@ -86,9 +86,7 @@ func (f *filling[T]) next() *piece[T] {
 	}
 	n, bytes := len(p.Records), f.weigh(p.Block)
 	if f.room == nil && n > 0 {
-		// With no room to spare, every other part would be copied for its last block.
-		guess := max(f.lastRecords+f.lastRecords/16, n)
-		f.room = make([]Record[T], min(guess, max(f.limit, n)))
+		f.room = make([]Record[T], f.guess(p.Block))
 	}
 	if f.count+n <= len(f.room) {
 		p.records = f.room[f.count : f.count : f.count+n]
@@ -101,6 +99,16 @@ func (f *filling[T]) next() *piece[T] {
 	return p
 }
 
+// guess returns how many records a part has whose blocks are like its first, and some to spare.
+func (f *filling[T]) guess(first *tail.Block) int {
+	blocks := maxPartBytes/f.weigh(first) + 1
+	if !first.File.Packed {
+		blocks = int(min(int64(blocks), f.reader.Unread()/int64(len(first.Text)+1)+2))
+	}
+	n := len(first.Records)
+	return max(min(n*blocks+n*blocks/16, f.limit), n)
+}
+
 func (r *batchReader[T]) weigh(b *tail.Block) int {
 	return len(b.Text) + len(b.Records)*(int(reflect.TypeFor[Record[T]]().Size())+r.format.held)
 }
@@ -109,7 +117,7 @@ func (r *batchReader[T]) decode(p *piece[T]) {
 	if errors.Is(p.Refusal, tail.ErrContinued) && !r.wasRecord(p.Block) {
 		p.Refusal = nil
 	}
-	p.records, p.failures = r.decodeBlock(p.Block, slices.Grow(p.records, len(p.Records)))
+	p.records, p.failures = r.decodeBlock(p.Block, p.records)
 }
 
 // partOf decodes blocks that have been read before.

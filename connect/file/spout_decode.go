@@ -19,7 +19,7 @@ func (p *decoders[T]) decodeAhead(b *tail.Block) (work func(), result any) {
 	return func() {
 		defer close(d.done)
 		defer carry(&d.panicked)
-		d.records, d.failures = p.decodeBlock(b, make([]Record[T], 0, len(b.Records)))
+		d.records, d.failures = p.decodeBlock(b, nil)
 	}, d
 }
 

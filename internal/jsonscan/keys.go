@@ -6,9 +6,10 @@
 package jsonscan
 
 import (
-	"math/bits"
 	"strings"
 	"sync/atomic"
+
+	"github.com/gale/gale/internal/swar"
 )
 
 // Keys is the set of keys that a reader wants. It is safe for concurrent use.
@@ -80,7 +81,7 @@ func (k *Keys) Scan(text string, found func(key int, kind Kind, raw string) bool
 		}
 		if at+16 <= len(text) {
 			s := text[at : at+16]
-			for x, y := word(s), word(s[8:]); l != nil; l = l.other.Load() {
+			for x, y := swar.Word(s), swar.Word(s[8:]); l != nil; l = l.other.Load() {
 				if (x^l.words[0])&l.masks[0]|(y^l.words[1])&l.masks[1] == 0 && (len(l.text) <= 16 || strings.HasPrefix(text[at:], l.text)) {
 					break
 				}
@@ -107,8 +108,8 @@ func (k *Keys) Scan(text string, found func(key int, kind Kind, raw string) bool
 		kind := Plain
 		if byteAt(text, start) == '"' {
 			for at = start + 1; at+8 <= len(text); at += 8 { // plainEnd, without the call
-				if marks := specials(word(text[at : at+8])); marks != 0 {
-					at += bits.TrailingZeros64(marks) >> 3
+				if marks := specials(swar.Word(text[at : at+8])); marks != 0 {
+					at += swar.First(marks)
 					break
 				}
 			}
@@ -117,6 +118,8 @@ func (k *Keys) Scan(text string, found func(key int, kind Kind, raw string) bool
 			} else {
 				at, kind = stringEnd(text, at)
 			}
+		} else if at = digitsEnd(text, start); at > start && text[start] != '0' && (byteAt(text, at) == ',' || byteAt(text, at) == '}') {
+			kind = Number
 		} else {
 			start = skipSpace(text, start)
 			at, kind = valueEnd(text, start, 0)

@@ -1,9 +1,10 @@
 package jsonscan
 
 import (
-	"math/bits"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/gale/gale/internal/swar"
 )
 
 // Kind says how a value is written.
@@ -154,25 +155,17 @@ func isHex(text string, at int) bool {
 	return c-'0' <= 9 || (c|0x20)-'a' <= 'f'-'a'
 }
 
-// word returns the first eight bytes, the first of them lowest.
-func word(s string) uint64 {
-	_ = s[7]
-	return uint64(s[0]) | uint64(s[1])<<8 | uint64(s[2])<<16 | uint64(s[3])<<24 |
-		uint64(s[4])<<32 | uint64(s[5])<<40 | uint64(s[6])<<48 | uint64(s[7])<<56
-}
-
 // specials has its lowest bit in the first quote, backslash, control character or byte beyond ASCII.
 func specials(x uint64) uint64 {
-	const ones = 0x0101010101010101
 	// Flipping one bit puts the quote next to the control characters. Only the bytes looked for borrow.
-	return (((x ^ 2*ones) - '!'*ones) | ((x ^ '\\'*ones) - ones)) & (0x80 * ones)
+	return (((x ^ 2*swar.Ones) - '!'*swar.Ones) | ((x ^ '\\'*swar.Ones) - swar.Ones)) & swar.Tops
 }
 
 // plainEnd finds the next of the specials.
 func plainEnd(text string, at int) int {
 	for ; at+8 <= len(text); at += 8 {
-		if marks := specials(word(text[at : at+8])); marks != 0 {
-			return at + bits.TrailingZeros64(marks)>>3
+		if marks := specials(swar.Word(text[at : at+8])); marks != 0 {
+			return at + swar.First(marks)
 		}
 	}
 	for at < len(text) && text[at]-' ' < utf8.RuneSelf-' ' && text[at] != '"' && text[at] != '\\' {

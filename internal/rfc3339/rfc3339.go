@@ -1,48 +1,59 @@
 // Package rfc3339 is a short cut to the times that programs write, several times as quick as package time.
 package rfc3339
 
-// daysBefore counts the days of a common year before each month, and after the last.
-var daysBefore = [13]int{0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365}
+import "github.com/gale/gale/internal/swar"
 
-const daysTo1970 = 719162 // from the year 1
+var (
+	// fromMarch counts the days from 1 March to each month, so that a leap day is the last of its year.
+	fromMarch = [13]uint64{1: 306, 337, 0, 31, 61, 92, 122, 153, 184, 214, 245, 275}
+	lastDay   = [13]uint64{1: 31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31}
+	// nanosIn has the unit of a fraction with so many digits.
+	nanosIn = [10]int{1: 1e8, 1e7, 1e6, 1e5, 1e4, 1e3, 100, 10, 1}
+)
+
+const daysTo1970 = 719468 // from 1 March of the year 0
 
 // Read takes a time such as 2026-01-31T09:05:00.25+01:00 in the years 1000 to
 // 9998, and returns it as for [time.Unix]. All else it leaves to package time.
 func Read(text string) (seconds int64, nanos int, ok bool) {
-	if len(text) < len("2006-01-02T15:04:05Z") || text[4] != '-' || text[7] != '-' || text[10] != 'T' || text[13] != ':' || text[16] != ':' {
+	if len(text) < len("2006-01-02T15:04:05Z") || text[16] != ':' {
 		return 0, 0, false
 	}
-	year, month, day := 100*pair(text[0], text[1])+pair(text[2], text[3]), pair(text[5], text[6]), pair(text[8], text[9])
-	hour, minute, second := pair(text[11], text[12]), pair(text[14], text[15]), pair(text[17], text[18])
-	if year < 1000 || year > 9998 || month < 1 || month > 12 || day < 1 || hour > 23 || minute > 59 || second > 59 {
+	// Each digit becomes its value and each mark 0. A byte beyond that then carries into its top bit.
+	date, clock := swar.Word(text)^swar.Word("0000-00-"), swar.Word(text[8:])^swar.Word("00T00:00")
+	if (date|(date+0x7F76767F76767676)|clock|(clock+0x76767F76767F7676))&0x8080808080808080 != 0 {
 		return 0, 0, false
 	}
-	first, next := daysBefore[month-1], daysBefore[month]
-	if year%4 == 0 && (year%100 != 0 || year%400 == 0) && month >= 2 {
-		if next++; month > 2 {
-			first++
-		}
+	date, clock = date*10+date>>8, clock*10+clock>>8 // each byte joins the next
+	year, month, day := date&0xFF*100+date>>16&0xFF, date>>40&0xFF, clock&0xFF
+	hour, minute, second := int(clock>>24&0xFF), int(clock>>48&0xFF), pair(text[17], text[18])
+	if year < 1000 || year > 9998 || month > 12 || day-1 >= lastDay[month] || hour > 23 || minute > 59 || second > 59 ||
+		month == 2 && day == 29 && (year%4 != 0 || year%100 == 0 && year%400 != 0) {
+		return 0, 0, false
 	}
-	zone := text[19:]
-	if zone[0] == '.' {
-		at, unit := 1, 1_000_000_000
-		for ; at < len(zone) && at <= 9 && zone[at]-'0' <= 9; at++ {
-			unit /= 10
-			nanos += unit * int(zone[at]-'0')
+	at := 19
+	if text[at] == '.' {
+		for at++; at < len(text) && at < 29 && text[at]-'0' <= 9; at++ {
+			nanos = nanos*10 + int(text[at]-'0')
 		}
-		if zone = zone[at:]; at == 1 {
+		if nanos *= nanosIn[at-20]; at == 20 {
 			return 0, 0, false
 		}
 	}
-	offset, ok := offsetOf(zone)
-	past := uint(year - 1)
-	days := int64(365*past+past/4-past/100+past/400) - daysTo1970 + int64(first+day-1)
-	return days*86400 + int64(hour*3600+minute*60+second-offset), nanos, ok && day <= next-first
+	if month <= 2 {
+		year--
+	}
+	days := int64(365*year+year/4-year/100+year/400+fromMarch[month]+day-1) - daysTo1970
+	if seconds = days*86400 + int64(hour*3600+minute*60+second); text[at:] == "Z" {
+		return seconds, nanos, true
+	}
+	offset, ok := offsetOf(text[at:])
+	return seconds - int64(offset), nanos, ok
 }
 
 func offsetOf(zone string) (seconds int, ok bool) {
 	if len(zone) != len("+01:00") {
-		return 0, zone == "Z"
+		return 0, false
 	}
 	hours, minutes := pair(zone[1], zone[2]), pair(zone[4], zone[5])
 	if seconds = hours*3600 + minutes*60; zone[0] == '-' {

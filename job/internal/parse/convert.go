@@ -60,7 +60,7 @@ func (c *Converter) Convert(values []record.Value, layout *Layout) error {
 			continue
 		}
 		if n, ok := usual.read(v.Text); ok && v.Type.Textual() {
-			*v = record.Value{Type: to, Number: n}
+			v.Type, v.Number, v.Text = to, n, ""
 		} else if err := c.convert(values, i, layout); err != nil {
 			return err
 		}

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/gale/gale/internal/cell"
+	"github.com/gale/gale/internal/swar"
 	"github.com/gale/gale/job/internal/record"
 )
 
@@ -22,7 +23,23 @@ type Format func(text string, values []record.Value) error
 var ErrNoRecord = errors.New("not a record")
 
 // Cell returns a cell of CSV as a value. An accent is one letter with its base, however it was typed.
-func Cell(text string) record.Value { return record.OfText(norm.NFC.String(strings.TrimSpace(text))) }
+func Cell(text string) record.Value {
+	if text = strings.TrimSpace(text); !isASCII(text) {
+		text = norm.NFC.String(text)
+	}
+	return record.OfText(text)
+}
+
+func isASCII(text string) bool {
+	var all uint64
+	for ; len(text) >= 8; text = text[8:] {
+		all |= swar.Word(text)
+	}
+	for i := range len(text) {
+		all |= uint64(text[i])
+	}
+	return all&swar.Tops == 0
+}
 
 var commaInNumber = regexp.MustCompile(`[0-9],[0-9]`)
 

@@ -69,13 +69,13 @@ func (s *scanner) read(text string, values []record.Value) bool {
 	return s.keys.Scan(text, func(key int, kind jsonscan.Kind, raw string) bool {
 		m := &s.members[key]
 		for _, i := range m.fields {
-			switch kind {
+			switch v := &values[i]; kind {
 			case jsonscan.Plain:
-				values[i] = record.OfText(raw[1 : len(raw)-1])
+				v.Type, v.Text = record.Text, raw[1:len(raw)-1]
 			case jsonscan.Number:
-				values[i] = record.Value{Type: record.Any, Text: raw}
+				v.Type, v.Text = record.Any, raw
 			default:
-				values[i] = record.OfJSON(raw)
+				*v = record.OfJSON(raw)
 			}
 		}
 		if m.inner == nil {

@@ -80,6 +80,9 @@ func (r Rules) Split(text []byte, state State, final bool, limit int, records []
 		return r.objects(text, res, final, limit)
 	}
 	quoting := r.Delimiter != 0 && r.Delimiter != ' ' && r.Quotes != cell.None
+	if r.LF && !quoting && res.State == Start {
+		r.usualLines(text, &res, limit)
+	}
 	ends := breaks{text: text, lf: -1, cr: -1}
 	if r.LF {
 		ends.cr = len(text)
@@ -132,6 +135,22 @@ func (r Rules) Split(text []byte, state State, final bool, limit int, records []
 		}
 	}
 	return res
+}
+
+// usualLines is the short cut through whole lines that end in LF alone, up to the first that needs a decision.
+func (r *Rules) usualLines(text []byte, res *Result, limit int) {
+	records, start, lines := res.Records, res.Used, res.Lines
+	for ; len(records) < limit; lines++ {
+		end := start + bytes.IndexByte(text[start:], '\n')
+		if end < start || end-start > r.MaxSize || end > start && text[end-1] == '\r' {
+			break
+		}
+		if r.KeepBlank || !blank(text[start:end]) {
+			records = append(records, Record{Start: int32(start), End: int32(end), Line: int32(lines)})
+		}
+		start = end + 1
+	}
+	res.Records, res.Used, res.Lines = records, start, lines
 }
 
 // blank reports whether a line holds nothing but spaces, or the end-of-file mark of DOS.

@@ -61,6 +61,11 @@ func (t *Table) Split(row string) (cells []string, header bool, err error) {
 
 // isHeader takes a row with no number that mostly names known columns, or names all that are needed.
 func (t *Table) isHeader(cells []string) bool {
+	for _, c := range cells { // the quickest way to know most rows
+		if number.Digits(c) && !t.initials[c[0]] && len(c) < 20 {
+			return false
+		}
+	}
 	candidates := 0
 	for _, c := range cells {
 		switch {
