@@ -66,8 +66,8 @@ func (c *component) ignoresOrder() bool {
 		return !slices.ContainsFunc(c.above(nil), func(other *component) bool {
 			return other.spout != nil && !other.needsStamps() || other.bolt != nil && !keepsPlaces(other) && !other.keepsState()
 		})
-	case adds:
-		return !s.Partial && !slices.ContainsFunc(below, func(sink *component) bool {
+	case adds: // of equal decimals such as 1.5 and 1.50, min and max keep the first
+		return !s.Partial && len(s.Min)+len(s.Max) == 0 && !slices.ContainsFunc(below, func(sink *component) bool {
 			redis, _ := sink.own.(*redisSinkSettings)
 			_, sql := sink.own.(*sqlSettings)
 			return !sql && (redis == nil || redis.Set != "")

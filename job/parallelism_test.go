@@ -25,6 +25,7 @@ func TestBoltsGetTheCoresWhereNothingDependsOnIt(t *testing.T) {
 		{exactlyOnce + spout + kept + hours, "hours=8 kept=8"},
 		{exactlyOnce + spout + strings.Replace(sums, "kept", "in", 1), "sums=2"},
 		{exactlyOnce + spout + kept + sums + "  copy: {input: kept, file: out.txt}\n", "sums=2"},
+		{exactlyOnce + spout + kept + strings.Replace(sums, "count: n", "min: [at]", 1), ""},
 		{exactlyOnce + spout + kept + "  rows: {input: kept, sql: rows}\n", ""},
 		{exactlyOnce + spout + strings.Replace(kept, "in,", "{from: in, grouping: all},", 1) + sums, "sums=2"},
 		{exactlyOnce + spout + strings.Replace(kept, "in,", "in, parallelism: 1,", 1) + hours, "hours=8"},
