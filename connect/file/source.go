@@ -60,7 +60,7 @@ func Source[T any](paths []string, format Format[T], options ...Option) txn.Sour
 
 const (
 	maxPartBytes = 4 << 20
-	maxKeptBytes = 40 << 20 // a full batch
+	maxKeptBytes = 8 << 20
 	maxIdleWait  = 100 * time.Millisecond
 )
 
