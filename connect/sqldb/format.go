@@ -25,8 +25,9 @@ var stateTables = []struct {
 	{"gale_shapes", "topology TEXT, spout TEXT, shape TEXT", "topology, spout", 2},
 	{"gale_filled", "name TEXT", "name", 2},
 	{"gale_spaces", "topology TEXT, name TEXT, id BIGINT, spout TEXT, description TEXT", "topology, name", 2},
-	{"gale_keys", "space BIGINT, key BYTEA, hash BIGINT, value BYTEA, due BIGINT NULL, wake BIGINT NULL", "space, key", 2},
-	{"gale_items", "space BIGINT, key BYTEA, name BYTEA, value BYTEA", "space, key, name", 2},
+	// No value is NULL, but to check that SQLite would copy each page that a statement reuses to a journal.
+	{"gale_keys", "space BIGINT, key BYTEA, hash BIGINT, value BYTEA NULL, due BIGINT NULL, wake BIGINT NULL", "space, key", 2},
+	{"gale_items", "space BIGINT, key BYTEA, name BYTEA, value BYTEA NULL", "space, key, name", 2},
 	{"gale_undo", "topology TEXT, spout TEXT, step BIGINT, name TEXT, entry BYTEA", "topology, spout, step", 2},
 }
 

@@ -235,14 +235,14 @@ func (b *batchTx) Write(ctx context.Context, space txn.Space, changes txn.KeyCha
 			}
 		}
 		exec("WITH wanted (key) AS (", ") DELETE FROM gale_keys WHERE "+b.isWanted(id), gone, bytes)
-		exec("INSERT INTO gale_keys ", " ON CONFLICT (space, key) DO UPDATE SET value = excluded.value, due = excluded.due, wake = excluded.wake",
+		exec("INSERT"+b.db.d.OrFail+" INTO gale_keys ", " ON CONFLICT (space, key) DO UPDATE SET value = excluded.value, due = excluded.due, wake = excluded.wake",
 			rows, number, bytes, number, bytes, number, number)
 		which := fmt.Sprintf("space = %d", id)
 		if b.plansByStatistics() {
 			which = b.isWanted(id)
 		}
 		exec("WITH wanted (key, name) AS (", ") DELETE FROM gale_items WHERE "+which+" AND (key, name) IN (SELECT key, name FROM wanted)", deleted, bytes, bytes)
-		exec("INSERT INTO gale_items ", " ON CONFLICT (space, key, name) DO UPDATE SET value = excluded.value", items, number, bytes, bytes, bytes)
+		exec("INSERT"+b.db.d.OrFail+" INTO gale_items ", " ON CONFLICT (space, key, name) DO UPDATE SET value = excluded.value", items, number, bytes, bytes, bytes)
 		return err
 	})
 }

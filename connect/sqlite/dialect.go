@@ -22,6 +22,7 @@ func describe(name string, pool *sql.DB, readOnly bool) *dialect.Database {
 			dialect.Text: "TEXT", dialect.Int: "INTEGER", dialect.Float: "REAL", dialect.Bool: "INTEGER",
 			dialect.Bytes: "BLOB", dialect.Decimal: "TEXT", dialect.Time: "TEXT", dialect.Bucket: "TEXT",
 		},
+		OrFail:           " OR FAIL",
 		KeyedTableSuffix: " WITHOUT ROWID",
 		Find:             find,
 		NumericView:      numericView,

@@ -130,6 +130,8 @@ type Database struct {
 
 	// Types are those of the columns in a new table.
 	Types map[Kind]string
+	// OrFail follows INSERT where an error dooms the transaction, so that the server need not be able to undo the statement alone.
+	OrFail string
 	// KeyedTableSuffix ends the CREATE TABLE of a table with a primary key.
 	KeyedTableSuffix string
 	// Uncompressed, if set, is the format of a statement that has a table's column stored as it is given.

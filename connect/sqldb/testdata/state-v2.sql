@@ -6,8 +6,8 @@ CREATE TABLE gale_positions (topology TEXT NOT NULL, spout TEXT NOT NULL, part T
 CREATE TABLE gale_shapes (topology TEXT NOT NULL, spout TEXT NOT NULL, shape TEXT NOT NULL, PRIMARY KEY (topology, spout));
 CREATE TABLE gale_filled (name TEXT NOT NULL, PRIMARY KEY (name));
 CREATE TABLE gale_spaces (topology TEXT NOT NULL, name TEXT NOT NULL, id BIGINT NOT NULL, spout TEXT NOT NULL, description TEXT NOT NULL, PRIMARY KEY (topology, name));
-CREATE TABLE gale_keys (space BIGINT NOT NULL, key BYTEA NOT NULL, hash BIGINT NOT NULL, value BYTEA NOT NULL, due BIGINT, wake BIGINT, PRIMARY KEY (space, key));
-CREATE TABLE gale_items (space BIGINT NOT NULL, key BYTEA NOT NULL, name BYTEA NOT NULL, value BYTEA NOT NULL, PRIMARY KEY (space, key, name));
+CREATE TABLE gale_keys (space BIGINT NOT NULL, key BYTEA NOT NULL, hash BIGINT NOT NULL, value BYTEA, due BIGINT, wake BIGINT, PRIMARY KEY (space, key));
+CREATE TABLE gale_items (space BIGINT NOT NULL, key BYTEA NOT NULL, name BYTEA NOT NULL, value BYTEA, PRIMARY KEY (space, key, name));
 CREATE TABLE gale_undo (topology TEXT NOT NULL, spout TEXT NOT NULL, step BIGINT NOT NULL, name TEXT NOT NULL, entry BYTEA NOT NULL, PRIMARY KEY (topology, spout, step));
 INSERT INTO gale_format VALUES (2);
 INSERT INTO gale_lanes VALUES ('wordcount', 'lines', '', '5QX2M7ZKJ4TB6RWN3HVD2YCLAE', 1, 1, 1);
