@@ -107,13 +107,15 @@ func (k *kafkaRace) turn(job string, newDatabase func() (string, error)) turn {
 	}
 }
 
-// closeSessions sends late clicks to each partition until ctx ends, since Kafka Streams emits only when a record comes.
+// closeSessions sends much later clicks to each partition until ctx ends, since Kafka Streams emits only when a record comes.
 func (k *kafkaRace) closeSessions(ctx context.Context) {
-	for backoff.Sleep(ctx, 50*time.Millisecond) == nil {
+	for backoff.Sleep(ctx, 100*time.Millisecond) == nil {
 		k.last++
+		var clicks []click
 		for partition := range int64(kafkaPartitions) {
-			_ = k.send(context.WithoutCancel(ctx), []click{{time: k.last, visitor: 1<<40 + partition}}) // the next one does as well
+			clicks = append(clicks, click{time: k.last, visitor: 1<<40 + partition})
 		}
+		_ = k.send(context.WithoutCancel(ctx), clicks) // the next ones do as well
 	}
 }
 

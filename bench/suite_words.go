@@ -20,7 +20,7 @@ const (
 	latencyRate = 2000
 )
 
-// The suites that count words.
+// The suites that count words. The bounds on latency and on the start are the first release's ratios, rounded up.
 var (
 	wordCountSuite = suite{
 		name:    "wordcount",

@@ -4,6 +4,7 @@ import java.nio.charset.StandardCharsets;
 import java.time.Duration;
 import java.util.Properties;
 import org.apache.kafka.common.serialization.Serdes;
+import org.apache.kafka.common.utils.Bytes;
 import org.apache.kafka.streams.KafkaStreams;
 import org.apache.kafka.streams.KeyValue;
 import org.apache.kafka.streams.StreamsBuilder;
@@ -14,7 +15,7 @@ import org.apache.kafka.streams.kstream.Produced;
 import org.apache.kafka.streams.kstream.SessionWindows;
 import org.apache.kafka.streams.kstream.Suppressed;
 import org.apache.kafka.streams.kstream.Windowed;
-import org.apache.kafka.streams.state.Stores;
+import org.apache.kafka.streams.state.SessionStore;
 
 /** Sessions in Kafka Streams, exactly once. The clicks are keyed by visitor, so nothing is repartitioned. */
 public final class Main implements Runner {
@@ -46,11 +47,12 @@ public final class Main implements Runner {
         }))
         .groupByKey()
         .windowedBy(SessionWindows.ofInactivityGapAndGrace(GAP, GRACE));
-    Duration kept = GAP.plus(GRACE).multipliedBy(2);
-    var store = Materialized.<String, Long>as(request.flag("memory") ? Stores.inMemorySessionStore("visits", kept) : Stores.persistentSessionStore("visits", kept));
+    Duration kept = GAP.plus(GRACE).multipliedBy(3); // by default, a jump in time drops sessions before they are emitted
+    var store = Materialized.<String, Long, SessionStore<Bytes, byte[]>>as("visits").withRetention(kept)
+        .withStoreType(request.flag("memory") ? Materialized.StoreType.IN_MEMORY : Materialized.StoreType.ROCKS_DB);
     var closed = request.flag("suppress")
         ? windowed.count(store).suppress(Suppressed.untilWindowCloses(Suppressed.BufferConfig.unbounded()))
-        : windowed.emitStrategy(EmitStrategy.onWindowClose()).count(request.flag("memory") ? store : Materialized.as("visits"));
+        : windowed.emitStrategy(EmitStrategy.onWindowClose()).count(store);
     closed.toStream()
         .filter((session, clicks) -> clicks != null)
         .map((session, clicks) -> KeyValue.pair(session.key(), json(session, clicks)))
