@@ -30,8 +30,9 @@ import (
 // goroutine that runs a step of the commit phase, and between those to the lane's loop.
 type transaction struct {
 	Tx
-	end   context.CancelFunc
-	began time.Time
+	end    context.CancelFunc
+	began  time.Time
+	passed bool // the turn
 	// lastWrites has what each task has given to BeforeCommit.
 	lastWrites map[*engine.Task]func(context.Context) error
 }
@@ -107,9 +108,16 @@ func (l *lane) begin(ctx, txCtx context.Context, a *attempt) (Tx, error) {
 // release ends the transaction, and gives up the commit turn.
 func (l *lane) release() {
 	l.tx.end()
+	l.passTurn()
 	l.tx = nil
-	l.coordinator.commits.Add(1)
-	<-l.coordinator.commitTurn
+}
+
+func (l *lane) passTurn() {
+	if !l.tx.passed {
+		l.tx.passed = true
+		l.coordinator.commits.Add(1)
+		<-l.coordinator.commitTurn
+	}
 }
 
 func (l *lane) rollBack() {
@@ -148,6 +156,10 @@ func (l *lane) commit(a *attempt) error {
 		}
 	}
 	defer l.release()
+	if l.assigned && c.keepsTime {
+		// A watermark waits for the commits of all lanes, so those overlap. No bolt has a part in this one any more.
+		l.passTurn()
+	}
 	answered := c.watchStore(l, inCommit)
 	err := l.allowing(&l.commitTime, l.tx.Commit)
 	if answered(); err != nil {

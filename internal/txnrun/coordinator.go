@@ -48,7 +48,7 @@ type coordinator struct {
 	delivered bool // Next has returned err
 	started   bool
 	done      chan struct{} // closed when all lanes have ended
-	// commitTurn keeps to one open transaction at a time. Two could wait for each
+	// commitTurn lends the bolts one transaction at a time. Two could wait for each
 	// other through a bolt's queue, where the database cannot see the deadlock.
 	commitTurn chan struct{}
 	commits    atomic.Int64 // counts each commit's start and end, so it is odd during one
