@@ -91,3 +91,8 @@ func TestCollectionsMoveBetweenFields(t *testing.T) {
 		return nil
 	}}, "[1 39 39]", "a1", "a2", "a3")
 }
+
+// With 10 seconds of lateness, a14 can still begin the horizon after a23 has come, so a21 must be kept beside that.
+func TestLastDropsOnlyWhatCannotWin(t *testing.T) {
+	inAnyBatches(t, dedupe.Last[string](8*time.Second), "[a21 a31]", "a20", "a21", "a23", "a14", "a30", "a31")
+}

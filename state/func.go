@@ -3,6 +3,7 @@ package state
 import (
 	"errors"
 	"fmt"
+	"reflect"
 	"time"
 
 	"github.com/gale/gale/event"
@@ -77,6 +78,8 @@ func (f *Func[In, S, Out]) check() error {
 		return f.Mistake
 	case f.OnEvent == nil:
 		return errors.New("OnEvent is nil; set it")
+	case hasCollection(reflect.TypeFor[Out](), map[reflect.Type]bool{}):
+		return fmt.Errorf("it emits %v, which has a Map, List or Timeline, and those are only lent to a call; copy the items to a slice or a map", reflect.TypeFor[Out]())
 	case f.TTL < 0 || f.CacheBytes < 0:
 		return fmt.Errorf("TTL is %v and CacheBytes %d, want 0 or more", f.TTL, f.CacheBytes)
 	case f.Order < InSourceOrder || f.Order > AnyOrder:

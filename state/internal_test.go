@@ -32,6 +32,17 @@ func TestTypesThatWouldNotComeBackAreRefused(t *testing.T) {
 	}
 }
 
+func TestCollectionsAreNotEmitted(t *testing.T) {
+	type node struct {
+		Next *node
+		Maps []*twoMaps
+	}
+	f := Func[int, int, node]{OnEvent: func(*Key[int, node], event.Of[int]) error { return nil }}
+	if err := f.check(); !strings.Contains(fmt.Sprint(err), "only lent") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func FuzzDecodeRow(f *testing.F) {
 	c, _ := newCodec(Migration[twoMaps]{}, nil)
 	var v twoMaps

@@ -41,6 +41,20 @@ func isCollection(t reflect.Type) bool {
 	return t.PkgPath() == collectionType.PkgPath() && reflect.PointerTo(t).Implements(collectionType)
 }
 
+// hasCollection reports whether a value of a type can hold one.
+func hasCollection(t reflect.Type, seen map[reflect.Type]bool) bool {
+	if seen[t] {
+		return false
+	}
+	switch seen[t] = true; t.Kind() {
+	case reflect.Struct:
+		return isCollection(t) || slices.ContainsFunc(reflect.VisibleFields(t), func(f reflect.StructField) bool { return hasCollection(f.Type, seen) })
+	case reflect.Array, reflect.Slice, reflect.Pointer, reflect.Map:
+		return hasCollection(t.Elem(), seen)
+	}
+	return false
+}
+
 func encodesItself(t reflect.Type) bool {
 	switch reflect.New(t).Interface().(type) {
 	case collection:

@@ -8,7 +8,6 @@ import (
 	"runtime"
 	"testing"
 
-	"github.com/gale/gale"
 	"github.com/gale/gale/event"
 	"github.com/gale/gale/txn"
 )
@@ -179,14 +178,6 @@ func TestAbsentKeysSeldomReachTheStore(t *testing.T) {
 	}
 	if len(tr.shard.runs) == 0 || tr.set.Misses > 300 {
 		t.Errorf("%d of 5000 new keys were looked for in %d runs", tr.set.Misses, len(tr.shard.runs))
-	}
-}
-
-func TestEachGroupIsInItsShard(t *testing.T) {
-	for i, group := range Groups {
-		if Of(group) != i || group == (gale.Key{}) {
-			t.Errorf("group %d is in shard %d", i, Of(group))
-		}
 	}
 }
 

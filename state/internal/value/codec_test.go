@@ -98,7 +98,7 @@ func FuzzDecode(f *testing.F) {
 	f.Fuzz(func(t *testing.T, encoded []byte) {
 		var got, want sample
 		err := c.Decode(encoded, unsafe.Pointer(&got))
-		if decoder.Unmarshal(encoded, &want) == nil && want.Share == want.Share && want.Single == want.Single && (err != nil || !reflect.DeepEqual(got, want)) { //nolint:staticcheck // NaN equals nothing
+		if decoder.Unmarshal(encoded, &want) == nil && !math.IsNaN(want.Share+float64(want.Single)) && (err != nil || !reflect.DeepEqual(got, want)) {
 			t.Errorf("got %+v and %v, want %+v", got, err, want)
 		}
 	})
