@@ -1,7 +1,6 @@
 package file_test
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"runtime"
@@ -84,18 +83,20 @@ func TestASourceConvertsOnAllCoresInOrder(t *testing.T) {
 func TestAPanicInConvertEndsTheRunAndNotTheProcess(t *testing.T) {
 	onCores(t, 4)
 	path, _, _ := manyBlocks(t)
-	format := file.Convert(file.Lines(), 0, func() func(file.Record[string]) (string, error) {
-		return func(r file.Record[string]) (string, error) {
-			if r.Line > 700 {
-				panic("out of cheese")
+	for message, leave := range map[string]func(){"out of cheese": func() { panic("out of cheese") }, "Goexit": runtime.Goexit} {
+		format := file.Convert(file.Lines(), 0, func() func(file.Record[string]) (string, error) {
+			return func(r file.Record[string]) (string, error) {
+				if r.Line == 700 {
+					leave()
+				}
+				return r.Value, nil
 			}
-			return r.Value, nil
-		}
-	})
-	wantError(t, read(t, format, path).err, "out of cheese")
-	topology := gale.New("test", quiet)
-	galetest.Collect(topology, "records", txn.AddSpout(topology, "in", txn.NewMemoryStore(), file.Source([]string{path}, format), txn.BatchSize(5000)))
-	wantError(t, topology.Run(context.Background()), "out of cheese")
+		})
+		wantError(t, read(t, format, path).err, message)
+		topology := gale.New("test", quiet)
+		galetest.Collect(topology, "records", txn.AddSpout(topology, "in", txn.NewMemoryStore(), file.Source([]string{path}, format), txn.BatchSize(5000)))
+		wantError(t, topology.Run(t.Context()), message)
+	}
 }
 
 // numbered is a type whose method is not safe for concurrent use.

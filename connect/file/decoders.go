@@ -1,6 +1,7 @@
 package file
 
 import (
+	"errors"
 	"fmt"
 	"runtime/debug"
 	"slices"
@@ -62,9 +63,18 @@ func (p *decoders[T]) decodeBlock(b *tail.Block, records []Record[T]) (_ []Recor
 	return records[:n], failures
 }
 
-// carry, deferred, keeps a helper's panic for the goroutine that it works for, where the engine catches it.
-func carry(panicked *error) {
-	if value := recover(); value != nil {
-		*panicked = fmt.Errorf("%v\n\n%s", value, debug.Stack())
-	}
+var errGoexit = errors.New("file: a record's decoding called runtime.Goexit, as t.Fatal does; return an error instead")
+
+// guard runs a helper's work and then calls done, with an error if the work did not
+// return. The goroutine that it works for panics with that, where the engine catches it.
+func guard(work func(), done func(error)) {
+	err := errGoexit
+	defer func() {
+		if value := recover(); value != nil {
+			err = fmt.Errorf("%v\n\n%s", value, debug.Stack())
+		}
+		done(err)
+	}()
+	work()
+	err = nil
 }

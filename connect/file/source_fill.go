@@ -1,6 +1,7 @@
 package file
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"reflect"
@@ -43,6 +44,7 @@ type piece[T any] struct {
 // fill reads up to limit records into an empty part.
 func (r *batchReader[T]) fill(ctx context.Context, part *openPart[T], limit int) {
 	f := &filling[T]{batchReader: r, ctx: ctx, limit: limit}
+	defer f.helping.Wait() // after a panic too, since they use the reader
 	f.work()
 	if f.helping.Wait(); f.panicked != nil {
 		panic(f.panicked)
@@ -57,19 +59,18 @@ func (r *batchReader[T]) fill(ctx context.Context, part *openPart[T], limit int)
 }
 
 func (f *filling[T]) work() {
-	var panicked error
-	defer func() {
-		if panicked != nil {
-			f.mu.Lock()
-			defer f.mu.Unlock()
-			f.panicked = panicked
-		}
-	}()
-	defer carry(&panicked)
 	for p := f.next(); p != nil; p = f.next() {
 		f.decode(p)
 		txn.Extend(f.ctx)
 	}
+}
+
+func (f *filling[T]) help() {
+	guard(f.work, func(err error) {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		f.panicked = cmp.Or(f.panicked, err)
+	})
 }
 
 // next returns nil once the part is full, or the reader has had nothing.
@@ -94,7 +95,7 @@ func (f *filling[T]) next() *piece[T] {
 	f.pieces, f.count, f.bytes = append(f.pieces, p), f.count+n, f.bytes+bytes
 	if f.format.concurrent && len(p.Text) >= worthHelp && f.helpers < runtime.GOMAXPROCS(0)-1 {
 		f.helpers++
-		f.helping.Go(f.work)
+		f.helping.Go(f.help)
 	}
 	return p
 }

@@ -1,8 +1,6 @@
 package file
 
-import (
-	"github.com/gale/gale/connect/file/internal/tail"
-)
+import "github.com/gale/gale/connect/file/internal/tail"
 
 // decoding is a block that a goroutine of its own decodes while it waits for a task.
 // So one task can emit in order what all cores have parsed.
@@ -17,9 +15,10 @@ type decoding[T any] struct {
 func (p *decoders[T]) decodeAhead(b *tail.Block) (work func(), result any) {
 	d := &decoding[T]{done: make(chan struct{})}
 	return func() {
-		defer close(d.done)
-		defer carry(&d.panicked)
-		d.records, d.failures = p.decodeBlock(b, nil)
+		guard(func() { d.records, d.failures = p.decodeBlock(b, nil) }, func(err error) {
+			d.panicked = err
+			close(d.done)
+		})
 	}, d
 }
 
