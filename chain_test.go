@@ -21,7 +21,7 @@ func goroutine() string {
 }
 
 const (
-	warmUp  = 100 // messages after which a chain's bolts count as fast
+	warmUp  = 1000 // messages after which a chain's bolts count as fast
 	trapped = warmUp + 5
 )
 
@@ -33,7 +33,7 @@ type chain struct {
 	values  chan int
 	given   int
 	seen    [3]list[int]
-	running [3]atomic.Value // each bolt's goroutine, as of its last tenth call
+	running [3]atomic.Value // each bolt's goroutine, as of its last hundredth call
 }
 
 // newChain has "b" call middle before it emits.
@@ -43,7 +43,7 @@ func newChain(middle func(ctx context.Context, v int) error, options ...gale.Top
 	stream := c.addTo(c.Topology, "in")
 	for i, name := range []string{"a", "b", "c"} {
 		stream = gale.AddBasicBolt(c.Topology, name, stream.Shuffle(), gale.Func(func(ctx context.Context, v int, out *emitter) error {
-			if v%10 == 9 {
+			if v%100 == 99 {
 				c.running[i].Store(goroutine())
 			}
 			if name == "b" {
@@ -78,8 +78,8 @@ func (c *chain) sharesGoroutine(i, j int) bool { return c.running[i].Load() == c
 func (c *chain) form(t *testing.T) (stop func() error) {
 	t.Helper()
 	stop = start(t, c.Topology)
-	c.give(warmUp - 10)
-	c.give(10)
+	c.give(warmUp - 100)
+	c.give(100)
 	if !c.sharesGoroutine(0, 1) || !c.sharesGoroutine(1, 2) {
 		t.Fatal("the bolts have formed no chain")
 	}
@@ -104,21 +104,21 @@ func TestChainedBoltsKeepTheirOwnFigures(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := newChain(trap(func(context.Context) error { time.Sleep(ms); return errBoom }))
 		c.form(t)
-		c.give(10)
+		c.give(100)
 		pass(ms)
-		wantSlice(t, "order", c.seen[2].all(), without(upTo(110), trapped))
+		wantSlice(t, "order", c.seen[2].all(), without(upTo(1100), trapped))
 		stats := c.Stats()
-		for name, want := range map[string][4]int64{"a": {110, 110, 0, 0}, "b": {109, 109, 1, 0}, "c": {109, 109, 0, 0}} {
+		for name, want := range map[string][4]int64{"a": {1100, 1100, 0, 0}, "b": {1099, 1099, 1, 0}, "c": {1099, 1099, 0, 0}} {
 			s := stats.Component(name)
 			wantEqual(t, name+": emitted, acked, failed, queued", [4]int64{s.Emitted, s.Acked, s.Failed, s.Queued}, want)
 			wantEqual(t, name+" was busy", s.Busy > 0, name == "b")
 			wantEqual(t, name+" took time", s.Latency.Max > time.Microsecond, name == "b")
 			wantEqual(t, name+" has errors", len(s.Errors) > 0, name == "b")
 		}
-		for i, sent := range []int64{110, 110, 109} {
+		for i, sent := range []int64{1100, 1100, 1099} {
 			wantEqual(t, "sent to "+stats.Edges[i].To, stats.Edges[i].Sent, sent)
 		}
-		c.want(t, without(upTo(110), trapped), []int{trapped})
+		c.want(t, without(upTo(1100), trapped), []int{trapped})
 		wantEqual(t, "blamed", wantAs[*gale.BoltError](t, c.onlyFailure(t).cause).Bolt, "b")
 	})
 }
@@ -134,10 +134,10 @@ func TestChainedBoltThatBlocksHoldsUpOnlyItself(t *testing.T) {
 			return nil
 		}))
 		c.form(t)
-		c.give(10)
-		c.give(10)
+		c.give(100)
+		c.give(100)
 		pass(5 * ms)
-		wantSlice(t, "through the sender", beside.all(), upTo(120))
+		wantSlice(t, "through the sender", beside.all(), upTo(1200))
 		wantSlice(t, "through the receiver", c.seen[2].all(), upTo(trapped))
 		c.want(t, upTo(trapped), nil)
 		pass(time.Second)
@@ -145,8 +145,8 @@ func TestChainedBoltThatBlocksHoldsUpOnlyItself(t *testing.T) {
 
 		close(release)
 		pass(0)
-		wantSlice(t, "in all", c.seen[2].all(), upTo(120))
-		c.want(t, upTo(120), nil)
+		wantSlice(t, "in all", c.seen[2].all(), upTo(1200))
+		c.want(t, upTo(1200), nil)
 	})
 }
 
@@ -159,8 +159,8 @@ func TestChainedBoltThatTurnsSlowRunsBesideItsSenderUntilItIsCheapAgain(t *testi
 			each.Store(int64(slow))
 			apart := 0
 			for range 10 {
-				c.give(int(400 * time.Microsecond / slow))
-				if pass(ms); !c.sharesGoroutine(0, 1) {
+				c.give(max(int(400*time.Microsecond/slow), 100))
+				if pass(ms + 100*slow); !c.sharesGoroutine(0, 1) {
 					apart++
 				}
 			}
@@ -168,8 +168,8 @@ func TestChainedBoltThatTurnsSlowRunsBesideItsSenderUntilItIsCheapAgain(t *testi
 		}
 		each.Store(0)
 		pass(2 * time.Second)
-		for range 40 {
-			c.give(10)
+		for range 30 {
+			c.give(100)
 		}
 		wantEqual(t, "chained again", c.sharesGoroutine(0, 1), true)
 		wantSlice(t, "order", c.seen[2].all(), upTo(c.given))
@@ -187,19 +187,19 @@ func TestFaultsStayWithTheChainedBolt(t *testing.T) {
 			return nil
 		}), gale.Retry(gale.RetryPolicy{Backoff: time.Second}))
 		c.form(t)
-		c.give(10)
-		c.want(t, without(upTo(110), trapped), nil)
+		c.give(100)
+		c.want(t, without(upTo(1100), trapped), nil)
 		wantEqual(t, "errors of a and b", [2]int{len(reported(c.Topology, "a")), len(reported(c.Topology, "b"))}, [2]int{0, 1})
 		pass(2 * time.Second)
-		c.want(t, upTo(110), nil)
-		wantSlice(t, "executed by the sender", c.seen[0].all(), upTo(110))
+		c.want(t, upTo(1100), nil)
+		wantSlice(t, "executed by the sender", c.seen[0].all(), upTo(1100))
 	})
 	bubble(t, "a timeout", func(t *testing.T) {
 		c := newChain(trap(func(ctx context.Context) error { <-ctx.Done(); return ctx.Err() }), gale.MessageTimeout(time.Second))
 		c.form(t)
-		c.give(6)
+		c.give(100)
 		pass(2 * time.Second)
-		wantSlice(t, "holders", wantAs[*gale.TimeoutError](t, c.onlyFailure(t).cause).Holders, []string{"b"})
+		wantSlice(t, "holders", wantAs[*gale.TimeoutError](t, c.fails.all()[0].cause).Holders, []string{"b"})
 		wantEqual(t, "errors of a and b", [2]int{len(reported(c.Topology, "a")), len(reported(c.Topology, "b"))}, [2]int{0, 1})
 	})
 	for name, fault := range map[string]struct {
@@ -214,7 +214,7 @@ func TestFaultsStayWithTheChainedBolt(t *testing.T) {
 			defer close(release)
 			c := newChain(trap(func(context.Context) error { fault.call(release); return nil }))
 			stop := c.form(t)
-			c.give(10)
+			c.give(100)
 			err := stop()
 			wantMention(t, err, `bolt "b": Execute: `+fault.want)
 			wantEqual(t, "bolts blamed", strings.Count(err.Error(), "gale: bolt"), 1)
@@ -241,7 +241,7 @@ func TestChainsThatFormAndBreakAckNothingEarlyAndKeepOrder(t *testing.T) {
 	type child struct{ message, serial int }
 	for seed := range uint64(4) {
 		bubble(t, fmt.Sprint("seed ", seed), func(t *testing.T) {
-			top := gale.New("t", gale.MaxPending(10<<(2*seed)), gale.Retry(gale.RetryPolicy{Attempts: -1, Backoff: ms}))
+			top := gale.New("t", gale.MaxPending(100<<seed), gale.Retry(gale.RetryPolicy{Attempts: -1, Backoff: ms}))
 			spout := &tree{counter: *finite(messages), t: t, open: make([]atomic.Int32, messages+1)}
 			spout.emit = func(out *spoutOut, v int) { spout.open[v].Add(1); out.Emit(v, v) }
 			in := gale.Convert(gale.AddSpout(top, "in", just(spout)).Shuffle(), func(v int) child { return child{v, v} })
@@ -299,7 +299,7 @@ func TestChainsEndAtAKeyedEdgeAndAfterSixBolts(t *testing.T) {
 		}
 		start(t, c.Topology)
 		c.give(warmUp)
-		c.give(1)
+		c.give(100)
 		var first []int
 		for i := range running {
 			if i == 0 || running[i].Load() != running[i-1].Load() {

@@ -22,6 +22,8 @@ const (
 	longestChain = 6
 	// longestTrip is how long a task lends its goroutine before it takes a new one.
 	longestTrip = 2 * time.Millisecond
+	// fewestForTrip is how many tuples pay for a trip's timer, which may wake a thread.
+	fewestForTrip = 64
 	// longestStride is the most tuples that a task executes before it hands over.
 	longestStride = 1024
 
@@ -154,7 +156,7 @@ func (b *boltTask) chooseSuccessor(did stretch) (best *successor) {
 func (b *boltTask) passOn(did stretch) *boltTask {
 	s := b.chooseSuccessor(did)
 	due := b.borrowed || b.isFlushDue(b.now)
-	if s != nil && s.Waiting() > 0 && (due || s.Waiting() >= s.Limit()/8 || b.queue.Backlog() == 0) {
+	if s != nil && b.isWorthHanding(s, due) {
 		if b.borrow(s) {
 			b.lastFlush = b.now
 			return s.task
@@ -170,6 +172,17 @@ func (b *boltTask) passOn(did stretch) *boltTask {
 		b.awaitRest(s.task)
 	}
 	return nil
+}
+
+func (b *boltTask) isWorthHanding(s *successor, due bool) bool {
+	switch n := s.Waiting(); {
+	case n >= s.Limit()/8:
+		return true
+	case b.borrowed:
+		return n > 0
+	default:
+		return n >= fewestForTrip && (due || b.queue.Backlog() == 0)
+	}
 }
 
 func (b *boltTask) borrow(s *successor) bool {
