@@ -10,11 +10,11 @@ import (
 
 // garbageRoom is the garbage that a small heap may gather between two collections.
 // A job keeps little and makes garbage for each record, so by Go's default it would collect all the time.
-const garbageRoom = 72 << 20
+const garbageRoom = 52 << 20
 
-// gcPercent is Go's default once the live heap is as large as garbageRoom.
+// gcPercent lets a large heap grow by two thirds. Much of it is text, which is cheap to mark.
 func gcPercent(live uint64) int {
-	return int(min(max(100*garbageRoom/max(live, 1), 100), 400))
+	return int(min(max(100*garbageRoom/max(live, 1), 66), 400))
 }
 
 // paceCollector keeps the garbage collector at gcPercent, unless the user has set its pace.
