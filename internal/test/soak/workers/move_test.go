@@ -1,4 +1,4 @@
-//go:build unix
+//go:build soak && unix
 
 package workers
 
@@ -11,7 +11,7 @@ import (
 	"github.com/gale/gale/internal/test/testservice"
 )
 
-func TestJobsMoveFromOneProcessToSeveral(t *testing.T) {
+func TestSoakOfAMoveFromOneProcessToSeveral(t *testing.T) {
 	r := newTrial(t, kafkatest.Real(t), testservice.Shared(t, testservice.StartPostgres, testservice.Config{}), shape{clicks: 3, orders: 2, payments: 1, crossings: 3}, 1)
 	r.feed(45)
 	if !r.await(r.launch(aloneToEnd)) {
