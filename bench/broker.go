@@ -39,8 +39,9 @@ func (b *broker) newName() string {
 	return fmt.Sprint("run", b.names)
 }
 
+// createTopic makes one that keeps its records, although Kafka Streams stamps them with their event time.
 func (b *broker) createTopic(ctx context.Context, topic string) error {
-	return conn.Topic{Name: topic, Partitions: b.partitions}.Ensure(ctx, b.client)
+	return conn.Topic{Name: topic, Partitions: b.partitions, Liked: map[string]string{"retention.ms": "-1"}}.Ensure(ctx, b.client)
 }
 
 // produce deals values out over a topic's partitions.

@@ -94,10 +94,10 @@ func flinkOnRocksDB() (best entrant, others []entrant) {
 
 func kafkaStreams() (best entrant, others []entrant) {
 	best = entrant{name: "Kafka Streams", program: "streams", jvm: roomyJVM, settings: map[string]any{
-		"suppress": false, "memory": false, "num.stream.threads": 2, "commit.interval.ms": 1000, "statestore.cache.max.bytes": 256 << 20,
+		"suppress": true, "memory": false, "num.stream.threads": 2, "commit.interval.ms": 1000, "statestore.cache.max.bytes": 256 << 20,
 		"producer.batch.size": 256 << 10, "producer.linger.ms": 100, "consumer.max.poll.records": 10_000,
 	}}
-	return best, []entrant{best.with("suppress", true), best.with("memory", true), best.with("commit.interval.ms", 100)}
+	return best, []entrant{best.with("suppress", false), best.with("memory", true), best.with("commit.interval.ms", 100)}
 }
 
 func withHeap(e entrant, megabytes int) entrant {

@@ -21,7 +21,7 @@ import (
 )
 
 const (
-	kafkaClicks = 500_000
+	kafkaClicks = 400_000
 	// kafkaPartitions is one for each core of a small machine.
 	kafkaPartitions = 2
 	clickTopic      = "clicks"
