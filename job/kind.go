@@ -10,13 +10,14 @@ import (
 
 // kind is a sort of spout or bolt. Its settings' type gives both their checks and their schema.
 type kind struct {
-	name, doc string
-	settings  reflect.Type
-	add       func(c *component, settings any)
+	key, doc string // in the file
+	name     string // its key, unless that is a built-in kind's and this is a program's own
+	settings reflect.Type
+	add      func(c *component, settings any)
 }
 
 func kindOf[S any](name, doc string, add func(*component, *S)) kind {
-	return kind{name, doc, reflect.TypeFor[S](), func(c *component, s any) { add(c, s.(*S)) }}
+	return kind{name, doc, name, reflect.TypeFor[S](), func(c *component, s any) { add(c, s.(*S)) }}
 }
 
 func builtInSpouts() []kind {
@@ -62,7 +63,7 @@ func fileType(spouts, bolts []kind) reflect.Type {
 func listType[Common any](kinds []kind) reflect.Type {
 	fields := []reflect.StructField{{Name: "Common", Type: reflect.TypeFor[Common](), Tag: `job:",inline"`}}
 	for i, k := range kinds {
-		tag := fmt.Sprintf("job:%q doc:%q", k.name+",oneof", k.doc)
+		tag := fmt.Sprintf("job:%q doc:%q", k.key+",oneof", k.doc)
 		fields = append(fields, reflect.StructField{Name: fmt.Sprint("Kind", i), Type: reflect.PointerTo(k.settings), Tag: reflect.StructTag(tag)})
 	}
 	return reflect.SliceOf(reflect.StructOf([]reflect.StructField{

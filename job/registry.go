@@ -29,7 +29,9 @@ import (
 //
 // The function that is registered is called by [Load], and must touch nothing:
 // that is for the prepare function that it returns. Its error is shown as a
-// mistake in the file. Registering panics if the name is taken or a type does not fit.
+// mistake in the file. A kind takes the place of a built-in one of the same name, so
+// that a new built-in kind breaks no program. Registering panics if the name was
+// registered before or is a setting's, or if a type does not fit.
 type Registry struct {
 	spouts, bolts []kind
 }
@@ -38,11 +40,22 @@ func (r *Registry) kinds() (spouts, bolts []kind) {
 	if r == nil {
 		r = new(Registry)
 	}
-	return append(builtInSpouts(), r.spouts...), append(builtInBolts(), r.bolts...)
+	return withOwn(builtInSpouts(), r.spouts), withOwn(builtInBolts(), r.bolts)
 }
 
-func register[S, P any](list *[]kind, builtIn []kind, name string, build func(S) (P, error), add func(*component, P)) {
-	taken := slices.ContainsFunc(append(builtIn, *list...), func(k kind) bool { return k.name == name })
+func withOwn(kinds, own []kind) []kind {
+	for _, k := range own {
+		if at := slices.IndexFunc(kinds, func(other kind) bool { return other.key == k.key }); at >= 0 {
+			k.name = "own " + k.key
+			kinds = slices.Delete(kinds, at, at+1)
+		}
+		kinds = append(kinds, k)
+	}
+	return kinds
+}
+
+func register[S, P any](list *[]kind, name string, build func(S) (P, error), add func(*component, P)) {
+	taken := slices.ContainsFunc(*list, func(k kind) bool { return k.key == name })
 	common := append(settings.Names[spoutSettings](), settings.Names[boltSettings]()...)
 	if taken || slices.Contains(common, name) || !validName.MatchString(name) {
 		panic(fmt.Sprintf("job: the name %q is taken, or is not of letters, digits and _ . -", name))
@@ -59,7 +72,7 @@ func register[S, P any](list *[]kind, builtIn []kind, name string, build func(S)
 // RegisterSpout adds a kind of spout for at-least-once jobs.
 func RegisterSpout[S, T, ID any, P gale.Spout[T, ID]](r *Registry, name string, build func(S) (func(gale.Task) (P, error), error)) {
 	out := record.MustMap[T]()
-	register(&r.spouts, builtInSpouts(), name, build, func(c *component, prepare func(gale.Task) (P, error)) {
+	register(&r.spouts, name, build, func(c *component, prepare func(gale.Task) (P, error)) {
 		c.needsAtLeastOnce(nil, "this kind of spout cannot repeat a batch; use another")
 		c.continues(false)
 		plain := func(task gale.Task) (gale.Spout[T, ID], error) { return prepare(task) }
@@ -70,7 +83,7 @@ func RegisterSpout[S, T, ID any, P gale.Spout[T, ID]](r *Registry, name string, 
 // RegisterSource adds a kind of spout for exactly-once jobs.
 func RegisterSource[S, T any](r *Registry, name string, build func(S) (txn.Source[T], error)) {
 	out := record.MustMap[T]()
-	register(&r.spouts, builtInSpouts(), name, build, func(c *component, source txn.Source[T]) {
+	register(&r.spouts, name, build, func(c *component, source txn.Source[T]) {
 		c.needsExactlyOnce()
 		c.continues(false)
 		c.outlets[gale.DefaultStream] = spoutOutlet(c, feed[T, int]{batches: source}, out.Schema, out.Record)
@@ -82,7 +95,7 @@ func RegisterSource[S, T any](r *Registry, name string, build func(S) (txn.Sourc
 // no effect but its emits, so there a sink is refused: see [RegisterCommitter].
 func RegisterBolt[S, In, Out any, B gale.BasicBolt[In, Out]](r *Registry, name string, build func(S) (func(gale.Task) (B, error), error)) {
 	in, out := record.MustMap[In](), record.MustMap[Out]()
-	register(&r.bolts, builtInBolts(), name, build, func(c *component, prepare func(gale.Task) (B, error)) {
+	register(&r.bolts, name, build, func(c *component, prepare func(gale.Task) (B, error)) {
 		if !c.exact {
 			publish(c, gale.AddBasicBolt(c.t, c.name, structInput(c, in), prepare, c.parallelism()), out)
 			return
@@ -103,7 +116,7 @@ func RegisterBolt[S, In, Out any, B gale.BasicBolt[In, Out]](r *Registry, name s
 // exactly-once jobs. It sets a bad record aside with [txn.Reject].
 func RegisterCommitter[S, In, Out any, B txn.BatchBolt[In, Out]](r *Registry, name string, build func(S) (func(gale.Task) (func(txn.Attempt) B, error), error)) {
 	in, out := record.MustMap[In](), record.MustMap[Out]()
-	register(&r.bolts, builtInBolts(), name, build, func(c *component, prepare func(gale.Task) (func(txn.Attempt) B, error)) {
+	register(&r.bolts, name, build, func(c *component, prepare func(gale.Task) (func(txn.Attempt) B, error)) {
 		c.needsExactlyOnce()
 		c.commits = true
 		stream := txn.AddCommitter(c.t, c.name, structInput(c, in), prepare, c.parallelism())

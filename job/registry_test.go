@@ -40,7 +40,7 @@ func TestRegistry(t *testing.T) {
 		return gale.FromSeq(slices.Values(s.tuples())), nil
 	})
 	job.RegisterSource(&r, "batches", func(s wordList) (txn.Source[numbered], error) { return txn.FromSlice(s.tuples()), nil })
-	job.RegisterBolt(&r, "ban", func(s struct{ Word string }) (func(gale.Task) (gale.BasicBolt[numbered, numbered], error), error) {
+	job.RegisterBolt(&r, "lookup" /* in place of the built-in one */, func(s struct{ Word string }) (func(gale.Task) (gale.BasicBolt[numbered, numbered], error), error) {
 		return gale.Func(func(_ context.Context, in numbered, out *gale.Emitter[numbered]) error {
 			if in.Word == s.Word {
 				return gale.Permanent(errors.New("banned"))
@@ -52,7 +52,7 @@ func TestRegistry(t *testing.T) {
 	job.RegisterCommitter(&r, "collect", func(struct{}) (func(gale.Task) (func(txn.Attempt) collector, error), error) {
 		return txn.PerAttempt(func(txn.Attempt) collector { return collector{&collected} }), nil
 	})
-	const rest = "dead_letters: dead\nbolts:\n  ban: {input: in, ban: {word: b}}\n  out: {input: ban, file: out}\n"
+	const rest = "dead_letters: dead\nbolts:\n  ban: {input: in, lookup: {word: b}}\n  out: {input: ban, file: out}\n"
 	for _, text := range []string{
 		atLeastOnce + "spouts: {in: {list: {words: [a, b, c]}}}\n" + rest,
 		exactlyOnce + "spouts: {in: {batches: {words: [a, b, c]}}}\n" + rest + "  all: {input: ban, collect: }",

@@ -189,6 +189,11 @@ func TestAFiniteRunSaysWhatIsLeft(t *testing.T) {
 			t.Errorf("%d other results, %d delivered and %d stored", len(j.others.all()), len(got.all()), stored(t, store))
 		}
 		down = false
+		renamed := newTopology()
+		txn.AddCommitter(renamed, "post", txn.AddSpout(renamed, "numbers", store, txn.FromSlice(span(70))).Global(), to)
+		if err := renamed.Run(t.Context()); err == nil || !strings.Contains(err.Error(), `the outbox of "send" has 10 effects left`) {
+			t.Errorf("a renamed bolt got %v, want a refusal", err)
+		}
 		must(t, newJob(store, 70, to).Run(t.Context()))
 		wantInOrder(t, got.all(), span(70))
 		must(t, store.Reset(t.Context(), "t"))

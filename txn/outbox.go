@@ -108,5 +108,20 @@ func UseOutbox(task gale.Task, newRelay func(OutboxStore, Claim) Relay) error {
 	return nil
 }
 
+func backlogs(ctx context.Context, store Store, topology, spout string) (map[string]int64, error) {
+	outboxes, ok := store.(OutboxStore)
+	if !ok {
+		return nil, nil
+	}
+	all, err := outboxes.Outboxes(ctx, topology)
+	left := map[string]int64{}
+	for _, o := range all {
+		if o.Lane.Spout == spout {
+			left[o.Name] += o.Effects + o.Refusals
+		}
+	}
+	return left, err
+}
+
 // RelayOf returns a bolt's relay in the lane of a call, given that call's context. It is nil if there is none.
 func RelayOf(ctx context.Context, bolt string) Relay { return txnrun.RelayOf(ctx, bolt) }

@@ -1,6 +1,7 @@
 package txn
 
 import (
+	"context"
 	"fmt"
 	"reflect"
 	"slices"
@@ -30,6 +31,9 @@ func AddSpout[T any](t *gale.Topology, name string, store Store, source Source[T
 		Name: name, Host: host, Inputs: source.inputs, Results: results,
 		Store: func(lane txnrun.Lane) txnrun.LaneStore {
 			return &laneStore{storeOf(t, name), Claim{Lane: Lane(lane)}}
+		},
+		Backlogs: func(ctx context.Context, topology string) (map[string]int64, error) {
+			return backlogs(ctx, storeOf(t, name), topology, name)
 		},
 		Failure: func(info txnrun.Info, err error) error { return &BatchError{newAttempt(info, txnrun.Role{}), err} },
 	}, source.run, options)

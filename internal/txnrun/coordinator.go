@@ -54,6 +54,8 @@ type coordinator struct {
 	commits    atomic.Int64 // counts each commit's start and end, so it is odd during one
 	lastCommit atomic.Int64 // how long the last one that succeeded took
 	tally      tally
+	// sawBacklogs is set by the one lane that looks for outboxes with no bolt.
+	sawBacklogs atomic.Bool
 
 	mu       sync.Mutex
 	active   bool

@@ -3,6 +3,9 @@ package txnrun
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -54,6 +57,11 @@ type relays struct {
 
 // startRelays follows the claim. Unless it fails, the relays must be stopped.
 func (l *lane) startRelays(leave <-chan struct{}) (err error) {
+	if !l.coordinator.sawBacklogs.Swap(true) {
+		if err := l.persist(l.ctx, leave, besideCommit, l.refuseStranded); err != nil {
+			return err
+		}
+	}
 	l.relays.byBolt, l.relays.leave = map[string]Relay{}, make(chan struct{})
 	l.coordinator.meeting.relays.Range(func(bolt, value any) bool {
 		if maker := value.(relayMaker); maker.spout == l.id.Spout && maker.task.Err() == nil {
@@ -74,6 +82,17 @@ func (l *lane) startRelays(leave <-chan struct{}) (err error) {
 		})
 	}
 	return nil
+}
+
+// refuseStranded returns an error if effects wait for a bolt that is gone, since nothing would deliver them.
+func (l *lane) refuseStranded(ctx context.Context) error {
+	backlogs, err := l.coordinator.spout.Backlogs(ctx, l.id.Topology)
+	for _, bolt := range slices.Sorted(maps.Keys(backlogs)) {
+		if _, ok := l.coordinator.meeting.relays.Load(bolt); !ok && backlogs[bolt] > 0 {
+			return fmt.Errorf("the outbox of %q has %d effects left, and no bolt of that name delivers them; put the bolt back under that name until they are delivered", bolt, backlogs[bolt])
+		}
+	}
+	return err
 }
 
 func (l *lane) relayEnded(err error) {

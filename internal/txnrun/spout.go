@@ -14,6 +14,8 @@ type Spout struct {
 	Inputs  []string
 	Results *Results
 	Store   func(Lane) LaneStore
+	// Backlogs returns how much each bolt has left in the outboxes of the spout's lanes.
+	Backlogs func(ctx context.Context, topology string) (map[string]int64, error)
 	// Failure makes the error of a failed attempt.
 	Failure func(Info, error) error
 }
