@@ -69,5 +69,5 @@ func TestRegistry(t *testing.T) {
 	equal(t, fmt.Sprint(collected), "[0 2 1]")
 	_, err := load(t, exactlyOnce+"spouts: {in: {file: x}, b: {list: {words: a}}, c: {list: {word: a}}}\n"+rest, job.Using(&r))
 	contains(t, err, `needs the field "word"`, "cannot be exactly-once", `did you mean "words"?`)
-	contains(t, string(r.Schema()), `"ban"`)
+	contains(t, string(r.Schema()), `"collect"`)
 }
