@@ -88,7 +88,10 @@ func (r *trial) feedMeanwhile() (stop func()) {
 		}
 	})
 	stop = sync.OnceFunc(func() { close(done); feeding.Wait() })
-	r.Cleanup(stop)
+	r.Cleanup(func() {
+		client.Close() // or records that were sent would wait for a broker that is down
+		stop()
+	})
 	return stop
 }
 
