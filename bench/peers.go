@@ -75,7 +75,7 @@ var foldsEarly = map[string]bool{"pages": true, "trending": true, "q5": true}
 // inBothAPIs returns Flink's entrants for a job or a query.
 func (env *environment) inBothAPIs(name string, best entrant, others ...entrant) []entrant {
 	entrants := env.tuned(best, append(others, best.with("parallelism", 1)))
-	if foldsEarly[name] || env.tune {
+	if foldsEarly[name] || env.tune && name != "q18" { // whose changelog in SQL does not add up to its result
 		entrants = append(entrants, best.with("sql", true).named("Flink (SQL)"))
 	}
 	return entrants

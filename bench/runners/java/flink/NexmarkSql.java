@@ -7,7 +7,7 @@ import org.apache.flink.table.data.StringData;
 import org.apache.flink.types.Row;
 import org.apache.flink.types.RowKind;
 
-/** Nexmark's queries for Flink's SQL planner. Those that update their results are checked by what remains. */
+/** Nexmark's queries but q18, for Flink's SQL planner. Those that update their results are checked by what remains. */
 final class NexmarkSql {
   private static final Map<String, String> QUERIES = Map.of(
       "q0", "SELECT auction, person, price, millis, CHAR_LENGTH(text) FROM bids",
@@ -31,11 +31,7 @@ final class NexmarkSql {
           JOIN (SELECT window_start, window_end, person
             FROM TUMBLE(TABLE auctions, DESCRIPTOR(ts), INTERVAL '10' SECOND) GROUP BY window_start, window_end, person) a
           ON p.person = a.person AND p.window_start = a.window_start AND p.window_end = a.window_end""",
-      "q11", "SELECT person, COUNT(*), MIN(millis), MAX(millis) FROM bids GROUP BY person, SESSION(ts, INTERVAL '10' SECOND)",
-      "q18", """
-          SELECT auction, person, price, millis, CHAR_LENGTH(text) FROM (
-            SELECT *, ROW_NUMBER() OVER (PARTITION BY person, auction ORDER BY millis DESC, serial DESC) AS place FROM bids)
-          WHERE place = 1""");
+      "q11", "SELECT person, COUNT(*), MIN(millis), MAX(millis) FROM bids GROUP BY person, SESSION(ts, INTERVAL '10' SECOND)");
 
   static void build(DataStream<Event> events, String query) {
     Sql sql = new Sql(events.getExecutionEnvironment());
@@ -43,8 +39,8 @@ final class NexmarkSql {
       sql.withMiniBatches();
     }
     sql.table("events", events,
-            e -> GenericRowData.of(StringData.fromString(e.text), e.kind, e.number, e.time, e.person, e.auction, e.price, e.category, e.expires),
-            "text", "kind", "serial", "millis", "person", "auction", "price", "category", "expires")
+            e -> GenericRowData.of(StringData.fromString(e.text), e.kind, e.time, e.person, e.auction, e.price, e.category, e.expires),
+            "text", "kind", "millis", "person", "auction", "price", "category", "expires")
         .view("people", "SELECT * FROM events WHERE kind = " + Event.PERSON)
         .view("auctions", "SELECT * FROM events WHERE kind = " + Event.AUCTION)
         .view("bids", "SELECT * FROM events WHERE kind = " + Event.BID)
