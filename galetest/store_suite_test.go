@@ -134,6 +134,13 @@ func (tx *flawedTx) Commit(ctx context.Context) error {
 	return nil
 }
 
+func (tx *flawedTx) Continue(ctx context.Context, c txn.Commit) error {
+	if tx.store.flaw == "forgets a continued batch" {
+		c.Moves = nil
+	}
+	return tx.tx.(txn.SharedTx).Continue(ctx, c)
+}
+
 func (tx *flawedTx) Rollback(ctx context.Context) error {
 	if tx.store.flaw == "keeps results on rollback" {
 		tx.store.results.Add(tx.written)
@@ -172,6 +179,7 @@ func TestStoreSuiteFindsFlaws(t *testing.T) {
 		"FencesByPosition":           {"ignores positions"},
 		"SaveReplacesLater":          {"keeps later batches"},
 		"CommitAndRollback":          {"keeps results on rollback"},
+		"SharedTx":                   {"forgets a continued batch"},
 		"LanesSharePositions":        {"has positions per lane"},
 		"LoadAndClaimWaitForTx":      {"loads without waiting"},
 		"TxEndsWithContext":          {"outlives its context"},

@@ -34,7 +34,7 @@ type (
 		IP      netip.Addr
 		Tree    tree
 		Ignored string `json:"-"`
-		Dash    int    `json:"-,"`
+		Dash    int    `json:"-,"` //nolint:staticcheck // an odd tag, on purpose
 		s       string //nolint:unused // a key must not reach it
 	}
 )
@@ -88,7 +88,7 @@ func TestFieldsThatEncodingJSONChoosesAmong(t *testing.T) {
 		A int `json:"a,string"`
 	}](t, text)
 	check[struct {
-		K string `json:"'"`
+		K string `json:"'"` //nolint:staticcheck // a malformed tag, on purpose
 	}](t, text)
 	check[struct{ B []byte }](t, text)
 	check[struct{ K struct{ json.RawMessage } }](t, text)

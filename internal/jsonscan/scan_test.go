@@ -58,8 +58,10 @@ func check(t *testing.T, keys *Keys, text string) (taken bool) {
 func TestAgreesWithEncodingJSON(t *testing.T) {
 	for _, object := range objects {
 		keys := NewKeys(names, false)
-		if !check(t, keys, object) || !check(t, keys, object) {
-			t.Errorf("%s is left to the decoder", object)
+		for range 2 { // the second time, keys has seen the object
+			if !check(t, keys, object) {
+				t.Errorf("%s is left to the decoder", object)
+			}
 		}
 		for text := range mutate.JSON(object) {
 			if check(t, keys, text) != check(t, NewKeys(names, false), text) {
