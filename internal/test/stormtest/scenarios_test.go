@@ -103,7 +103,8 @@ func scenarios(seed uint64) (all []*scenario) {
 	s = add("ends")
 	s.feed("in", first, first+40)
 	s.feed("unheard", first, first+5)
-	s.bolt("first", 1, "in shuffle", relay, fail, forget, steps("emit, fail"), steps("emit"), steps("fail, ack"))
+	// Storm has no one answer to a fail and then an ack: if both reach its acker before the spout's word, it acks.
+	s.bolt("first", 1, "in shuffle", relay, fail, forget, steps("emit, fail"), steps("emit"))
 	s.bolt("second", 1, "first shuffle", ack)
 
 	// With no fails nothing is skipped, so here the tuples are counted too.
