@@ -13,7 +13,7 @@ import (
 // suites are in the order in which they run and are shown.
 var suites = slices.Concat(
 	jobSuites(), []suite{wordCountSuite, jobFileSuite, chainSuite, linesSuite}, nexmarkSuites(),
-	[]suite{kafkaSuite, stateSuite, latencySuite, startSuite, tridentSuite, multilangSuite, clusterSuite, handOverSuite, databaseSuite})
+	[]suite{kafkaSuite, stateSuite, keysSuite, latencySuite, startSuite, tridentSuite, multilangSuite, clusterSuite, handOverSuite, databaseSuite})
 
 // suite is one piece of work, done by several contenders.
 type suite struct {

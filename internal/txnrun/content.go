@@ -79,6 +79,13 @@ func (c *content) records() (n int) {
 	return n
 }
 
+func (c *content) bytes() (n int) {
+	for _, p := range c.Parts {
+		n += p.bytes
+	}
+	return n
+}
+
 func (c *content) moved() bool {
 	return slices.ContainsFunc(c.Parts, func(p *part) bool { return p.To != nil })
 }

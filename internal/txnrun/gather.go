@@ -151,11 +151,8 @@ func sleep(ctx context.Context, d time.Duration, hurry <-chan struct{}) error {
 }
 
 func (g *gathering) room() int {
-	bytes := 0
-	for _, p := range g.content.Parts {
-		if bytes += p.bytes; p.closed || bytes >= g.lane.byteLimit() {
-			return 0
-		}
+	if g.content.bytes() >= g.lane.byteLimit() || slices.ContainsFunc(g.content.Parts, func(p *part) bool { return p.closed }) {
+		return 0
 	}
 	return g.limit - g.content.records()
 }

@@ -37,17 +37,18 @@ type lane struct {
 	share  sharing
 	relays relays
 
-	store     LaneStore
-	lineage   string
-	epoch     int64
-	firstTxID int64             // of this run
-	positions map[string][]byte // before the open batches
-	pipeline  *batch.Pipeline[*openBatch]
-	sizer     *batch.Sizer
-	recovered []*content // stored by an earlier run, and not in the pipeline yet
-	opened    int64      // the highest txid that has had content in this run
-	begun     int64      // the last txid that committers may have written for
-	batches   map[int64]*batchHistory
+	store       LaneStore
+	lineage     string
+	epoch       int64
+	firstTxID   int64             // of this run
+	positions   map[string][]byte // before the open batches
+	pipeline    *batch.Pipeline[*openBatch]
+	sizer       *batch.Sizer
+	recordBytes int        // on average, in the last batch that had any
+	recovered   []*content // stored by an earlier run, and not in the pipeline yet
+	opened      int64      // the highest txid that has had content in this run
+	begun       int64      // the last txid that committers may have written for
+	batches     map[int64]*batchHistory
 
 	time        *timekeeper  // nil in a lane without time
 	provisional int64        // the txid with which an earlier run has ended, if that was provisional

@@ -39,10 +39,15 @@ func recoverBatches(state Stored) (contents []*content, err error) {
 const maxStatefulBatch = 1 << 15
 
 func (l *lane) batchLimit() int {
-	if c := l.coordinator; len(c.spaces) > 0 && c.settings.BatchSize == 0 {
-		return min(l.sizer.Size(), maxStatefulBatch)
+	c, limit := l.coordinator, l.sizer.Size()
+	if c.settings.BatchSize != 0 {
+		return limit
 	}
-	return l.sizer.Size()
+	if len(c.spaces) > 0 {
+		limit = min(limit, maxStatefulBatch)
+	}
+	// A source may return all that it is asked for at once, and only then says what that weighs.
+	return min(limit, l.byteLimit()/max(l.recordBytes, 1)+1)
 }
 
 // byteLimit bounds the memory of a batch. One that the user has sized gets more room.
@@ -144,6 +149,9 @@ func (l *lane) planned(txid int64, c *content, isNew, eof bool, err error) {
 		l.eof, l.opened = eof, 0
 	default:
 		l.eof, l.opened = eof, max(l.opened, txid)
+		if n := c.records(); n > 0 {
+			l.recordBytes = c.bytes() / n
+		}
 		if l.batches[txid] == nil {
 			l.batches[txid] = new(batchHistory)
 		}

@@ -5,8 +5,8 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/gale/gale/connect/sqldb"
 	"github.com/gale/gale/connect/sqlite"
-	"github.com/gale/gale/txn"
 )
 
 func TestEventsHaveThePublishedProportions(t *testing.T) {
@@ -46,6 +46,16 @@ func slowly(number int64) Event {
 	return e
 }
 
+func newStore(tb testing.TB) *sqldb.DB {
+	tb.Helper()
+	db, err := sqlite.Open(tb.Context(), filepath.Join(tb.TempDir(), "state.db"))
+	if err != nil {
+		tb.Fatal(err)
+	}
+	tb.Cleanup(func() { db.Close() })
+	return db
+}
+
 func TestQueriesAgreeWithSQL(t *testing.T) {
 	for _, query := range Queries {
 		t.Run(query, func(t *testing.T) {
@@ -57,7 +67,7 @@ func TestQueriesAgreeWithSQL(t *testing.T) {
 			if err != nil || want.Rows < 10 {
 				t.Fatalf("SQL gives %+v, error %v", want, err)
 			}
-			if got, err := Run(t.Context(), query, n, at, txn.NewMemoryStore()); got != want || err != nil {
+			if got, err := Run(t.Context(), query, n, at, newStore(t)); got != want || err != nil {
 				t.Errorf("got %+v, error %v; want %+v", got, err, want)
 			}
 		})
@@ -69,12 +79,7 @@ func BenchmarkQueries(b *testing.B) {
 	for _, query := range Queries {
 		b.Run(query, func(b *testing.B) {
 			for b.Loop() {
-				db, err := sqlite.Open(b.Context(), filepath.Join(b.TempDir(), "state.db"))
-				if err != nil {
-					b.Fatal(err)
-				}
-				_, err = Run(b.Context(), query, n, At, db)
-				if db.Close(); err != nil {
+				if _, err := Run(b.Context(), query, n, At, newStore(b)); err != nil {
 					b.Fatal(err)
 				}
 			}

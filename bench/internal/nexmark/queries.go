@@ -8,7 +8,9 @@ import (
 
 	"github.com/gale/gale"
 	"github.com/gale/gale/aggregate"
+	"github.com/gale/gale/bench/internal/sqlcount"
 	"github.com/gale/gale/bench/internal/work"
+	"github.com/gale/gale/connect/sqldb"
 	"github.com/gale/gale/dedupe"
 	"github.com/gale/gale/event"
 	"github.com/gale/gale/state"
@@ -24,7 +26,7 @@ const (
 
 type events = gale.Stream[event.Of[Event]]
 
-var topologies = map[string]func(*gale.Topology, events, *work.Digest){
+var topologies = map[string]func(*gale.Topology, events, *sqldb.DB){
 	"q0": passBids, "q4": averagePrices, "q5": hotItems, "q8": newSellers, "q11": bidSessions, "q18": lastBids,
 }
 
@@ -32,18 +34,20 @@ var topologies = map[string]func(*gale.Topology, events, *work.Digest){
 var Queries = []string{"q0", "q4", "q5", "q8", "q11", "q18"}
 
 // Run runs one of the Queries on the events at(0) to at(n-1), and returns the digest of its rows.
-func Run(ctx context.Context, query string, n int64, at func(int64) Event, store txn.Store) (rows work.Digest, err error) {
+func Run(ctx context.Context, query string, n int64, at func(int64) Event, db *sqldb.DB) (work.Digest, error) {
 	t := gale.New(query)
 	source := txn.Timed(work.Generate(n, at), func(e Event) time.Time { return time.UnixMilli(e.Time) }, lateness)
-	topologies[query](t, txn.AddSpout(t, "events", store, source, txn.Final()), &rows)
-	err = work.RunWatched(ctx, t)
-	return rows, err
+	topologies[query](t, txn.AddSpout(t, "events", db, source, txn.Final()), db)
+	if err := work.RunWatched(ctx, t); err != nil {
+		return work.Digest{}, err
+	}
+	return sqlcount.TakeDigest(ctx, db)
 }
 
 // pick keeps the events that a query needs, and of each what it needs.
-func pick[T any](t *gale.Topology, all events, f func(*Event) (T, bool)) gale.Stream[event.Of[T]] {
+func pick[T any](t *gale.Topology, all events, f func(Event) (T, bool)) gale.Stream[event.Of[T]] {
 	return gale.AddBasicBolt(t, "pick", all.Shuffle(), gale.Func(func(_ context.Context, e event.Of[Event], out *gale.Emitter[event.Of[T]]) error {
-		if v, ok := f(&e.Value); ok {
+		if v, ok := f(e.Value); ok {
 			out.Emit(event.Of[T]{Value: v, Stamp: e.Stamp})
 		}
 		return nil
@@ -64,11 +68,11 @@ func addBid(rows *work.Digest, b Event) {
 }
 
 func bids(t *gale.Topology, all events) events {
-	return pick(t, all, func(e *Event) (Event, bool) { return *e, e.Kind == Bid })
+	return pick(t, all, func(e Event) (Event, bool) { return e, e.Kind == Bid })
 }
 
-func passBids(t *gale.Topology, all events, rows *work.Digest) {
-	work.AddDigest(t, state.Values(bids(t, all)), rows, addBid)
+func passBids(t *gale.Topology, all events, db *sqldb.DB) {
+	sqlcount.AddDigest(t, db, state.Values(bids(t, all)), addBid)
 }
 
 // offer is an auction, or a bid, which has no Expires.
@@ -125,14 +129,14 @@ var winningBids = state.Func[offer, sale, offer]{
 	},
 }
 
-func averagePrices(t *gale.Topology, all events, rows *work.Digest) {
-	offers := pick(t, all, func(e *Event) (offer, bool) {
+func averagePrices(t *gale.Topology, all events, db *sqldb.DB) {
+	offers := pick(t, all, func(e Event) (offer, bool) {
 		return offer{e.Auction, e.Time, e.Price, e.Category, e.Expires}, e.Kind != Person
 	})
 	won := state.Add(t, "win", state.ByInt(offers, func(o offer) int64 { return o.Auction }), winningBids)
 	means := state.Add(t, "average", state.ByInt(won, func(o offer) int64 { return o.Category }),
 		window.Tumbling(span, window.Of[aggregate.Mean](func(o offer) int64 { return o.Price })))
-	work.AddDigest(t, state.Values(means), rows, func(rows *work.Digest, r window.Result[aggregate.Mean]) {
+	sqlcount.AddDigest(t, db, state.Values(means), func(rows *work.Digest, r window.Result[aggregate.Mean]) {
 		sum, _ := r.Value.Sum.Int64()
 		rows.Add(millis(r.Start), idOf(r.Key), sum/r.Value.Count)
 	})
@@ -159,13 +163,13 @@ func (h *hottest) Merge(from *hottest) {
 	}
 }
 
-func hotItems(t *gale.Topology, all events, rows *work.Digest) {
+func hotItems(t *gale.Topology, all events, db *sqldb.DB) {
 	type count = window.Result[int64]
-	auctions := pick(t, all, func(e *Event) (int64, bool) { return e.Auction, e.Kind == Bid })
+	auctions := pick(t, all, func(e Event) (int64, bool) { return e.Auction, e.Kind == Bid })
 	counts := state.Add(t, "count", state.ByInt(auctions, itself), window.Sliding(span, slide, window.Count[int64]()))
 	hot := state.Add(t, "rank", state.ByKey(counts, func(count) string { return "" }),
 		window.Tumbling(slide, window.Of[hottest](func(c count) count { return c })))
-	work.AddDigest(t, state.Values(hot), rows, func(rows *work.Digest, r window.Result[hottest]) {
+	sqlcount.AddDigest(t, db, state.Values(hot), func(rows *work.Digest, r window.Result[hottest]) {
 		for _, auction := range r.Value.Auctions {
 			rows.Add(millis(r.End), auction, r.Value.Bids)
 		}
@@ -185,8 +189,8 @@ func (s *seller) Merge(from *seller) {
 	*s = seller{from.ID, max(s.Name, from.Name), s.Sells || from.Sells}
 }
 
-func newSellers(t *gale.Topology, all events, rows *work.Digest) {
-	facts := pick(t, all, func(e *Event) (seller, bool) {
+func newSellers(t *gale.Topology, all events, db *sqldb.DB) {
+	facts := pick(t, all, func(e Event) (seller, bool) {
 		if e.Kind == Person {
 			return seller{ID: e.Person, Name: e.Text}, true
 		}
@@ -194,23 +198,23 @@ func newSellers(t *gale.Topology, all events, rows *work.Digest) {
 	})
 	joined := state.Add(t, "join", state.ByInt(facts, func(s seller) int64 { return s.ID }),
 		window.Tumbling(span, window.Of[seller](func(s seller) seller { return s })))
-	work.AddDigest(t, state.Values(joined), rows, func(rows *work.Digest, r window.Result[seller]) {
+	sqlcount.AddDigest(t, db, state.Values(joined), func(rows *work.Digest, r window.Result[seller]) {
 		if s := r.Value; s.Name != "" && s.Sells {
 			rows.Add(s.ID, int64(len(s.Name)), millis(r.Start))
 		}
 	})
 }
 
-func bidSessions(t *gale.Topology, all events, rows *work.Digest) {
-	bidders := pick(t, all, func(e *Event) (int64, bool) { return e.Person, e.Kind == Bid })
+func bidSessions(t *gale.Topology, all events, db *sqldb.DB) {
+	bidders := pick(t, all, func(e Event) (int64, bool) { return e.Person, e.Kind == Bid })
 	sessions := state.Add(t, "sessions", state.ByInt(bidders, itself), window.Sessions(span, window.Count[int64]()))
-	work.AddDigest(t, state.Values(sessions), rows, func(rows *work.Digest, r window.Result[int64]) {
+	sqlcount.AddDigest(t, db, state.Values(sessions), func(rows *work.Digest, r window.Result[int64]) {
 		rows.Add(idOf(r.Key), r.Value, millis(r.Start), millis(r.End))
 	})
 }
 
 // lastBids forgets a bidder and an auction after a span, when no more of their bids can come.
-func lastBids(t *gale.Topology, all events, rows *work.Digest) {
+func lastBids(t *gale.Topology, all events, db *sqldb.DB) {
 	pairs := state.ByInt(bids(t, all), func(b Event) int64 { return b.Auction<<32 | b.Person })
-	work.AddDigest(t, state.Values(state.Add(t, "last", pairs, dedupe.Last[Event](span))), rows, addBid)
+	sqlcount.AddDigest(t, db, state.Values(state.Add(t, "last", pairs, dedupe.Last[Event](span))), addBid)
 }

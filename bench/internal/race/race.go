@@ -38,6 +38,8 @@ const (
 	Nexmark = "nexmark"
 	// Profiles updates the profiles of so many Keys.
 	Profiles = "profiles"
+	// KeyCount counts the lines of each key in the Book, into the variable "db". Its digest has each new count.
+	KeyCount = "keycount"
 )
 
 // Request is one run.
@@ -51,6 +53,7 @@ type Request struct {
 	PerSecond int               `json:"perSecond"`
 	Relays    int               `json:"relays"`
 	Keys      int64             `json:"keys"`
+	TTL       int64             `json:"ttl"` // of a key, in milliseconds
 	Job       string            `json:"job"`
 	Variables map[string]string `json:"variables"`
 

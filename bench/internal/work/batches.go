@@ -5,7 +5,6 @@ import (
 	"io"
 	"unsafe"
 
-	"github.com/gale/gale"
 	"github.com/gale/gale/txn"
 )
 
@@ -35,25 +34,4 @@ func (g generator[T]) Reread(_ context.Context, _ string, from, to int64) (txn.P
 		records[i] = g.record(from + int64(i))
 	}
 	return txn.Part[T, int64]{Records: records, End: to, Bytes: len(records) * int(unsafe.Sizeof(*new(T)))}, nil
-}
-
-// AddDigest adds a committer that gives each result to add, and each batch's digest to total.
-func AddDigest[T any](t *gale.Topology, results gale.Input[T], total *Digest, add func(*Digest, T)) {
-	txn.AddCommitter(t, "digest", results, txn.PerAttempt(func(txn.Attempt) *digester[T] { return &digester[T]{total: total, add: add} }))
-}
-
-type digester[T any] struct {
-	batch Digest
-	total *Digest
-	add   func(*Digest, T)
-}
-
-func (d *digester[T]) Execute(_ context.Context, result T, _ *gale.Emitter[gale.None]) error {
-	d.add(&d.batch, result)
-	return nil
-}
-
-func (d *digester[T]) FinishBatch(context.Context, *gale.Emitter[gale.None]) error {
-	d.total.Merge(d.batch)
-	return nil
 }

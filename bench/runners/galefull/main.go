@@ -16,7 +16,7 @@ func main() {
 	race.Serve(map[string]func(race.Request) (race.Reply, error){
 		race.Job: runJob, race.Start: endless.start, race.Stop: endless.stop,
 		race.ExactCount: withSQLite(countBook), race.FileCount: withSQLite(countFile),
-		race.Nexmark: withSQLite(runQuery), race.Profiles: withSQLite(updateProfiles),
+		race.Nexmark: withSQLite(runQuery), race.Profiles: withSQLite(updateProfiles), race.KeyCount: withSQLite(countKeys),
 		race.LineSpout: tallyWithSpout, race.Scanner: tallyWithScanner,
 	})
 }
