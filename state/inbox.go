@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"slices"
 	"strconv"
+	"unsafe"
 
 	"github.com/gale/gale"
 	"github.com/gale/gale/event"
@@ -19,16 +20,17 @@ const (
 type inbox[In any] struct {
 	keyIndex
 	blocks  []*[blockEvents]event.Of[In]
-	touched event.Time
+	touched uint32
 }
 
 // keyIndex is the part of an inbox that is the same for all types of event. Keys and events are numbered as they arrive.
 type keyIndex struct {
-	keys  []inboxKey
-	keyOf []uint32  // by event
-	order []uint32  // the events, key after key, once they are grouped
-	slots []keySlot // a power of two, probed in a line
-	text  []byte    // the newest keys are here; it is never written again, since results keep them
+	keys   []inboxKey
+	sorted []inboxKey // the same by shard, if they are grouped so
+	keyOf  []uint32   // by event
+	order  []uint32   // the events, key after key, once they are grouped
+	slots  []keySlot  // a power of two, probed in a line
+	text   []byte     // the newest keys are here; it is never written again, since results keep them
 }
 
 type inboxKey struct {
@@ -121,29 +123,52 @@ func (x *keyIndex) get(key string, hash uint32) *inboxKey {
 	return nil
 }
 
-// group puts the events in the order of their keys. Nothing is added afterwards.
-func (x *keyIndex) group() {
+// group returns the keys, in the order of their arrival or shard by shard, and puts
+// the events in the order of those. Nothing is added afterwards.
+func (x *keyIndex) group(byShard bool) []inboxKey {
 	for _, k := range x.keyOf {
 		x.keys[k].count++
 	}
-	start := uint32(0)
+	mask := uint32(0)
+	if byShard {
+		mask = shard.Count - 1
+	}
+	var next [shard.Count + 1]struct{ key, event uint32 }
 	for i := range x.keys {
-		x.keys[i].end, start = start, start+x.keys[i].count
+		after := &next[x.keys[i].shard&mask+1]
+		after.key, after.event = after.key+1, after.event+x.keys[i].count
+	}
+	for i := range shard.Count {
+		next[i+1].key, next[i+1].event = next[i+1].key+next[i].key, next[i+1].event+next[i].event
+	}
+	for i := range x.keys {
+		k, n := &x.keys[i], &next[x.keys[i].shard&mask]
+		k.end, n.event = n.event, n.event+k.count
 	}
 	x.order = slices.Grow(x.order[:0], len(x.keyOf))[:len(x.keyOf)]
 	for i, k := range x.keyOf {
 		x.order[x.keys[k].end] = uint32(i)
 		x.keys[k].end++
 	}
+	if !byShard {
+		return x.keys
+	}
+	x.sorted = slices.Grow(x.sorted[:0], len(x.keys))[:len(x.keys)]
+	for _, k := range x.keys {
+		x.sorted[next[k.shard].key] = k
+		next[k.shard].key++
+	}
+	return x.sorted
 }
 
 // appendEvents adds those of some keys in a row. It touches each, since
 // loads that do not wait for each other bring them to the processor's cache together.
 func (b *inbox[In]) appendEvents(events []*event.Of[In], keys []inboxKey) []*event.Of[In] {
 	order := b.order[keys[0].end-keys[0].count : keys[len(keys)-1].end]
-	var touched event.Time
+	var touched uint32
 	for _, i := range order {
-		touched += b.blocks[i/blockEvents][i%blockEvents].Time
+		e := &b.blocks[i/blockEvents][i%blockEvents]
+		touched += uint32(*(*byte)(unsafe.Pointer(e))) + uint32(e.Time) + e.Piece
 	}
 	b.touched = touched
 	for _, i := range order {
@@ -165,5 +190,6 @@ func (b *inbox[In]) reset() {
 	}
 	clear(b.slots)
 	clear(b.keys)
+	clear(b.sorted)
 	b.keys, b.keyOf = b.keys[:0], b.keyOf[:0]
 }

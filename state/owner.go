@@ -101,10 +101,10 @@ func (o *owner[In, S, Out]) open(ctx context.Context) (err error) {
 	return err
 }
 
-// runEvents runs the keys that have events. The order of their arrival keeps to little memory at a time.
+// runEvents runs the keys that have events. The order of their arrival keeps to little memory
+// at a time, but once some are in runs it matters more to keep to few filters and pages.
 func (o *owner[In, S, Out]) runEvents(ctx context.Context) error {
-	o.input.group()
-	for arrived := o.input.keys; len(arrived) > 0; {
+	for arrived := o.input.group(o.set.Spilled()); len(arrived) > 0; {
 		some := arrived[:min(len(arrived), keysAtOnce)]
 		arrived, o.lookups = arrived[len(some):], slices.Grow(o.lookups[:0], len(some))[:len(some)]
 		for i := range some {
@@ -185,15 +185,15 @@ func (o *owner[In, S, Out]) runKey(before *shard.Lookup, events []*event.Of[In])
 	if err != nil {
 		return gale.Permanent(fmt.Errorf("its value cannot be stored: %w", err))
 	}
-	after := shard.Record{Key: before.Key, Value: row, Due: event.Never, Wake: event.Never}
+	due, wake := event.Never, event.Never
 	if len(row) > 0 {
-		after.Due, after.Wake = o.next()
+		due, wake = o.next()
 	} else if len(before.Value) == 0 {
 		return nil
 	}
 	// A key that has come from a run is put even if it is the same, so that it is in memory next time.
-	if !before.InLog || after.Due != before.Due || after.Wake != before.Wake || !bytes.Equal(row, before.Value) {
-		s.Put(&after, before.Hash)
+	if !before.InLog || due != before.Due || wake != before.Wake || !bytes.Equal(row, before.Value) {
+		before.Replace(row, due, wake)
 	}
 	is, t := k.totals(row, apart), &s.Totals
 	*t = shard.Totals{Keys: t.Keys + is.Keys - was.Keys, Bytes: t.Bytes + is.Bytes - was.Bytes, Windows: t.Windows + is.Windows - was.Windows, Timers: t.Timers + is.Timers - was.Timers}

@@ -19,6 +19,8 @@ type Pass struct {
 	Limit    int // for Trim
 }
 
+func (p *Pass) now() moment { return moment{p.Watermark, p.Clock} }
+
 // DueInLog visits the keys in a shard's log that are due.
 func (set *Set) DueInLog(ctx context.Context, s *Shard, p *Pass) error {
 	if s.due > p.Watermark && s.wake > p.Clock {
@@ -37,7 +39,7 @@ func (set *Set) DueInLog(ctx context.Context, s *Shard, p *Pass) error {
 
 // DueInRuns visits the other keys that are due. It comes after all else, which may move such keys into runs.
 func (set *Set) DueInRuns(ctx context.Context, p *Pass) error {
-	if !slices.ContainsFunc(set.Shards[:], func(s *Shard) bool { return s != nil && len(s.runs) > 0 }) {
+	if set.look(p.now(), p.Limit); !set.Spilled() {
 		return nil
 	}
 	for _, scan := range []txn.KeyScan{{Order: txn.ByDue, Until: p.Watermark}, {Order: txn.ByWake, Until: p.Clock}} {
@@ -63,10 +65,14 @@ func (set *Set) DueInRuns(ctx context.Context, p *Pass) error {
 	return nil
 }
 
-// dueInPages moves the records that are due out of some pages.
+// dueInPages moves the records that are due, or soon will be, out of some pages.
 func (set *Set) dueInPages(ctx context.Context, pages []txn.KeyRow, p *Pass) error {
 	var changes txn.KeyChanges
 	var visited []*Shard
+	until := set.soon
+	if p.ReadOnly {
+		until = p.now()
+	}
 	// Pages are written at the end, so until then a record that is leaving still hides older ones.
 	slices.SortFunc(pages, func(a, b txn.KeyRow) int { return strings.Compare(a.Key, b.Key) })
 	for len(pages) > 0 {
@@ -75,10 +81,12 @@ func (set *Set) dueInPages(ctx context.Context, pages []txn.KeyRow, p *Pass) err
 			return ErrDamaged
 		}
 		var due []Lookup
+		older := s.runs[:slices.Index(s.runs, from)]
 		for ofRun := pages[0].Key[:10]; len(pages) > 0 && len(pages[0].Key) == pageKeySize && pages[0].Key[:10] == ofRun; pages = pages[1:] {
 			page, before := s.emptyPage(pages[0].Key), len(due)
 			err := eachRecord(pages[0].Value, func(r *Record) {
-				if r.isDue(p.Watermark, p.Clock) {
+				if r.isDue(until) {
+					r.alone = !mayHave(older, r.Key)
 					due = append(due, Lookup{Record: *r, Shard: s, Hash: Hash(r.Key)})
 				} else if !p.ReadOnly {
 					addToPage(&page, r)
@@ -92,7 +100,7 @@ func (set *Set) dueInPages(ctx context.Context, pages []txn.KeyRow, p *Pass) err
 				changes.Rows, s.changed = append(changes.Rows, page), true
 			}
 		}
-		if err := set.visitNewest(ctx, from, due, p.Visit); err != nil {
+		if err := set.visitNewest(ctx, from, due, set.takingOut(p)); err != nil {
 			return err
 		}
 		if visited = append(visited, s); from.records == 0 {
@@ -109,6 +117,21 @@ func (set *Set) dueInPages(ctx context.Context, pages []txn.KeyRow, p *Pass) err
 		return err
 	}
 	return set.Trim(ctx, p.Limit)
+}
+
+// takingOut returns what visits the records that have left their run, and puts in the log those that are not yet due.
+func (set *Set) takingOut(p *Pass) Visit {
+	return func(keys []Lookup) error {
+		due := keys[:0]
+		for _, k := range keys {
+			if k.isDue(p.now()) {
+				due, set.dueBytes = append(due, k), set.dueBytes+k.size()
+			} else {
+				k.Replace(k.Value, k.Due, k.Wake)
+			}
+		}
+		return p.Visit(due)
+	}
 }
 
 func (set *Set) runOf(pageKey string) (*Shard, *run) {

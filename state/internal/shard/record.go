@@ -23,6 +23,8 @@ type Record struct {
 	Value []byte // empty if the key is deleted
 	// Due is the watermark, and Wake the clock, at which the key has work to do, or Never.
 	Due, Wake event.Time
+	// alone says that it hides no record in a run, so that its key's deletion need not be kept. It is not stored.
+	alone bool
 }
 
 // A record is stored as the length of its key, the length of its value times four
@@ -56,7 +58,7 @@ func (r *Record) appendTo(b []byte) []byte {
 func (r *Record) read(b []byte) int {
 	c := Reader{Rest: b}
 	keySize, flags := c.Number(), c.Number()
-	r.Key, r.Due, r.Wake = Text(c.Take(keySize)), event.Never, event.Never
+	r.Key, r.Due, r.Wake, r.alone = Text(c.Take(keySize)), event.Never, event.Never, false
 	if flags&hasDue != 0 {
 		r.Due = c.Time()
 	}
@@ -69,9 +71,12 @@ func (r *Record) read(b []byte) int {
 	return len(b) - len(c.Rest)
 }
 
-func (r *Record) isDue(watermark, clock event.Time) bool {
-	return r.Due <= watermark || r.Wake <= clock
-}
+// moment is how far time has come.
+type moment struct{ watermark, clock event.Time }
+
+func (r *Record) isDue(at moment) bool { return r.Due <= at.watermark || r.Wake <= at.clock }
+
+func (r *Record) size() int { return len(r.Key) + len(r.Value) + recordOverhead }
 
 // Text returns bytes that never change as a string.
 func Text(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
@@ -79,7 +84,7 @@ func Text(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
 var seed = maphash.MakeSeed()
 
 // Hash is for tables in memory. It differs between processes, so no input can be made to collide.
-func Hash(key string) uint32 { return uint32(maphash.String(seed, key)) }
+func Hash(key string) uint32 { return uint32(maphash.String(seed, key)) &^ aloneBit }
 
 // placeOf orders the keys of a shard in its runs. It is the same in every release.
 func placeOf(key string) uint64 { return gale.StringKey(key[1:]).Hash() << countBits }

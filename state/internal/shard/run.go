@@ -56,12 +56,12 @@ func (s *Shard) loadFilters(ctx context.Context, from txn.KeyReader, space txn.S
 	return err
 }
 
-func (s *Shard) mayBeInRuns(key string) bool {
-	if len(s.runs) == 0 {
+func mayHave(runs []*run, key string) bool {
+	if len(runs) == 0 {
 		return false
 	}
 	place := placeOf(key)
-	return slices.ContainsFunc(s.runs, func(r *run) bool { return r.filter.mayHave(place) })
+	return slices.ContainsFunc(runs, func(r *run) bool { return r.filter.mayHave(place) })
 }
 
 // Lookup is a key to find, and then its record. That has no Value if there is none.
@@ -111,9 +111,9 @@ func (set *Set) find(ctx context.Context, keys []Lookup, after int64) (asked int
 		}
 	}
 	for i := range keys {
-		if s, hash := keys[i].Shard, keys[i].Hash; s.home(hash).hash == hash {
+		if s, hash := keys[i].Shard, keys[i].Hash; s.home(hash).hash() == hash {
 			touched += s.touchRecord(s.home(hash))
-		} else if s.home(hash+1).hash == hash {
+		} else if s.home(hash+1).hash() == hash {
 			touched += s.touchRecord(s.home(hash + 1))
 		}
 	}
@@ -123,8 +123,8 @@ func (set *Set) find(ctx context.Context, keys []Lookup, after int64) (asked int
 	for i := range keys {
 		k := &keys[i]
 		if _, size := k.Shard.find(k.Key, k.Hash, &r); size > 0 {
-			k.Value, k.Due, k.Wake, k.InLog, k.found = r.Value, r.Due, r.Wake, true, true
-		} else if k.Value, k.InLog, k.found = nil, false, false; len(k.Shard.runs) > 0 {
+			k.Value, k.Due, k.Wake, k.alone, k.InLog, k.found = r.Value, r.Due, r.Wake, r.alone, true, true
+		} else if k.Value, k.alone, k.InLog, k.found = nil, true, false, false; len(k.Shard.runs) > 0 {
 			if s := (sought{Lookup: k, place: placeOf(k.Key), runs: len(k.Shard.runs)}); s.advance(after) {
 				missing = append(missing, s)
 			}
@@ -163,7 +163,7 @@ func (set *Set) findInPages(ctx context.Context, keys []sought) error {
 				return ErrDamaged
 			}
 			if page = page[size:]; r.Key == k.Key {
-				k.Value, k.Due, k.Wake, k.found = r.Value, r.Due, r.Wake, true
+				k.Value, k.Due, k.Wake, k.alone, k.found = r.Value, r.Due, r.Wake, false, true
 			}
 		}
 	}

@@ -26,14 +26,15 @@ type Set struct {
 	space    txn.Space
 	hashes   txn.Hashes
 	revising *Shard // its runs are being read, and so are not merged
-	slots    []slot // room for those that are due
-	touched  uint32 // as in a table
-	lookups  [256]Lookup
+	outlook
+	slots   []slot // room for those that are due
+	touched uint32 // as in a table
+	lookups [256]Lookup
 }
 
 // Open reads the heads of the shards in a range. A Set that is to change needs a [Store].
 func Open(ctx context.Context, from txn.KeyReader, space txn.Space, hashes txn.Hashes) (*Set, error) {
-	set := &Set{from: from, space: space, hashes: hashes}
+	set := &Set{from: from, space: space, hashes: hashes, outlook: outlook{soon: beginning}}
 	var keys []string
 	for i := range set.Shards {
 		if s := (&Shard{index: i, table: table{due: event.Never, wake: event.Never}}); hashes.Has(s.Hash()) {
@@ -54,6 +55,11 @@ func (set *Set) All(yield func(*Shard) bool) {
 			return
 		}
 	}
+}
+
+// Spilled reports whether some records have left memory.
+func (set *Set) Spilled() bool {
+	return slices.ContainsFunc(set.Shards[:], func(s *Shard) bool { return s != nil && len(s.runs) > 0 })
 }
 
 // Totals adds up those of the shards.
@@ -145,8 +151,8 @@ func (set *Set) visitLog(s *Shard, slots []slot, visit Visit) error {
 	for some := range slices.Chunk(slots, len(set.lookups)) {
 		keys := set.lookups[:len(some)]
 		for i, slot := range some {
-			keys[i].read(log[slot.at-1:])
-			keys[i].Shard, keys[i].Hash = s, slot.hash
+			set.dueBytes += slot.read(log, &keys[i].Record)
+			keys[i].Shard, keys[i].Hash = s, slot.hash()
 		}
 		err := visit(keys)
 		if clear(keys); err != nil {

@@ -2,6 +2,7 @@ package shard
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -45,10 +46,10 @@ func (tr *trial) open() {
 	tr.shard = tr.set.Shards[0]
 }
 
-func (tr *trial) find(key string) Record {
+func (tr *trial) find(key string) Lookup {
 	found := []Lookup{{Record: Record{Key: key}, Shard: tr.shard, Hash: Hash(key)}}
 	must(tr, tr.set.Find(tr.Context(), found))
-	return found[0].Record
+	return found[0]
 }
 
 func (tr *trial) storedBytes() (size int) {
@@ -66,7 +67,7 @@ func (tr *trial) storedBytes() (size int) {
 }
 
 func TestAgainstAMap(t *testing.T) {
-	for seed, limit := range []int{1, 20 << 10, 1 << 30} {
+	for seed, limit := range []int{1, 20 << 10, 300 << 10, 1 << 30} {
 		random, want := rand.New(rand.NewPCG(uint64(seed), 0)), map[string]Record{}
 		tr := &trial{T: t, KeyedTx: newTx(t)}
 		tr.open()
@@ -75,11 +76,11 @@ func TestAgainstAMap(t *testing.T) {
 			left := maps.Clone(want)
 			p := &Pass{Watermark: now, Clock: now, ReadOnly: readOnly, Limit: limit, Visit: func(keys []Lookup) error {
 				for _, k := range keys {
-					if r := left[k.Key]; r.Value == nil || !r.isDue(now, now) || !bytes.Equal(r.Value, k.Value) {
+					if r := left[k.Key]; r.Value == nil || !r.isDue(moment{now, now}) || !bytes.Equal(r.Value, k.Value) {
 						t.Fatalf("limit %d: at %d it visits %q, which is not due or not the newest", limit, now, k.Key)
 					}
 					if delete(left, k.Key); !readOnly {
-						k.Shard.Delete(k.Key, k.Hash)
+						k.Replace(nil, event.Never, event.Never)
 						delete(want, k.Key)
 					}
 				}
@@ -88,7 +89,7 @@ func TestAgainstAMap(t *testing.T) {
 			must(t, tr.set.DueInLog(t.Context(), tr.shard, p))
 			must(t, tr.set.DueInRuns(t.Context(), p))
 			for key, r := range left {
-				if r.isDue(now, now) {
+				if r.isDue(moment{now, now}) {
 					t.Fatalf("limit %d: at %d it misses %q", limit, now, key)
 				}
 			}
@@ -96,20 +97,21 @@ func TestAgainstAMap(t *testing.T) {
 		for now := range event.Time(40) {
 			for range 100 {
 				key := fmt.Sprint("k", random.IntN(2000))
-				if got := tr.find(key); !bytes.Equal(got.Value, want[key].Value) {
+				got := tr.find(key)
+				if !bytes.Equal(got.Value, want[key].Value) {
 					t.Fatalf("limit %d: %q has %q, want %q", limit, key, got.Value, want[key].Value)
 				}
-				r := Record{key, fmt.Appendf(nil, "%700d", random.Int()), now + event.Time(random.IntN(80)), event.Never}
+				r := Record{Key: key, Value: fmt.Appendf(nil, "%700d", random.Int()), Due: now + event.Time(random.IntN(80)), Wake: event.Never}
 				switch random.IntN(8) {
 				case 0:
 					delete(want, key)
-					tr.shard.Delete(key, Hash(key))
+					got.Replace(nil, event.Never, event.Never)
 					continue
 				case 1:
 					r.Due, r.Wake = event.Never, r.Due
 				}
 				want[key] = r
-				tr.shard.Put(&r, Hash(key))
+				got.Replace(r.Value, r.Due, r.Wake)
 			}
 			tr.shard.Totals.Bytes = 700 * int64(len(want))
 			must(t, tr.set.Trim(t.Context(), limit))
@@ -124,7 +126,7 @@ func TestAgainstAMap(t *testing.T) {
 		must(t, tr.set.Revise(t.Context(), tr.shard, Revision{Generation: 1}, &Pass{Limit: limit, Visit: func(keys []Lookup) error {
 			for _, k := range keys {
 				seen[k.Key] = true
-				k.Shard.Put(&k.Record, k.Hash)
+				k.Replace(k.Value, k.Due, k.Wake)
 			}
 			return nil
 		}}))
@@ -133,10 +135,64 @@ func TestAgainstAMap(t *testing.T) {
 		}
 		pass(event.EndOfTime, true)
 		pass(event.EndOfTime, false)
+		must(t, tr.set.Trim(t.Context(), 1))
+		for i := range 2000 {
+			if key := fmt.Sprint("k", i); len(tr.find(key).Value) > 0 {
+				t.Fatalf("limit %d: %q has come back", limit, key)
+			}
+		}
 		must(t, tr.set.Flush(t.Context()))
 		if size := tr.storedBytes(); size > 32<<10 {
 			t.Errorf("limit %d: with no key, it stores %d bytes", limit, size)
 		}
+	}
+}
+
+// writeCounter counts the bytes of the pages that are written.
+type writeCounter struct {
+	txn.KeyedTx
+	bytes int
+}
+
+func (w *writeCounter) Write(ctx context.Context, space txn.Space, changes txn.KeyChanges) error {
+	for _, row := range changes.Rows {
+		w.bytes += len(row.Value)
+	}
+	return w.KeyedTx.Write(ctx, space, changes)
+}
+
+func TestExpiryFromRunsWritesLittleAndLeavesNothing(t *testing.T) {
+	const batches, perBatch, life, limit = 300, 30, 120, 400 << 10
+	store := &writeCounter{KeyedTx: newTx(t)}
+	tr := &trial{T: t, KeyedTx: store}
+	tr.open()
+	value, most := make([]byte, 150), 0
+	tr.shard.Totals = Totals{Keys: life * perBatch, Bytes: life * perBatch * 160}
+	for now := range event.Time(batches) {
+		for i := range perBatch {
+			k := tr.find(fmt.Sprint("k", now*perBatch+event.Time(i)))
+			k.Replace(value, now+life, event.Never)
+		}
+		must(t, tr.set.Trim(t.Context(), limit))
+		p := &Pass{Watermark: now, Limit: limit, Visit: func(keys []Lookup) error {
+			for _, k := range keys {
+				k.Replace(nil, event.Never, event.Never)
+			}
+			return nil
+		}}
+		must(t, tr.set.DueInLog(t.Context(), tr.shard, p))
+		must(t, tr.set.DueInRuns(t.Context(), p))
+		records := 0
+		for _, r := range tr.shard.runs {
+			records += int(r.records)
+		}
+		most = max(most, records)
+	}
+	if times := float64(store.bytes) / (batches * perBatch * 170); times > 3 {
+		t.Errorf("each record was written %.1f times", times)
+	}
+	if most == 0 || most > (life+1)*perBatch {
+		t.Errorf("the runs had up to %d records, for %d keys", most, life*perBatch)
 	}
 }
 
@@ -153,7 +209,7 @@ func TestMemoryIsCountedAndKeptToItsLimit(t *testing.T) {
 	for i := range 40_000 {
 		key := fmt.Sprint("k", i)
 		tr.find(key)
-		tr.shard.Put(&Record{key, make([]byte, 17), event.Never, event.Never}, Hash(key))
+		tr.shard.Put(&Record{key, make([]byte, 17), event.Never, event.Never, false}, Hash(key))
 	}
 	if counted, _ := tr.set.Memory(); heap()-before > counted+counted/10 {
 		t.Errorf("it counts %d bytes, and takes %d", counted, heap()-before)
@@ -171,7 +227,7 @@ func TestAbsentKeysSeldomReachTheStore(t *testing.T) {
 	for i := range 5000 {
 		key := fmt.Sprint("k", i)
 		tr.find(key)
-		tr.shard.Put(&Record{key, make([]byte, 50), event.Never, event.Never}, Hash(key))
+		tr.shard.Put(&Record{key, make([]byte, 50), event.Never, event.Never, false}, Hash(key))
 		if tr.shard.Totals.Bytes += 60; i%500 == 0 {
 			must(t, tr.set.Trim(t.Context(), 50<<10))
 		}
@@ -183,7 +239,7 @@ func TestAbsentKeysSeldomReachTheStore(t *testing.T) {
 
 // FuzzStored wants no panic from any head, log, filter or page.
 func FuzzStored(f *testing.F) {
-	record := (&Record{"ka", []byte{1}, 5, event.Never}).appendTo(nil)
+	record := (&Record{"ka", []byte{1}, 5, event.Never, false}).appendTo(nil)
 	s := &Shard{written: int64(len(record)), next: 1, runs: []*run{{id: 1, pages: 1, records: 1}}}
 	f.Add(s.head().Value, record, filter{1<<64 - 1}.encode(), record)
 	f.Fuzz(func(t *testing.T, head, log, filter, page []byte) {

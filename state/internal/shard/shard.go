@@ -164,6 +164,11 @@ func (s *Shard) Put(r *Record, hash uint32) {
 	s.changed = true
 }
 
+// Replace is Put for a key that has been found or visited since the last Trim.
+func (k *Lookup) Replace(value []byte, due, wake event.Time) {
+	k.Shard.Put(&Record{k.Key, value, due, wake, k.alone}, k.Hash)
+}
+
 // Delete is Put of no value.
 func (s *Shard) Delete(key string, hash uint32) {
 	s.Put(&Record{Key: key, Due: event.Never, Wake: event.Never}, hash)
@@ -175,8 +180,11 @@ func (s *Shard) compact(spare int) {
 	if len(s.runs) == 0 {
 		keys = min(keys, s.keys*(1+spare))
 	}
-	s.table, s.afresh, s.changed = s.compacted(s.live*spare, keys, s.mayBeInRuns), true, true
+	s.table, s.afresh, s.changed = s.compacted(s.live*(1+spare), keys, s.needs), true, true
 }
+
+// needs is false of a deletion that hides nothing.
+func (s *Shard) needs(r *Record) bool { return len(r.Value) > 0 || !r.alone && mayHave(s.runs, r.Key) }
 
 // A log is written afresh once it is stored in this many items.
 const maxLogItems = 128

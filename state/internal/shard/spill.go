@@ -21,13 +21,20 @@ const (
 )
 
 // spill makes one run of a shard's log and, if that is due and allowed, its newest runs.
+// Records that will soon be due stay in the log, unless they are most of it.
 func (set *Set) spill(ctx context.Context, s *Shard) error {
-	made := &run{id: s.lastRun + 1, records: int64(s.used), bytes: int64(s.live + s.needed)}
+	log, rest := s.logSource(set.soon), newTable(0, 0)
+	if log.soon > 0 && 2*log.soon <= s.live {
+		rest = s.compacted(log.soon, s.used-len(log.places), func(r *Record) bool { return r.isDue(set.soon) })
+	} else if log.soon > 0 {
+		log = s.logSource(beginning)
+	}
+	made := &run{id: s.lastRun + 1, records: int64(len(log.places)), bytes: int64(log.bytes)}
 	stay := len(s.runs)
 	if s != set.revising {
 		stay = s.runsToKeep(made.bytes)
 	}
-	sources := []*source{s.logSource()}
+	sources := []*source{log}
 	for _, r := range slices.Backward(s.runs[stay:]) {
 		sources, made.records, made.bytes = append(sources, &source{run: r}), made.records+r.records, made.bytes+r.bytes
 	}
@@ -41,7 +48,7 @@ func (set *Set) spill(ctx context.Context, s *Shard) error {
 	if made.records > 0 {
 		s.runs = append(s.runs, made)
 	}
-	s.table, s.afresh, s.changed = newTable(0, 0), true, true
+	s.table, s.afresh, s.changed = rest, true, true
 	return nil
 }
 
@@ -68,6 +75,8 @@ type source struct {
 
 	log    []byte
 	places []placed
+	// The bytes of those records, and of the log's others that will soon be due.
+	bytes, soon int
 
 	run   *run
 	next  int64 // the first page that has not been read
@@ -79,16 +88,20 @@ type placed struct {
 	at    uint32
 }
 
-func (s *Shard) logSource() *source {
-	places := make([]placed, 0, s.used)
+func (s *Shard) logSource(soon moment) *source {
+	from := &source{log: s.log, places: make([]placed, 0, s.used)}
 	var r, other Record
 	for _, slot := range s.slots {
-		if slot.at != 0 {
-			r.read(s.log[slot.at-1:])
-			places = append(places, placed{placeOf(r.Key), slot.at - 1})
+		if slot.at == 0 {
+			continue
+		}
+		if size := slot.read(s.log, &r); r.isDue(soon) {
+			from.soon += size
+		} else if s.needs(&r) {
+			from.places, from.bytes = append(from.places, placed{placeOf(r.Key), slot.at - 1}), from.bytes+size
 		}
 	}
-	slices.SortFunc(places, func(a, b placed) int {
+	slices.SortFunc(from.places, func(a, b placed) int {
 		if a.place != b.place {
 			return cmp.Compare(a.place, b.place)
 		}
@@ -96,7 +109,7 @@ func (s *Shard) logSource() *source {
 		other.read(s.log[b.at:])
 		return strings.Compare(r.Key, other.Key)
 	})
-	return &source{log: s.log, places: places}
+	return from
 }
 
 // merge writes one run, and deletes those that it is made from.
@@ -129,7 +142,7 @@ func (m *merge) merge(sources []*source) error {
 			break
 		}
 		key, place := first.Key, first.place
-		if len(first.Value) > 0 || m.shard.mayBeInRuns(key) {
+		if m.shard.needs(&first.Record) {
 			m.add(&first.Record, place)
 		}
 		for _, from := range sources {

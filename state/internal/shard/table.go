@@ -25,9 +25,20 @@ type table struct {
 }
 
 type slot struct {
-	hash uint32
+	mark uint32 // the key's Hash, and aloneBit
 	at   uint32 // in the log, plus 1; 0 in a free slot
 	due  event.Time
+}
+
+const aloneBit = 1 << 31
+
+func (s slot) hash() uint32 { return s.mark &^ aloneBit }
+
+// read fills r with the slot's record, and returns its size.
+func (s slot) read(log []byte, r *Record) int {
+	size := r.read(log[s.at-1:])
+	r.alone = s.mark&aloneBit != 0
+	return size
 }
 
 func newTable(bytes, keys int) table {
@@ -42,8 +53,8 @@ func (t *table) find(key string, hash uint32, r *Record) (s *slot, size int) {
 	for i := hash; ; i++ {
 		if s = &t.slots[i&mask]; s.at == 0 {
 			return s, 0
-		} else if s.hash == hash {
-			if size = r.read(t.log[s.at-1:]); r.Key == key {
+		} else if s.hash() == hash {
+			if size = s.read(t.log, r); r.Key == key {
 				return s, size
 			}
 		}
@@ -90,6 +101,9 @@ func (t *table) index(r *Record, hash uint32, at, size int) {
 	if len(r.Value) > 0 {
 		t.keys, t.live = t.keys+1, t.live+size
 	}
+	if r.alone {
+		hash |= aloneBit
+	}
 	*s, t.due, t.wake = slot{hash, uint32(at + 1), r.Due}, min(t.due, r.Due), min(t.wake, r.Wake)
 	if 4*t.used >= 3*len(t.slots) {
 		old := t.slots
@@ -105,7 +119,7 @@ func (t *table) index(r *Record, hash uint32, at, size int) {
 // place adds the slot of a key that the table lacks.
 func (t *table) place(s slot) {
 	mask := uint32(len(t.slots) - 1)
-	i := s.hash
+	i := s.hash()
 	for t.slots[i&mask].at != 0 {
 		i++
 	}
@@ -160,10 +174,9 @@ func (t *table) tighten() {
 // isWasteful reports whether the log is longer than some times what it must keep, and some bytes.
 func (t *table) isWasteful(times, bytes int) bool { return len(t.log) > times*(t.live+t.needed)+bytes }
 
-// compacted returns a table with room for some more bytes that has only the newest
-// record of each key, and of the deletions only those that are needed.
-func (t *table) compacted(room, keys int, needed func(key string) bool) table {
-	c := newTable(t.live+room, keys)
+// compacted returns a table with room for some bytes and keys. It has each key's newest record, if that is wanted.
+func (t *table) compacted(bytes, keys int, wanted func(*Record) bool) table {
+	c := newTable(bytes, keys)
 	var r Record
 	for i, s := range t.slots {
 		if i%256 == 0 {
@@ -172,13 +185,14 @@ func (t *table) compacted(room, keys int, needed func(key string) bool) table {
 		if s.at == 0 {
 			continue
 		}
-		stored := t.log[s.at-1:]
-		if size := r.read(stored); len(r.Value) > 0 || needed(r.Key) {
-			s.at, c.log = uint32(len(c.log)+1), append(c.log, stored[:size]...)
-			c.place(s)
+		if size := s.read(t.log, &r); wanted(&r) {
+			s.at, c.log = uint32(len(c.log)+1), append(c.log, t.log[s.at-1:][:size]...)
+			if c.place(s); len(r.Value) > 0 {
+				c.keys, c.live = c.keys+1, c.live+size
+			}
 			c.used, c.due, c.wake = c.used+1, min(c.due, r.Due), min(c.wake, r.Wake)
 		}
 	}
-	c.keys, c.live, c.needed = t.keys, t.live, len(c.log)-t.live
+	c.needed = len(c.log) - c.live
 	return c
 }
