@@ -79,7 +79,7 @@ func (tr *trial) compare(want []string, wire func(*gale.Topology, []state.Input[
 		time.Sleep(time.Until(time.Date(2040, 1, 1, 0, 0, 0, 0, time.UTC)))
 		cuts := make([]int, len(tr.inputs))
 		for runs := 1 + tr.random.IntN(3); runs > 0; runs-- {
-			topology := gale.New("t", gale.Logger(slog.New(slog.DiscardHandler)), gale.Retry(gale.RetryPolicy{Attempts: -1}))
+			topology := gale.New("t", gale.Logger(slog.New(slog.DiscardHandler)))
 			var inputs []state.Input[record]
 			var letters []gale.Input[gale.DeadLetter]
 			for i, records := range tr.inputs {

@@ -80,6 +80,9 @@ func (set *Set) dueInPages(ctx context.Context, pages []txn.KeyRow, p *Pass) err
 		if from == nil {
 			return ErrDamaged
 		}
+		if err := set.load(ctx, s); err != nil {
+			return err
+		}
 		var due []Lookup
 		older := s.runs[:slices.Index(s.runs, from)]
 		for ofRun := pages[0].Key[:10]; len(pages) > 0 && len(pages[0].Key) == pageKeySize && pages[0].Key[:10] == ofRun; pages = pages[1:] {
