@@ -145,7 +145,7 @@ func (c countUp) Reread(_ context.Context, _ string, from, to int) (part txn.Par
 	for n := from; n < to; n++ {
 		part.Records = append(part.Records, n+1)
 	}
-	if part.End, part.Bytes = to, 32<<20; to == c.end {
+	if part.End, part.Bytes = to, 16<<20; to == c.end {
 		err = io.EOF
 	}
 	return part, err

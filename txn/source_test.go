@@ -161,6 +161,21 @@ func TestBatchesCloseByBytes(t *testing.T) {
 	})
 }
 
+func TestASourceIsAskedForNoMoreThanABatchMayWeigh(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const records, fit = 2000, 100
+		most := 0
+		mustRun(t, copyJob(newDatabase(), reading[int](func(from, limit int) (txn.Part[int, int], error) {
+			if most = max(most, limit); from == records {
+				return txn.Part[int, int]{}, io.EOF
+			}
+			n := min(limit, records-from)
+			return txn.Part[int, int]{Records: upTo(n), End: from + n, Bytes: n * (16 << 20 / fit)}, nil
+		}).source()))
+		want(t, "the largest read", most, fit+1)
+	})
+}
+
 func endingAt[P any](end P) txn.Source[int] {
 	return reading[P](func(P, int) (txn.Part[int, P], error) { return txn.Part[int, P]{Records: []int{1}, End: end}, io.EOF }).source()
 }
