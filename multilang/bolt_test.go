@@ -15,6 +15,7 @@ import (
 
 	"github.com/gale/gale"
 	"github.com/gale/gale/galetest"
+	"github.com/gale/gale/internal/test/transcript"
 	"github.com/gale/gale/multilang"
 )
 
@@ -133,19 +134,8 @@ func TestValuesSurvive(t *testing.T) {
 	out.Want(t, values)
 }
 
-type syncLog struct {
-	sync.Mutex
-	strings.Builder
-}
-
-func (l *syncLog) Write(text []byte) (int, error) {
-	l.Lock()
-	defer l.Unlock()
-	return l.Builder.Write(text)
-}
-
 func TestCommands(t *testing.T) {
-	var log syncLog
+	var log transcript.Text
 	const fail, miscount, mistype = `send {"command": "fail", "id": ID}`,
 		`send {"command": "emit", "anchors": ID, "tuple": ["a", "b"], "need_task_ids": false}`,
 		`send {"command": "emit", "anchors": [ID], "tuple": [7], "need_task_ids": false}`

@@ -16,6 +16,7 @@ import (
 
 	"github.com/gale/gale"
 	"github.com/gale/gale/galetest"
+	"github.com/gale/gale/internal/test/transcript"
 	"github.com/gale/gale/multilang"
 )
 
@@ -97,7 +98,7 @@ type served struct {
 	t      *testing.T
 	cmd    *exec.Cmd
 	stdin  io.Closer
-	stderr syncLog
+	stderr transcript.Text
 }
 
 func serve(t *testing.T, program string, outputFields string) *served {

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"strconv"
 
+	"github.com/gale/gale/internal/varint"
 	"github.com/gale/gale/txn"
 )
 
@@ -68,30 +69,12 @@ func appendRefusal(data []byte, e *entry) []byte {
 
 var errDamaged = errors.New("outbox: stored effects are damaged; restore the store from a backup")
 
-// reader takes a parcel's data apart. What it returns shares the data's memory.
-type reader struct {
-	rest    []byte
-	damaged bool
-}
-
-func (r *reader) number() uint64 {
-	n, size := binary.Uvarint(r.rest)
-	if size <= 0 {
-		r.damaged, r.rest = true, nil
-		return 0
+// readField shares the memory of what it reads.
+func readField(r *varint.Reader) []byte {
+	if n := r.Number(); n > 0 {
+		return r.Take(n - 1)
 	}
-	r.rest = r.rest[size:]
-	return n
-}
-
-func (r *reader) field() (field []byte) {
-	switch n := r.number(); {
-	case n > uint64(len(r.rest))+1:
-		r.damaged, r.rest = true, nil
-	case n > 0:
-		field, r.rest = r.rest[:n-1:n-1], r.rest[n-1:]
-	}
-	return field
+	return nil
 }
 
 // scan shows visit each effect or refusal. After an error, what it has shown is void.
@@ -102,12 +85,12 @@ func scan(data []byte, refusals bool, visit func(entry)) (id parcelID, err error
 	if len(data) <= headerBytes || data[0] == 0 {
 		return id, errDamaged
 	}
-	for r := (reader{rest: data[headerBytes:]}); len(r.rest) > 0; {
-		e := entry{place: int64(r.number()), Effect: Effect{r.field(), r.field(), r.field()}}
+	for r := (&varint.Reader{Rest: data[headerBytes:]}); len(r.Rest) > 0; {
+		e := entry{place: int64(r.Number()), Effect: Effect{readField(r), readField(r), readField(r)}}
 		if refusals {
-			e.tries, e.cause = int(r.number()), r.field()
+			e.tries, e.cause = int(r.Number()), readField(r)
 		}
-		if r.damaged {
+		if r.Damaged {
 			return id, errDamaged
 		}
 		visit(e)

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/gale/gale/event"
+	"github.com/gale/gale/internal/varint"
 	"github.com/gale/gale/state/internal/shard"
 )
 
@@ -90,7 +91,7 @@ func (h *header) appendTimers(b []byte, timers []event.Time) []byte {
 	return b
 }
 
-func (h *header) readTimers(from *shard.Reader, timers []event.Time) []event.Time {
+func (h *header) readTimers(from *varint.Reader, timers []event.Time) []event.Time {
 	for range from.Count() {
 		timers = append(timers, h.newest+event.Time(from.Signed()))
 	}
@@ -104,8 +105,8 @@ func (r *row) read(stored []byte, h *header) error {
 		h.windows, h.newest, h.timers, h.clockTimers = 0, event.BeginningOfTime, h.timers[:0], h.clockTimers[:0]
 		return nil
 	}
-	from := shard.Reader{Rest: stored}
-	h.generation, h.windows, h.newest = int64(from.Number()), int64(from.Number()), from.Time()
+	from := varint.Reader{Rest: stored}
+	h.generation, h.windows, h.newest = int64(from.Number()), int64(from.Number()), event.Time(from.Fixed())
 	h.timers, h.clockTimers = h.readTimers(&from, h.timers[:0]), h.readTimers(&from, h.clockTimers[:0])
 	for r.value = from.Bytes(); len(from.Rest) > 0; {
 		collection := storedCollection{name: shard.Text(from.Bytes()), from: len(r.chunks)}
@@ -127,7 +128,7 @@ func (c *storedChunk) appendTo(b []byte, newest event.Time) []byte {
 	return append(appendNumber(appendNumber(b, c.id), c.size), c.inline...)
 }
 
-func (c *storedChunk) read(from *shard.Reader, newest event.Time) {
+func (c *storedChunk) read(from *varint.Reader, newest event.Time) {
 	count := from.Number()
 	c.first.time = newest
 	c.first.advance(from)
@@ -137,7 +138,7 @@ func (c *storedChunk) read(from *shard.Reader, newest event.Time) {
 		c.inline = from.Take(size)
 	}
 	if count == 0 || count > maxChunkItems {
-		from.Rest, from.Damaged = nil, true
+		from.Fail()
 	}
 }
 
@@ -171,7 +172,7 @@ func (n *name) appendTo(b []byte, before *name) []byte {
 }
 
 // advance replaces a name with the one that is stored after it.
-func (n *name) advance(from *shard.Reader) {
+func (n *name) advance(from *varint.Reader) {
 	flags := from.Number()
 	if flags&hasTime != 0 {
 		n.time += event.Time(from.Signed())
@@ -189,7 +190,7 @@ func (n *name) advance(from *shard.Reader) {
 
 // eachItem calls f on the items in a chunk's bytes.
 func (c *storedChunk) eachItem(stored []byte, f func(name, []byte) error) error {
-	from, n := shard.Reader{Rest: stored}, c.first
+	from, n := varint.Reader{Rest: stored}, c.first
 	for i := range c.count {
 		if i > 0 {
 			n.advance(&from)

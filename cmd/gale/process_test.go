@@ -11,12 +11,13 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
 	"time"
 
 	"github.com/creack/pty"
+
+	"github.com/gale/gale/internal/test/transcript"
 )
 
 const patience = 2 * time.Minute
@@ -77,28 +78,10 @@ func writeLongInput(t *testing.T, folder string) {
 	writeFile(t, filepath.Join(folder, "long.gz"), strings.Repeat(member.String(), 2000))
 }
 
-// transcript is what a process has written so far.
-type transcript struct {
-	mu   sync.Mutex
-	text strings.Builder
-}
-
-func (s *transcript) Write(p []byte) (int, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.text.Write(p)
-}
-
-func (s *transcript) String() string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.text.String()
-}
-
 type process struct {
 	*exec.Cmd
 	t              *testing.T
-	stdout, stderr transcript // a terminal's output is in stderr
+	stdout, stderr transcript.Text // a terminal's output is in stderr
 	terminal       *os.File
 	ended          chan struct{}
 }
@@ -179,7 +162,7 @@ func (p *process) until(what string, holds func() bool) {
 }
 
 // expect waits for a match of pattern, and returns its last group.
-func (p *process) expect(in *transcript, pattern string) string {
+func (p *process) expect(in *transcript.Text, pattern string) string {
 	p.t.Helper()
 	re := regexp.MustCompile(pattern)
 	var match []string

@@ -12,7 +12,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -20,43 +19,29 @@ import (
 	"github.com/gale/gale/connect/sqldb"
 	"github.com/gale/gale/connect/sqlite"
 	"github.com/gale/gale/connect/webhook"
+	"github.com/gale/gale/internal/test/transcript"
 	"github.com/gale/gale/outbox"
 	"github.com/gale/gale/txn"
 )
 
-// transcript is safe for concurrent use.
-type transcript struct {
-	mu   sync.Mutex
-	text strings.Builder
-}
+// display also writes down dead letters.
+type display struct{ transcript.Text }
 
-func (s *transcript) Write(p []byte) (int, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.text.Write(p)
-}
-
-func (s *transcript) String() string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.text.String()
-}
-
-func (s *transcript) Execute(_ context.Context, l gale.DeadLetter, _ *gale.Emitter[gale.None]) error {
+func (s *display) Execute(_ context.Context, l gale.DeadLetter, _ *gale.Emitter[gale.None]) error {
 	_, err := fmt.Fprintf(s, "letter %s: %s: %v after %d\n", l.Origin, l.Value, l.Cause, l.Attempts)
 	return err
 }
 
-func (*transcript) FinishBatch(context.Context, *gale.Emitter[gale.None]) error { return nil }
+func (*display) FinishBatch(context.Context, *gale.Emitter[gale.None]) error { return nil }
 
 // send returns all that the run shows: its log, letters, stats and error.
 func send(t *testing.T, store txn.Store, to webhook.Endpoint, pages []string, options ...outbox.Option) (string, error) {
-	shown := new(transcript)
+	shown := new(display)
 	top := gale.New("t", gale.Logger(slog.New(slog.NewTextHandler(shown, &slog.HandlerOptions{Level: slog.LevelDebug}))))
 	sent := txn.AddCommitter(top, "send", txn.AddSpout(top, "pages", store, txn.FromSlice(pages)).Global(), webhook.Committer(to, func(page string) (webhook.Request, error) {
 		return webhook.Request{Body: fmt.Appendf(nil, "%q", page), Fields: map[string]string{"page": page}}, nil
 	}, options...))
-	txn.AddCommitter(top, "letters", txn.DeadLetters.Of(sent).Global(), txn.PerAttempt(func(txn.Attempt) *transcript { return shown }))
+	txn.AddCommitter(top, "letters", txn.DeadLetters.Of(sent).Global(), txn.PerAttempt(func(txn.Attempt) *display { return shown }))
 	err := top.Run(t.Context())
 	return fmt.Sprintf("%s%+v\n%v", shown, top.Stats(), err), err
 }
@@ -81,7 +66,7 @@ func openDB(t *testing.T) (*sqldb.DB, string) {
 }
 
 func TestSecretsAreSentAndNeverShown(t *testing.T) {
-	requests := new(transcript)
+	requests := new(transcript.Text)
 	// Each answer repeats the request, wherever it can.
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		whole, _ := httputil.DumpRequest(r, true)
@@ -141,7 +126,7 @@ func TestRetryAfter(t *testing.T) {
 }
 
 func TestStoredVersion1(t *testing.T) {
-	requests := new(transcript)
+	requests := new(transcript.Text)
 	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		fmt.Fprintf(requests, "%s %s %s\n", r.RequestURI, r.Header.Get("Idempotency-Key"), body)

@@ -10,6 +10,8 @@ import (
 	"math/bits"
 	"reflect"
 	"strings"
+
+	"github.com/gale/gale/internal/varint"
 )
 
 // Codec turns the values of one type into bytes and back.
@@ -59,11 +61,11 @@ func For(t reflect.Type, own map[reflect.Type]Codec) (Codec, error) {
 			return w.data, w.err
 		},
 		Decode: func(data []byte) (any, error) {
-			r, v := reader{rest: data}, reflect.New(t).Elem()
-			if root.read(&r, v); len(r.rest) > 0 {
-				r.fail(errDamaged)
+			r, v := reader{Reader: varint.Reader{Rest: data}}, reflect.New(t).Elem()
+			if root.read(&r, v); len(r.Rest) > 0 {
+				r.Fail()
 			}
-			return v.Interface(), r.err
+			return v.Interface(), r.err()
 		},
 	}, nil
 }
@@ -178,7 +180,7 @@ func nested(codec Codec) coder {
 			}
 		},
 		func(r *reader, v reflect.Value) {
-			if data := r.take(r.uvarint()); r.err == nil {
+			if data := r.Bytes(); !r.Damaged {
 				if value, err := codec.Decode(data); err != nil {
 					r.fail(err)
 				} else if value != nil {
@@ -193,11 +195,11 @@ func scalarOf(t reflect.Type) (c coder, shape string) {
 	switch zero := reflect.Zero(t); {
 	case t.Kind() == reflect.Bool:
 		c.write = func(w *writer, v reflect.Value) { w.uvarint(oneIf(v.Bool())) }
-		c.read = func(r *reader, v reflect.Value) { v.SetBool(r.uvarint() != 0) }
+		c.read = func(r *reader, v reflect.Value) { v.SetBool(r.Number() != 0) }
 	case zero.CanInt():
 		c.write = func(w *writer, v reflect.Value) { w.data = binary.AppendVarint(w.data, v.Int()) }
 		c.read = func(r *reader, v reflect.Value) {
-			x := r.varint()
+			x := r.Signed()
 			if v.SetInt(x); v.OverflowInt(x) {
 				r.fail(errors.New("an integer is too large for its type"))
 			}
@@ -205,22 +207,22 @@ func scalarOf(t reflect.Type) (c coder, shape string) {
 	case zero.CanUint() && t.Kind() != reflect.Uintptr:
 		c.write = func(w *writer, v reflect.Value) { w.uvarint(v.Uint()) }
 		c.read = func(r *reader, v reflect.Value) {
-			x := r.uvarint()
+			x := r.Number()
 			if v.SetUint(x); v.OverflowUint(x) {
 				r.fail(errors.New("an integer is too large for its type"))
 			}
 		}
 	case zero.CanFloat():
 		c.write = func(w *writer, v reflect.Value) { w.uvarint(bits.ReverseBytes64(math.Float64bits(v.Float()))) }
-		c.read = func(r *reader, v reflect.Value) { v.SetFloat(math.Float64frombits(bits.ReverseBytes64(r.uvarint()))) }
+		c.read = func(r *reader, v reflect.Value) { v.SetFloat(math.Float64frombits(bits.ReverseBytes64(r.Number()))) }
 	case t.Kind() == reflect.String:
 		c.write = func(w *writer, v reflect.Value) { w.data = appendBytes(w.data, v.String()) }
-		c.read = func(r *reader, v reflect.Value) { v.SetString(string(r.take(r.uvarint()))) }
+		c.read = func(r *reader, v reflect.Value) { v.SetString(string(r.Bytes())) }
 	case t.Kind() == reflect.Slice && t.Elem() == reflect.TypeFor[byte]():
 		c.write = func(w *writer, v reflect.Value) { w.length(v); w.data = append(w.data, v.Bytes()...) }
 		c.read = func(r *reader, v reflect.Value) {
 			if n, some := r.length(); some {
-				v.SetBytes(bytes.Clone(r.take(uint64(n))))
+				v.SetBytes(bytes.Clone(r.Take(uint64(n))))
 			}
 		}
 		return c, "bytes"
@@ -240,10 +242,31 @@ func oneIf(b bool) uint64 {
 func (w *writer) length(v reflect.Value) { w.uvarint(uint64(v.Len()) + oneIf(!v.IsNil())) }
 
 func (r *reader) length() (n int, notNil bool) {
-	x := r.uvarint()
-	if x > uint64(len(r.rest))+1 {
-		r.fail(errDamaged)
+	x := r.Number()
+	if x > uint64(len(r.Rest))+1 {
+		r.Fail()
 		return 0, false
 	}
 	return int(x) - 1, x > 0
+}
+
+// reader reads one value.
+type reader struct {
+	varint.Reader
+	cause error // of the damage, if that is not in the bytes' form
+	depth int
+}
+
+func (r *reader) fail(cause error) {
+	if !r.Damaged {
+		r.cause = cause
+	}
+	r.Fail()
+}
+
+func (r *reader) err() error {
+	if r.Damaged && r.cause == nil {
+		return errDamaged
+	}
+	return r.cause
 }

@@ -22,7 +22,7 @@ func (c *compiler) composite(t reflect.Type, path string) (coder, error) {
 				}
 			},
 			func(r *reader, v reflect.Value) {
-				if r.uvarint() != 0 {
+				if r.Number() != 0 {
 					v.Set(reflect.New(t.Elem()))
 					target.read(r, v.Elem())
 				}
@@ -61,7 +61,7 @@ func (c *compiler) sequence(t reflect.Type, path string) (coder, error) {
 					v.Set(reflect.MakeSlice(t, n, n))
 				}
 			}
-			for i := 0; i < v.Len() && r.err == nil; i++ {
+			for i := 0; i < v.Len() && !r.Damaged; i++ {
 				element.read(r, v.Index(i))
 			}
 		},
@@ -89,7 +89,7 @@ func (c *compiler) mapping(t reflect.Type, path string) (coder, error) {
 			if some {
 				v.Set(reflect.MakeMapWithSize(t, n))
 			}
-			for ; n > 0 && r.err == nil; n-- {
+			for ; n > 0 && !r.Damaged; n-- {
 				k, e := reflect.New(t.Key()).Elem(), reflect.New(t.Elem()).Elem()
 				key.read(r, k)
 				element.read(r, e)
@@ -123,7 +123,7 @@ func (c *compiler) structure(t reflect.Type, path string) (coder, error) {
 	}
 	c.shape.WriteString("}")
 	if len(fields) == 0 {
-		return coder{func(w *writer, _ reflect.Value) { w.uvarint(0) }, func(r *reader, _ reflect.Value) { r.uvarint() }}, nil
+		return coder{func(w *writer, _ reflect.Value) { w.uvarint(0) }, func(r *reader, _ reflect.Value) { r.Number() }}, nil
 	}
 	return coder{
 		func(w *writer, v reflect.Value) {

@@ -9,6 +9,8 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+
+	"github.com/gale/gale/internal/varint"
 )
 
 // Version is the first byte of each pack.
@@ -43,50 +45,13 @@ func Split(frames []Frame, pack []byte, edges int) ([]Frame, error) {
 	if pack[0] > Version {
 		return nil, fmt.Errorf("it has format version %d, and this gale reads up to %d; upgrade gale, unless something else wrote it", pack[0], Version)
 	}
-	for r := (reader{rest: pack[1:]}); len(r.rest) > 0; {
-		edge := r.uvarint()
-		value := r.take(r.uvarint())
-		if r.err != nil || edge >= uint64(edges) {
+	for r := (varint.Reader{Rest: pack[1:]}); len(r.Rest) > 0; {
+		edge := r.Number()
+		value := r.Bytes()
+		if r.Damaged || edge >= uint64(edges) {
 			return nil, errDamaged
 		}
 		frames = append(frames, Frame{int(edge), value})
 	}
 	return frames, nil
-}
-
-// reader gives zeros after its first error.
-type reader struct {
-	rest  []byte
-	err   error
-	depth int
-}
-
-func (r *reader) fail(err error) {
-	if r.rest = nil; r.err == nil {
-		r.err = err
-	}
-}
-
-func (r *reader) uvarint() uint64 {
-	x, n := binary.Uvarint(r.rest)
-	if n <= 0 {
-		r.fail(errDamaged)
-		return 0
-	}
-	r.rest = r.rest[n:]
-	return x
-}
-
-func (r *reader) varint() int64 {
-	x := r.uvarint()
-	return int64(x>>1) ^ -int64(x&1)
-}
-
-func (r *reader) take(n uint64) (taken []byte) {
-	if n > uint64(len(r.rest)) {
-		r.fail(errDamaged)
-		return nil
-	}
-	taken, r.rest = r.rest[:n:n], r.rest[n:]
-	return taken
 }

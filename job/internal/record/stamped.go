@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/gale/gale/event"
+	"github.com/gale/gale/internal/varint"
 )
 
 const stampedVersion = 1
@@ -44,52 +45,41 @@ func DecodeStamped(data []byte) (Record, error) {
 	if len(data) == 0 || data[0] != stampedVersion {
 		return Record{}, errStamped
 	}
-	in := stampedReader{data: data, all: string(data), at: 1}
-	piece, o := in.text(), Origin{Name: in.text(), Position: in.number()}
-	if partition := in.number(); partition >= 0 {
+	in := stampedReader{varint.Reader{Rest: data[1:]}, string(data)}
+	piece, o := in.text(), Origin{Name: in.text(), Position: in.Signed()}
+	if partition := in.Signed(); partition >= 0 {
 		o.Kafka, o.Partition = true, int32(partition)
 	}
-	at := event.Time(in.number())
-	o.Stamp = event.Stamp{Time: at, Watermark: at - event.Time(in.number()), Offset: o.Position + in.number(), Partition: uint32(in.number()), Piece: uint32(in.number())}
+	at := event.Time(in.Signed())
+	o.Stamp = event.Stamp{Time: at, Watermark: at - event.Time(in.Signed()), Offset: o.Position + in.Signed(), Partition: uint32(in.Signed()), Piece: uint32(in.Signed())}
 	r := New(in.upTo(len(data)), o)
 	for i := range r.Values {
 		if t := Type(in.upTo(int(Any))); t != Null {
-			r.Values[i] = Value{Type: t, Number: in.number(), Text: in.text()}
+			r.Values[i] = Value{Type: t, Number: in.Signed(), Text: in.text()}
 		}
 	}
-	if r.Piece = piece; in.damaged || in.at != len(data) {
+	if r.Piece = piece; in.Damaged || len(in.Rest) > 0 {
 		return Record{}, errStamped
 	}
 	return r, nil
 }
 
-// stampedReader gives zeros for what is damaged.
 type stampedReader struct {
-	data    []byte
-	all     string // the same, which all texts share
-	at      int
-	damaged bool
-}
-
-func (r *stampedReader) number() int64 {
-	n, size := binary.Varint(r.data[r.at:])
-	r.at, r.damaged = r.at+max(size, 0), r.damaged || size <= 0
-	return n
+	varint.Reader
+	all string // a copy of the bytes, which all texts share
 }
 
 func (r *stampedReader) upTo(most int) int {
-	n := r.number()
+	n := r.Signed()
 	if n < 0 || n > int64(most) {
-		r.damaged, n = true, 0
+		r.Fail()
+		return 0
 	}
 	return int(n)
 }
 
 func (r *stampedReader) text() string {
-	size := r.upTo(len(r.data))
-	if size > len(r.data)-r.at {
-		r.damaged, size = true, 0
-	}
-	r.at += size
-	return r.all[r.at-size : r.at]
+	size := len(r.Take(uint64(r.Signed())))
+	end := len(r.all) - len(r.Rest)
+	return r.all[end-size : end]
 }

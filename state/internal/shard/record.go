@@ -8,6 +8,7 @@ import (
 
 	"github.com/gale/gale"
 	"github.com/gale/gale/event"
+	"github.com/gale/gale/internal/varint"
 )
 
 // The errors of stored bytes that cannot be read.
@@ -56,14 +57,14 @@ func (r *Record) appendTo(b []byte) []byte {
 
 // read takes the first record of b, and returns its size, or 0 if it is damaged.
 func (r *Record) read(b []byte) int {
-	c := Reader{Rest: b}
+	c := varint.Reader{Rest: b}
 	keySize, flags := c.Number(), c.Number()
 	r.Key, r.Due, r.Wake, r.alone = Text(c.Take(keySize)), event.Never, event.Never, false
 	if flags&hasDue != 0 {
-		r.Due = c.Time()
+		r.Due = event.Time(c.Fixed())
 	}
 	if flags&hasWake != 0 {
-		r.Wake = c.Time()
+		r.Wake = event.Time(c.Fixed())
 	}
 	if r.Value = c.Take(flags >> 2); c.Damaged || keySize == 0 {
 		return 0
@@ -88,62 +89,3 @@ func Hash(key string) uint32 { return uint32(maphash.String(seed, key)) &^ alone
 
 // placeOf orders the keys of a shard in its runs. It is the same in every release.
 func placeOf(key string) uint64 { return gale.StringKey(key[1:]).Hash() << countBits }
-
-// Reader takes stored bytes apart. Once they have proved damaged it returns zeros.
-type Reader struct {
-	Rest    []byte
-	Damaged bool
-}
-
-// Number reads an unsigned varint.
-func (r *Reader) Number() uint64 {
-	if len(r.Rest) > 0 && r.Rest[0] < 0x80 {
-		n := r.Rest[0]
-		r.Rest = r.Rest[1:]
-		return uint64(n)
-	}
-	n, size := binary.Uvarint(r.Rest)
-	if size <= 0 {
-		r.Rest, r.Damaged = nil, true
-		return 0
-	}
-	r.Rest = r.Rest[size:]
-	return n
-}
-
-// Signed reads a signed varint.
-func (r *Reader) Signed() int64 {
-	n := r.Number()
-	return int64(n>>1) ^ -int64(n&1)
-}
-
-// Count reads the number of some things that take a byte or more each.
-func (r *Reader) Count() int {
-	n := r.Number()
-	if n > uint64(len(r.Rest)) {
-		r.Rest, r.Damaged = nil, true
-		return 0
-	}
-	return int(n)
-}
-
-// Take returns the next n bytes.
-func (r *Reader) Take(n uint64) (b []byte) {
-	if n > uint64(len(r.Rest)) {
-		r.Rest, r.Damaged = nil, true
-		return nil
-	}
-	b, r.Rest = r.Rest[:n:n], r.Rest[n:]
-	return b
-}
-
-// Bytes reads a length, and returns that many bytes.
-func (r *Reader) Bytes() []byte { return r.Take(r.Number()) }
-
-// Time reads 8 bytes.
-func (r *Reader) Time() event.Time {
-	if b := r.Take(8); b != nil {
-		return event.Time(binary.LittleEndian.Uint64(b))
-	}
-	return 0
-}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/gale/gale"
 	"github.com/gale/gale/event"
+	"github.com/gale/gale/internal/varint"
 	"github.com/gale/gale/txn"
 )
 
@@ -100,7 +101,7 @@ func (s *Shard) head() txn.KeyRow {
 }
 
 func (s *Shard) readHead(row txn.KeyRow) error {
-	r := Reader{Rest: row.Value}
+	r := varint.Reader{Rest: row.Value}
 	version := r.Number()
 	if version > formatVersion {
 		return ErrNewer
