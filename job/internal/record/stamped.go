@@ -3,6 +3,7 @@ package record
 import (
 	"encoding/binary"
 	"errors"
+	"math"
 
 	"github.com/gale/gale/event"
 	"github.com/gale/gale/internal/varint"
@@ -47,7 +48,9 @@ func DecodeStamped(data []byte) (Record, error) {
 	}
 	in := stampedReader{varint.Reader{Rest: data[1:]}, string(data)}
 	piece, o := in.text(), Origin{Name: in.text(), Position: in.Signed()}
-	if partition := in.Signed(); partition >= 0 {
+	if partition := in.Signed(); partition > math.MaxInt32 {
+		in.Fail()
+	} else if partition >= 0 {
 		o.Kafka, o.Partition = true, int32(partition)
 	}
 	at := event.Time(in.Signed())

@@ -29,6 +29,7 @@ func TestStampedRecordsKeepTheirForm(t *testing.T) {
 
 func FuzzDecodeStamped(f *testing.F) {
 	f.Add([]byte(stampedClick))
+	f.Add([]byte("\x01\x00\x00\x00\x80\x80\x80\x80\x10\x00\x00\x00\x00\x00\x00")) // partition 1<<31
 	f.Fuzz(func(t *testing.T, data []byte) {
 		r, err := DecodeStamped(data)
 		if err != nil {
