@@ -27,6 +27,9 @@ type Key[S, Out any] struct {
 	mistake   error
 	output    []Out
 	stamps    []event.Stamp // of the output
+	// Where this key's part of the output begins, and the latest instant that it has given to EmitAt.
+	firstOutput int
+	latestAt    event.Time
 }
 
 // Context ends when the batch is given up.
@@ -49,12 +52,23 @@ func (k *Key[S, Out]) Emit(v Out) {
 // one event. The watermark must have passed that instant only in this batch.
 func (k *Key[S, Out]) EmitAt(at event.Time, v Out) {
 	stamp := k.keyStamp(at)
-	stamp.Watermark = at + 1
+	stamp.Watermark, stamp.Offset = at+1, stamp.Offset|1<<32 // apart from what a timer at that instant emits
+	// Values with one stamp would be in no fixed order downstream.
+	if at <= k.latestAt {
+		for _, before := range slices.Backward(k.stamps[k.firstOutput:]) {
+			if before.Time == at && before.Offset == stamp.Offset && before.Partition == stamp.Partition {
+				stamp.Piece = before.Piece + 1
+				break
+			}
+		}
+	}
+	k.latestAt = max(k.latestAt, at)
 	k.output, k.stamps = append(k.output, v), append(k.stamps, stamp)
 }
 
-// EmitEvent sends a value with a stamp of the caller's making. A stateful bolt
-// downstream makes a dead letter of one that is behind the watermark of the batch before.
+// EmitEvent sends a value with a stamp of the caller's making, which no other value
+// should have: see [event.Stamp.Child]. A stateful bolt downstream makes a dead letter
+// of one that is behind the watermark of the batch before.
 func (k *Key[S, Out]) EmitEvent(e event.Of[Out]) {
 	k.output, k.stamps = append(k.output, e.Value), append(k.stamps, e.Stamp)
 }

@@ -35,6 +35,7 @@ func (m *machine[In, S, Out]) start(t event.Batch) {
 
 // run gives the key its events, which it may reorder and change, and all that is due.
 func (m *machine[In, S, Out]) run(events []*event.Of[In]) error {
+	m.key.firstOutput, m.key.latestAt = len(m.key.output), event.BeginningOfTime
 	if m.f.Order == InSourceOrder && !slices.IsSortedFunc(events, inSourceOrder) {
 		slices.SortStableFunc(events, inSourceOrder)
 	}

@@ -208,7 +208,7 @@ func (k *Key[S, Out]) totals(row []byte, apart int) shard.Totals {
 	return shard.Totals{Keys: 1, Bytes: int64(len(k.Name) + len(row) + apart), Windows: k.windows, Timers: int64(len(k.timers) + len(k.clockTimers))}
 }
 
-// emit sends the output so far, in the order of time and place.
+// emit sends the output so far, in the order of time and place. Only the stamps order it among other parts and tasks.
 func (o *owner[In, S, Out]) emit() {
 	k := &o.key
 	for _, at := range o.sorter.Sort(k.stamps) {

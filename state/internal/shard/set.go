@@ -117,7 +117,7 @@ func (set *Set) Trim(ctx context.Context, limit int) error {
 		var largest *Shard
 		var widest *run
 		for s := range set.All {
-			if s.used > 0 && (largest == nil || s.memory() > largest.memory()) {
+			if (s.used > 0 || len(s.slots) > fewestSlots) && (largest == nil || s.memory() > largest.memory()) {
 				largest = s
 			}
 			for _, r := range s.runs {

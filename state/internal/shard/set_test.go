@@ -221,6 +221,26 @@ func TestMemoryIsCountedAndKeptToItsLimit(t *testing.T) {
 	}
 }
 
+func TestTrimFreesAnEmptyTable(t *testing.T) {
+	tr := &trial{T: t, KeyedTx: newTx(t)}
+	tr.open()
+	k := tr.find("old")
+	k.Replace([]byte{1}, event.Never, event.Never)
+	tr.shard.Totals = Totals{Keys: 1, Bytes: 100}
+	must(t, tr.set.Trim(t.Context(), 64))
+	for _, value := range [][]byte{make([]byte, 100), nil} {
+		for i := range 1000 {
+			k := tr.find(fmt.Sprint("k", i))
+			k.Replace(value, event.Never, event.Never)
+		}
+	}
+	must(t, tr.set.Flush(t.Context()))
+	must(t, tr.set.Trim(t.Context(), 1<<10))
+	if logs, _ := tr.set.Memory(); logs > 1<<10 {
+		t.Errorf("%d bytes for %d records, %d runs", logs, tr.shard.used, len(tr.shard.runs))
+	}
+}
+
 func TestAbsentKeysSeldomReachTheStore(t *testing.T) {
 	tr := &trial{T: t, KeyedTx: newTx(t)}
 	tr.open()

@@ -41,6 +41,9 @@ func (s slot) read(log []byte, r *Record) int {
 	return size
 }
 
+// fewestSlots are those of a table that was made for no key.
+const fewestSlots = 2
+
 func newTable(bytes, keys int) table {
 	return table{log: make([]byte, 0, bytes), slots: make([]slot, 1<<bits.Len(uint(keys+keys/2+1))), due: event.Never, wake: event.Never}
 }
