@@ -8,7 +8,8 @@ import (
 )
 
 // PercentileError is the most by which a percentile differs from the true one, as a share of that.
-const PercentileError = 0.01
+// It leaves room within 1% to round the result to a whole number.
+const PercentileError = 0.004
 
 // Percentiles keeps the distribution of numbers, by DDSketch. It passes over NaN and the infinities.
 type Percentiles struct{ sketch *ddsketch.DDSketch }

@@ -5,11 +5,23 @@ package dedupe
 
 import (
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/gale/gale/event"
 	"github.com/gale/gale/state"
 )
+
+// Forever is a horizon that lasts as long as the input, so each key stays stored.
+const Forever time.Duration = math.MaxInt64
+
+// endOf returns the last instant of a horizon.
+func endOf(start event.Time, horizon time.Duration) event.Time {
+	if horizon == Forever {
+		return event.EndOfTime - 1
+	}
+	return start.Add(horizon)
+}
 
 // First passes on the first event, once the watermark has passed it.
 func First[T any](horizon time.Duration) state.Func[T, bool, T] {
@@ -17,8 +29,9 @@ func First[T any](horizon time.Duration) state.Func[T, bool, T] {
 	f.OnEvent = func(k *state.Key[bool, T], e event.Of[T]) error {
 		if !k.Value {
 			k.Value = true
-			k.Emit(e.Value)
-			k.SetTimer(e.Time.Add(horizon) + 1)
+			if k.Emit(e.Value); horizon != Forever {
+				k.SetTimer(e.Time.Add(horizon) + 1)
+			}
 		}
 		return nil
 	}
@@ -43,17 +56,17 @@ func Last[T any](horizon time.Duration) state.Func[T, Open[T], T] {
 		o := &k.Value
 		if o.Events.Len() == 0 || e.Time < o.Start {
 			o.Start = e.Time
-			k.SetFirstTimer(e.Time.Add(horizon) + 1)
+			k.SetFirstTimer(endOf(e.Time, horizon) + 1)
 		}
 		// An event still to come may begin the horizon, but no earlier than the watermark.
 		if o.Events.Add(e); o.Events.Len() > 1 {
-			o.Events.DropBefore(o.Events.Latest(min(o.Start, k.Watermark()).Add(horizon)))
+			o.Events.DropBefore(o.Events.Latest(endOf(min(o.Start, k.Watermark()), horizon)))
 		}
 		return nil
 	}
 	f.OnTimer = func(k *state.Key[Open[T], T], _ state.Timer) error {
 		for o := &k.Value; o.Events.Len() > 0; o.Start = o.Events.Earliest() {
-			end := o.Start.Add(horizon)
+			end := endOf(o.Start, horizon)
 			if end >= k.Watermark() {
 				k.SetTimer(end + 1)
 				return nil

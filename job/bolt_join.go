@@ -5,13 +5,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gale/gale/dedupe"
 	"github.com/gale/gale/job/internal/keyed"
 	"github.com/gale/gale/job/internal/record"
 	"github.com/gale/gale/job/internal/suggest"
 )
-
-// forever is a horizon that no input outlasts.
-const forever = 250 * 365 * 24 * time.Hour
 
 type dedupeSettings struct {
 	By        []string      `job:"by,required" doc:"The fields that are the same in a record and its duplicates."`
@@ -25,7 +23,7 @@ func addDedupe(c *component, s *dedupeSettings) {
 	keys, horizon := new(keyed.Keys), s.Within
 	if keys.Keys = c.fields(s.By); c.Line(&s.Within) == 0 {
 		c.needBounds(s.Unbounded, "it remembers every key", `say in "within" how long a duplicate can take, such as 24h`)
-		horizon = forever
+		horizon = dedupe.Forever
 	} else if horizon < time.Microsecond {
 		c.complain(&s.Within, "within is %v, want more, such as 24h", horizon)
 	}
@@ -36,6 +34,8 @@ func addDedupe(c *component, s *dedupeSettings) {
 		c.keyed.columns[f.Name] = c.trace(f.Name)
 	}
 	c.addResults(c.statefulBolt("by "+c.describe(keys.Keys...)).Dedupe(c.keyedInput(keys), horizon, s.Keep == "last"), c.in.WithoutRoles(), ranking{})
+	// The last goes on only when the watermark is far past its own time, and any other time would put it in the wrong window.
+	c.timed = c.timed && s.Keep != "last"
 }
 
 type joinSettings struct {

@@ -173,9 +173,7 @@ func columnOf(f record.Field) (column sqldb.Column[record.Record]) {
 	case record.Time:
 		column = sqldb.Time(f.Name, func(r record.Record) time.Time { return r.Get(slot).Time().In(cmp.Or(f.Zone, time.UTC)) })
 		if f.Bucket {
-			column = sqldb.Bucket(f.Name, func(r record.Record) string {
-				return r.Get(slot).Time().In(cmp.Or(f.Zone, time.UTC)).Format(time.RFC3339)
-			})
+			column = sqldb.Bucket(f.Name, func(r record.Record) string { return r.Get(slot).ShownIn(f.Zone) })
 		}
 	default:
 		column = sqldb.Text(f.Name, func(r record.Record) string { return r.Text(slot) })

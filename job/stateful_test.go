@@ -2,6 +2,7 @@ package job_test
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -54,6 +55,7 @@ func TestStatefulBolts(t *testing.T) {
 		{"window: {tumbling: 1m, count: c}\n  b: {input: a, window: {tumbling: 10m, count: busy, sum: c}}", "09:00,09:10,4,4 09:10,09:20,2,2"},
 		{"dedupe: {by: k, within: 9m}", "09:00,a,4 09:02,b, 09:12,a,2"},
 		{"dedupe: {by: k, within: 9m, keep: last}", "09:03,a,4 09:11,b,7 09:12,a,2"},
+		{"dedupe: {by: k, keep: last}", "09:11,b,7 09:12,a,2"},
 		{"aggregate: {by: k, avg: n, count: c, top: {n: 1, by: c}}", "a,4,2.75,1"},
 		{"aggregate: {bucket: {field: at, every: 10m}, distinct: k}", "09:00,2 09:10,2"},
 	} {
@@ -75,6 +77,30 @@ func TestStatefulBolts(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestDedupeWithNoHorizonNeverForgets(t *testing.T) {
+	for keep, want := range map[string]string{"first": "1700-01-01T09:00,a,1", "last": "09:01,a,3"} {
+		inFolder(t, "in.csv", "1700-01-01T09:00:00Z,a,1\n"+at("09:00,a,2 09:01,a,3"))
+		run(t, atLeastOnce+timedRows+"  a: {input: in, dedupe: {by: k, keep: "+keep+"}}\n  out: {input: a, file: out.csv}\n")
+		equal(t, brief(t, "out.csv"), want)
+	}
+}
+
+func TestAPercentileOfIntsIsWithinOnePercent(t *testing.T) {
+	var rows []string
+	for n := range 1200 {
+		rows = append(rows, fmt.Sprintf("09:00,%d,%[1]d", n))
+	}
+	inFolder(t, "in.csv", at(strings.Join(rows, " ")))
+	j := run(t, exactlyOnce+timedRows+"  a: {input: in, window: {tumbling: 1h, by: k, max: n, percentile: {p50: n}}}\n  out: {input: a, sql: t}\n")
+	equal(t, query(t, j, `SELECT count(*), sum(100 * abs(p50 - n) > n) FROM t`), "1200 0")
+}
+
+func TestBoundsInAZoneWhoseOffsetHadSeconds(t *testing.T) {
+	inFolder(t, "in.csv", "1971-06-01T12:00:00Z,a,1\n")
+	j := run(t, exactlyOnce+timedRows+"  a: {input: in, window: {calendar: day, zone: Africa/Monrovia, count: c}}\n  out: {input: a, sql: t}\n")
+	equal(t, query(t, j, `SELECT window_start FROM t`), "1971-06-01T00:44:30Z")
 }
 
 func TestOneOffJobOverStandardInput(t *testing.T) {
@@ -225,8 +251,9 @@ func TestRefusalsOfStatefulBolts(t *testing.T) {
 	timed, count := exactlyOnce+timedRows+"  a: ", "{input: in, window: {tumbling: 1m, count: c}}"
 	change := func(from, to string) string { return strings.Replace(timed+count, from, to, 1) }
 	for text, want := range map[string]string{
-		change("    time: {field: at, lateness: 1m}\n", ""):                                                                 `:8: bolt "a": the records of "in" have no time; add "time: {field: at, lateness: 1m}" to "in"`,
-		change("field: at", "field: att"):                                                                                   `:7: spout "in": it has no field "att"; did you mean "at"?`,
+		change("    time: {field: at, lateness: 1m}\n", ""): `:8: bolt "a": the records of "in" have no time; add "time: {field: at, lateness: 1m}" to "in"`,
+		change("field: at", "field: att"):                   `:7: spout "in": it has no field "att"; did you mean "at"?`,
+		timed + "{input: in, dedupe: {by: k, within: 1m, keep: last}}\n  b: {input: a, window: {tumbling: 1m, count: c}}": `"a" does not pass time on`,
 		change("field: at", "field: k"):                                                                                     "give it the type time",
 		change("at: time", `at: "time?"`):                                                                                   "may be null",
 		change("{input: in,", "{input: {from: in, by: k},"):                                                                 "remove the grouping",

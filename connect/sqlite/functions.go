@@ -34,7 +34,7 @@ func addInts(_ *sqlite.FunctionContext, args []driver.Value) (driver.Value, erro
 	case !isInt:
 		return nil, fmt.Errorf("%s: the table holds %#v where an integer should be", refusal, stored)
 	}
-	return nil, fmt.Errorf("%s: the sum of %d and %d does not fit in 64 bits", refusal, stored, added)
+	return nil, fmt.Errorf("%s: the sum of %d and %d does not fit in 64 bits; use a decimal", refusal, stored, added)
 }
 
 // combineDecimals takes a role, the stored value and the added one.

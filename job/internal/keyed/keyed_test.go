@@ -31,7 +31,7 @@ func everyMeasure() *Plan {
 
 var rows = []record.Record{row(`a,\`, 3, "1.50"), row("b", -8, "1.5"), row("c", 3, "20.25")}
 
-const results = `[a,\ 3 3 -2 -8 3 -0.666667 3 3 2 2 3 23.25 1.5 20.25 7.75 1.50 20.25 2 2 1.507] <nil>`
+const results = `[a,\ 3 3 -2 -8 3 -0.666667 3 3 2 2 3 23.25 1.5 20.25 7.75 1.50 20.25 2 2 1.498] <nil>`
 
 func TestMeasuresDoNotDependOnOrderOrMerges(t *testing.T) {
 	p := everyMeasure()

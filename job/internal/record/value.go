@@ -96,6 +96,15 @@ func (v Value) Decimal() decimal.Decimal {
 // Time returns a Time, in UTC.
 func (v Value) Time() time.Time { return time.UnixMicro(v.Number).UTC() }
 
+// ShownIn returns a Time to the second, as a zone shows it. The zone may be nil, for UTC.
+func (v Value) ShownIn(zone *time.Location) string {
+	t := v.Time().In(cmp.Or(zone, time.UTC))
+	if _, offset := t.Zone(); offset%60 != 0 { // as local mean times had, and RFC 3339 cannot say
+		t = t.UTC()
+	}
+	return t.Format(time.RFC3339)
+}
+
 // String returns any value as text, and null as none.
 func (v Value) String() string {
 	switch v.Type {

@@ -77,12 +77,7 @@ func (p *Plan) Bucket(r record.Record, last *Bucket) *Bucket {
 
 // bucketText is a bucket's start as its zone shows it.
 func (p *Plan) bucketText(start record.Value) record.Value {
-	t := start.Time()
-	// RFC 3339 has no seconds in an offset, which local mean times had.
-	if p.Zone != nil && offsetAt(t.In(p.Zone))%60 == 0 {
-		t = t.In(p.Zone)
-	}
-	return record.OfText(t.Format(time.RFC3339))
+	return record.OfText(start.ShownIn(p.Zone))
 }
 
 // Shifts reports whether a zone's buckets of this length have other bounds than UTC's, in this century.
