@@ -53,7 +53,7 @@ type Request struct {
 	PerSecond int               `json:"perSecond"`
 	Relays    int               `json:"relays"`
 	Keys      int64             `json:"keys"`
-	TTL       int64             `json:"ttl"` // of a key, in milliseconds
+	TTL       int64             `json:"ttl,omitempty"` // of a key, in milliseconds; peers have none
 	Job       string            `json:"job"`
 	Variables map[string]string `json:"variables"`
 
