@@ -16,8 +16,7 @@ import (
 )
 
 const (
-	restartTime metric = "ms"
-	storeSize   metric = "MB stored"
+	storeSize metric = "MB stored"
 
 	// livingKeys are more than the cache holds, so they expire from the store's runs too.
 	livingKeys = 1_000_000
@@ -29,8 +28,8 @@ var keysSuite = suite{
 	prepare: prepareKeys,
 	targets: []target{
 		{label: "Ten million keys", metric: peakMemory, of: "many keys", atMost: 256},
-		{label: "Restart with ten million keys", metric: restartTime, of: "many keys", atMost: 1000},
-		{label: "Restart with 1,000 keys", metric: restartTime, of: "few keys", atMost: 1000},
+		{label: "Restart with ten million keys", metric: firstResult, of: "many keys", atMost: 1000},
+		{label: "Restart with 1,000 keys", metric: firstResult, of: "few keys", atMost: 1000},
 		{label: "Expiring keys, twice the input", metric: storeSize, of: "expiring", to: "half", atMost: 1.1},
 	},
 }
@@ -76,7 +75,7 @@ func (c keyCount) enter(ctx context.Context, env *environment, name string) (con
 		if err != nil {
 			return err
 		}
-		s[restartTime] = time.Since(process.started).Seconds() * 1e3
+		s[firstResult] = time.Since(process.started).Seconds() * 1e3
 		return same(reply.Digest, digestOf(1, 2))
 	}, galeFull.named(name+", restart"))
 
